@@ -1,0 +1,33 @@
+"""The errors that kernellab raises on purpose. Each message names the cause and, where there is one, the remedy."""
+
+
+class KernellabError(Exception):
+    """Something the user can mend. It is shown as its message alone, without a traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython calls this in place of drawing a traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
+
+class UsageError(KernellabError):
+    """Wrong use or unusable input."""
+
+
+class SourceError(KernellabError):
+    """An error that belongs to a line of the user's code."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class CompileError(SourceError):
+    """The compiler rejected a kernel."""
+
+
+class Unsupported(SourceError):
+    """A kernel uses an instruction or a feature that the emulator does not model."""
+
+
+class InvalidPlan(KernellabError):
+    """A plan, or the PTX in it, is malformed or too large."""
