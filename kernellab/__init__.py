@@ -1,1 +1,29 @@
-"""kernellab."""
+"""A lab course on writing fast CUDA kernels, with or without a GPU. docs/api.md describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kernellab.errors import CompileError, KernellabError, Unsupported
+
+if TYPE_CHECKING:
+    from kernellab.direct.emulate import emulate
+    from kernellab.direct.switch import use_emulator
+    from kernellab.notebook.lab import Lab
+    from kernellab.tracing.todo import TODO
+
+__version__ = "0.1.0"
+__all__ = ["TODO", "CompileError", "KernellabError", "Lab", "Unsupported", "emulate", "use_emulator"]
+
+# Loaded on first use: Numba and CuPy take seconds to import, and `kernellab --help` needs neither.
+_HOMES = {
+    "Lab": "notebook.lab",
+    "TODO": "tracing.todo",
+    "emulate": "direct.emulate",
+    "use_emulator": "direct.switch",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kernellab' has no attribute {name!r}")
+    return getattr(import_module(f"kernellab.{_HOMES[name]}"), name)

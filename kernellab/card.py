@@ -1,4 +1,4 @@
-"""What host code may know about the card that it launches on."""
+"""A card: what host code may know of it, and how fast it was measured to be."""
 
 from dataclasses import dataclass
 
@@ -29,3 +29,12 @@ EMULATED_CARD = Card(
     shared_bytes_per_sm=164 * 1024,
     max_shared_bytes_per_block=163 * 1024,
 )
+
+
+@dataclass(frozen=True)
+class Ceilings:
+    """The best rates measured on one card."""
+
+    dram_gb_per_s: float  # a large copy, bytes read plus bytes written
+    on_chip_gb_per_s: float  # shared memory, which is the same hardware as the L1 cache
+    fp32_gflop_per_s: float

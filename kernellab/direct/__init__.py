@@ -1,0 +1,1 @@
+"""Kernels run at once on the emulator, on real arrays, with no lab around them."""

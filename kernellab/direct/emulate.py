@@ -1,0 +1,40 @@
+"""Run one kernel on the emulator."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from kernellab.card import EMULATED_CARD
+from kernellab.direct.buffers import gather
+from kernellab.emulator import run_plan
+from kernellab.evidence import Counters, Run
+from kernellab.gpu.resources import Resources, resources_of
+from kernellab.plan import Plan
+from kernellab.tracing.errors import LaunchRefused
+from kernellab.tracing.launches import parameter_names, record_launch
+from kernellab.tracing.recording import Recording
+
+
+@dataclass(frozen=True)
+class KernelRun(Run):
+    _plan: Plan | None = field(default=None, repr=False)
+
+    @property
+    def resources(self) -> Resources | None:
+        """Registers, spills and occupancy on sm_80, from the compiler. None if the launch was refused."""
+        return self._plan and resources_of(self._plan, self._plan.launches[0], EMULATED_CARD)
+
+
+def emulate(kernel: Any, grid: Any, block: Any, *args: Any, shared_bytes: int = 0) -> KernelRun:
+    """Run a `@cuda.jit` function or a `cupy.RawKernel` on the CPU, and count what it does.
+
+    `grid` and `block` are ints or tuples. NumPy arrays are updated in place. The kernel's faults come
+    back in `run.findings`; CompileError and Unsupported are raised.
+    """
+    try:
+        buffers, memory, standins = gather(parameter_names(kernel, EMULATED_CARD), args)
+        recording = Recording(EMULATED_CARD, buffers)
+        record_launch(recording, kernel, grid, block, standins, shared_bytes)
+    except LaunchRefused as refused:
+        return KernelRun(Counters(), refused.findings)
+    plan = recording.plan()
+    return KernelRun(**vars(run_plan(plan, memory)), _plan=plan)

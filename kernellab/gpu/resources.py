@@ -1,0 +1,66 @@
+"""What a kernel takes from a multiprocessor, as the assembler reports it, and the occupancy that follows."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from kernellab.card import Card
+from kernellab.gpu.link import link
+from kernellab.plan import Launch, Plan
+
+_REGISTER_UNIT = 256  # a warp's registers come in multiples of this
+_SCHEDULERS = 4  # each has a quarter of the register file
+_SHARED_UNIT = 128
+_SYSTEM_SHARED_BYTES = 1024  # what the driver keeps for itself in each block, from sm_80 on
+
+
+@dataclass(frozen=True)
+class Resources:
+    """These figures change from one toolkit to the next, so no mark rests on them."""
+
+    registers: int  # for each thread
+    spill_bytes: int  # stored to local memory by each thread, for want of registers
+    local_bytes: int  # each thread's stack frame
+    shared_bytes: int  # for each block, static and dynamic
+    blocks_per_sm: int
+    occupancy: float  # resident warps over the most that a multiprocessor can hold
+    limited_by: str
+
+
+def resources_of(plan: Plan, launch: Launch, card: Card) -> Resources:
+    log = link(plan.modules[launch.module].ptx, card.compute_capability).log
+    name = re.escape(launch.entry)
+
+    def figure(pattern: str) -> int:
+        # The assembler reports on each kernel, and then the linker, which knows about shared memory.
+        found = re.findall(rf"Function properties for '?{name}'?:?\n(?:.*stack frame.*\n)??.*?{pattern}", log)
+        return max(map(int, found), default=0)
+
+    registers = figure(r"[Uu]sed (\d+) registers")
+    shared = figure(r"(\d+) bytes smem") + launch.shared_bytes
+    threads = math.prod(launch.block)
+    limits = block_limits(card, threads, registers, shared)
+    limited_by = min(limits, key=limits.__getitem__)
+    blocks = limits[limited_by]
+    resident_threads = blocks * _round_up(threads, card.warp_size)
+    spills, local = figure(r"(\d+) bytes spill stores"), figure(r"(\d+) bytes stack frame")
+    return Resources(
+        registers, spills, local, shared, blocks, resident_threads / card.max_threads_per_sm, limited_by
+    )
+
+
+def block_limits(card: Card, threads: int, registers: int, shared_bytes: int) -> dict[str, int]:
+    """How many blocks fit on one multiprocessor, by each resource alone."""
+    warps = math.ceil(threads / card.warp_size)
+    per_warp = _round_up(max(registers, 1) * card.warp_size, _REGISTER_UNIT)
+    system = _SYSTEM_SHARED_BYTES if card.compute_capability >= (8, 0) else 0
+    return {
+        "threads": card.max_threads_per_sm // card.warp_size // warps,
+        "blocks": card.max_blocks_per_sm,
+        "registers": card.registers_per_sm // _SCHEDULERS // per_warp * _SCHEDULERS // warps,
+        "shared memory": card.shared_bytes_per_sm // max(1, _round_up(shared_bytes + system, _SHARED_UNIT)),
+    }
+
+
+def _round_up(value: int, unit: int) -> int:
+    return -(-value // unit) * unit

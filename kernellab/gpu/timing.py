@@ -1,0 +1,63 @@
+"""Time device work with events: cold cache, fresh inputs, and no host overhead in the figure."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+
+import cupy
+import numpy as np
+
+from kernellab.evidence import Timing
+from kernellab.gpu.probe import require_gpu
+from kernellab.gpu.run import synchronize
+
+MOST_SAMPLES = 100
+FEWEST_SAMPLES = 5
+SECONDS_FOR_SAMPLES = 0.5
+_SHORTEST_GATE = 200e-6
+_LONGEST_GATE = 0.05
+
+_GATE = r"""
+extern "C" __global__ void gate(unsigned long long nanoseconds) {
+    unsigned long long start, now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+    do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)); while (now - start < nanoseconds);
+}
+"""
+
+
+@cache
+def _tools() -> tuple[cupy.ndarray, cupy.cuda.Function]:
+    flush_target = cupy.empty(2 * require_gpu("Timing").l2_bytes, np.uint8)
+    return flush_target, cupy.RawModule(code=_GATE).get_function("gate")
+
+
+def measure(enqueue: Callable[[], object], restore: Callable[[], object] = lambda: None) -> Timing:
+    """Time what `enqueue` puts on the default stream. `restore` runs, untimed, before each sample."""
+    for _ in range(2):  # the first call compiles and loads; the second shows how long queueing takes
+        restore()
+        started = time.perf_counter()
+        enqueue()
+        queueing = time.perf_counter() - started
+        synchronize()
+    gate = min(_SHORTEST_GATE + 2 * queueing, _LONGEST_GATE)
+    samples: list[float] = []
+    deadline = time.perf_counter() + SECONDS_FOR_SAMPLES
+    while len(samples) < FEWEST_SAMPLES or (len(samples) < MOST_SAMPLES and time.perf_counter() < deadline):
+        restore()
+        samples.append(_sample(enqueue, gate))
+    p50, p95 = np.percentile(samples, [50, 95])
+    return Timing(*(round(float(ms), 5) for ms in (p50, p95, max(samples))), len(samples))
+
+
+def _sample(enqueue: Callable[[], object], gate_seconds: float) -> float:
+    flush_target, gate = _tools()
+    start, end = cupy.cuda.Event(), cupy.cuda.Event()
+    flush_target.data.memset_async(0, flush_target.nbytes)
+    # The card spins here while the host queues the work, so the events see it run back to back.
+    gate((1,), (1,), (np.uint64(gate_seconds * 1e9),))
+    start.record()
+    enqueue()
+    end.record()
+    synchronize()
+    return float(cupy.cuda.get_elapsed_time(start, end))

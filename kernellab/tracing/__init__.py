@@ -1,0 +1,1 @@
+"""From kernels and host code, as their author wrote them, to plans."""

@@ -1,0 +1,44 @@
+"""What a front end makes of a kernel, and the disk cache that keeps it."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from kernellab.errors import UsageError
+from kernellab.plan import Module
+from kernellab.storage import from_json, to_json, write_atomically
+
+CACHE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Compiled:
+    module: Module
+    entry: str
+    cooperative: bool = False
+    parameter_codes: tuple[int, ...] = ()  # CUDA C only: see c_signature
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("KERNELLAB_CACHE") or platformdirs.user_cache_path("kernellab"))
+
+
+def cached(key: object, compile_it: Callable[[], Compiled]) -> Compiled:
+    """The result of `compile_it`, which must depend on nothing but the repr of `key`.
+
+    Entries are replaced atomically, so processes can share the folder. One that is damaged, or a
+    folder that cannot be written, costs only a compile.
+    """
+    digest = hashlib.sha256(repr((CACHE_VERSION, key)).encode(errors="backslashreplace")).hexdigest()
+    path = cache_folder() / "ptx" / f"{digest}.json"
+    with suppress(OSError, UsageError):
+        return from_json(Compiled, path.read_bytes(), "A cache entry")
+    compiled = compile_it()
+    with suppress(OSError):
+        write_atomically(path, to_json(compiled))
+    return compiled

@@ -1,0 +1,109 @@
+"""The one place where launches are intercepted. Nothing here happens at import.
+
+A launch goes to the plan that is being traced; failing that, to the emulator if it is switched on;
+failing that, to its own library, untouched.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
+from unittest.mock import patch
+
+import cupy
+import numpy as np
+from numba import cuda
+
+from kernellab.tracing import numba_front, python_code
+from kernellab.tracing.errors import HostError, refusal
+from kernellab.tracing.launches import NativeRawKernel, record_launch
+from kernellab.tracing.recording import current_recording
+from kernellab.tracing.standin import StandIn
+
+Launcher = Callable[[Any, Any, Any, Sequence[Any], Any], None]
+USE_SCRATCH = "For temporary device memory, use `lab.scratch(shape, dtype)`."
+
+_untraced_launcher: Launcher | None = None
+
+
+def send_untraced_launches_to(launcher: Launcher | None) -> None:
+    global _untraced_launcher
+    _untraced_launcher = launcher
+
+
+def _is_active() -> bool:
+    return current_recording() is not None or _untraced_launcher is not None
+
+
+def _launch(kernel: Any, grid: Any, block: Any, args: Sequence[Any], shared_bytes: Any) -> None:
+    recording = current_recording()
+    if recording is None:
+        assert _untraced_launcher is not None
+        return _untraced_launcher(kernel, grid, block, args, shared_bytes)
+    if any(not isinstance(arg, StandIn | np.generic) and hasattr(arg, "strides") for arg in args):
+        raise HostError(f"A traced launch can use only the host function's own arrays. {USE_SCRATCH}")
+    return record_launch(recording, kernel, grid, block, args, shared_bytes)
+
+
+class RawKernel(NativeRawKernel):  # type: ignore[misc,valid-type,unused-ignore]
+    """CuPy's RawKernel, which cannot be patched in place, with launches that can be intercepted."""
+
+    _dynamic_shared_limit = 48 * 1024
+
+    def __call__(self, grid: Any, block: Any, args: Any, **options: Any) -> None:
+        if not _is_active():
+            native = NativeRawKernel.max_dynamic_shared_size_bytes
+            if self._dynamic_shared_limit != RawKernel._dynamic_shared_limit:
+                native.__set__(self, self._dynamic_shared_limit)
+            return super().__call__(grid, block, args, **options)
+        if not isinstance(args, tuple | list):
+            raise refusal(f"`{self.name}` takes its arguments as one tuple: kernel(grid, block, (a, b)).")
+        if unknown := set(options) - {"shared_mem", "stream"}:
+            raise refusal(f"A RawKernel launch has no option `{unknown.pop()}`. Did you mean `shared_mem`?")
+        return _launch(self, grid, block, args, options.get("shared_mem", 0))
+
+    @property
+    def max_dynamic_shared_size_bytes(self) -> int:
+        """Kept until a real launch: CuPy's own setter needs a card."""
+        return self._dynamic_shared_limit
+
+    @max_dynamic_shared_size_bytes.setter
+    def max_dynamic_shared_size_bytes(self, limit: int) -> None:
+        self._dynamic_shared_limit = limit
+
+    def compile(self, log_stream: Any = None) -> None:
+        if not _is_active():
+            super().compile(log_stream)
+
+
+@cache
+def install() -> None:
+    numba_front.intercept_launches(_launch, _is_active)
+    cupy.RawKernel = RawKernel
+
+
+@contextmanager
+def while_tracing(host: Callable[..., object]) -> Iterator[None]:
+    """Make the rest of the two libraries behave alike with and without a card."""
+
+    def no_allocation(*args: Any, **kwargs: Any) -> None:
+        raise HostError(f"A host function's arrays are on the device already, and stay there. {USE_SCRATCH}")
+
+    install()
+    with ExitStack() as stack:
+        stack.enter_context(patch.object(cuda, "synchronize", lambda: None))
+        for name in ("to_device", "device_array", "device_array_like"):
+            stack.enter_context(patch.object(cuda, name, no_allocation))
+        for name in ("empty", "zeros", "empty_like", "zeros_like"):
+            stack.enter_context(patch.object(cupy, name, no_allocation))
+        for _, function in python_code.reachable(host):
+            for name, value in python_code.outer_values(function).items():
+                if type(value) is NativeRawKernel and function.__globals__.get(name) is value:
+                    # Made before the lab was opened, or through `from cupy import RawKernel`.
+                    function.__globals__[name] = RawKernel(
+                        value.code,
+                        value.name,
+                        value.options,
+                        enable_cooperative_groups=value.enable_cooperative_groups,
+                    )
+        yield

@@ -1,0 +1,143 @@
+"""Stand-in arrays: everything about a device array except its data."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import DTypeLike
+
+from kernellab.plan import Fill, View
+from kernellab.tracing.errors import HostError
+from kernellab.tracing.recording import current_recording
+
+WHY_NO_DATA = (
+    "While your host function is traced its arrays have a shape and a dtype but no data, so that the "
+    "launches can be replayed on any input. Only kernels can read or write the elements."
+)
+
+
+def address(array: np.ndarray) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def is_basic_index(key: Any) -> bool:
+    parts = key if isinstance(key, tuple) else (key,)
+    return all(
+        part is None or part is Ellipsis or (isinstance(part, slice | int | np.integer) and part is not True)
+        for part in parts
+    )
+
+
+class ArrayGeometry:
+    """Shape, strides and views, worked out by a NumPy array. Subclasses say what lies behind it."""
+
+    def __init__(self, layout: np.ndarray) -> None:
+        self._layout = layout
+
+    def _like(self, layout: np.ndarray) -> Any:
+        raise NotImplementedError
+
+    shape = property(lambda self: self._layout.shape)
+    strides = property(lambda self: self._layout.strides)
+    dtype = property(lambda self: self._layout.dtype)
+    size = property(lambda self: self._layout.size)
+    ndim = property(lambda self: self._layout.ndim)
+    itemsize = property(lambda self: self._layout.itemsize)
+    nbytes = property(lambda self: self._layout.nbytes)
+    flags = property(lambda self: self._layout.flags)
+    T = property(lambda self: self.transpose())
+
+    def __len__(self) -> int:
+        return len(self._layout)
+
+    def transpose(self, *axes: Any) -> Any:
+        return self._like(self._layout.transpose(*axes))
+
+    def view(self, dtype: DTypeLike) -> Any:
+        return self._like(self._layout.view(dtype))
+
+    def reshape(self, *shape: Any, order: Any = "C") -> Any:
+        return self._like(self._layout.reshape(*shape, order=order, copy=False))
+
+    def ravel(self, order: Any = "C") -> Any:
+        return self.reshape(-1, order=order)
+
+
+class StandIn(ArrayGeometry):
+    """A view of a named buffer. Its layout array points at no real memory and is never read."""
+
+    def __init__(self, buffer: str, layout: np.ndarray, origin: int) -> None:
+        super().__init__(layout)
+        self._buffer = buffer
+        self._origin = origin  # the address, as the layout sees it, of the buffer's first byte
+
+    @classmethod
+    def whole(cls, buffer: str, shape: tuple[int, ...], dtype: DTypeLike) -> "StandIn":
+        anchor = np.empty(1, dtype)
+        strides = [anchor.itemsize * int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
+        return cls(buffer, as_strided(anchor, shape, strides, writeable=False), address(anchor))
+
+    def _like(self, layout: np.ndarray) -> "StandIn":
+        return StandIn(self._buffer, layout, self._origin)
+
+    def as_view(self, descriptor: bool = False) -> View:
+        return View(
+            self._buffer,
+            address(self._layout) - self._origin if self.size else 0,
+            self.dtype.str,
+            self.shape,
+            self.strides,
+            "descriptor" if descriptor else "pointer",
+        )
+
+    def fill(self, value: Any) -> None:
+        """Record a memset, as CuPy's `fill` does for zero."""
+        pattern = set(np.array(value, self.dtype).tobytes())
+        if len(pattern) != 1 or not self.flags.c_contiguous:
+            raise HostError(
+                f"`{self._buffer}.fill({value!r})` is not a memset, which sets every byte of a contiguous "
+                "array to one value (0, for example). Write other values with a kernel."
+            )
+        recording = current_recording()
+        if recording is None:
+            self._refuse("filled outside its host function")
+        recording.add(Fill(self._buffer, self.as_view().offset, self.nbytes, pattern.pop()))
+
+    def __getitem__(self, key: Any) -> "StandIn":
+        if not is_basic_index(key):
+            self._refuse("indexed with an array or a list")
+        parts = key if isinstance(key, tuple) else (key,)
+        # With an Ellipsis NumPy gives a view even of one element, and so reads nothing.
+        layout = self._layout[parts if any(part is Ellipsis for part in parts) else (*parts, ...)]
+        if layout.ndim == 0:
+            self._refuse("read on the host")
+        return self._like(layout)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not (isinstance(value, int | float | np.number) and value == 0 and is_basic_index(key)):
+            self._refuse("assigned to on the host")
+        parts = key if isinstance(key, tuple) else (key,)
+        self._like(self._layout[parts if any(p is Ellipsis for p in parts) else (*parts, ...)]).fill(0)
+
+    def __repr__(self) -> str:
+        return f"<stand-in for `{self._buffer}`: {self.dtype} {self.shape}>"
+
+    def _refuse(self, what: str) -> NoReturn:
+        raise HostError(f"`{self._buffer}` cannot be {what}. {WHY_NO_DATA}")
+
+    def _no_library(self, *args: Any, **kwargs: Any) -> NoReturn:
+        self._refuse("given to NumPy or CuPy")
+
+    def _no_arithmetic(self, *args: Any) -> NoReturn:
+        self._refuse("used in arithmetic on the host")
+
+    __array__ = __array_ufunc__ = __array_function__ = __dlpack__ = _no_library
+    __cuda_array_interface__ = property(_no_library)
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = _no_arithmetic
+    __truediv__ = __rtruediv__ = __matmul__ = __rmatmul__ = __pow__ = _no_arithmetic
+    __lt__ = __le__ = __gt__ = __ge__ = __float__ = __int__ = __bool__ = _no_arithmetic
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and (hasattr(np.ndarray, name) or name in ("get", "copy_to_host")):
+            self._refuse(f"asked for `.{name}`")
+        raise AttributeError(f"an array has no attribute {name!r}")

@@ -1,0 +1,86 @@
+"""Call a host function with stand-in arrays, and return what it launched."""
+
+import inspect
+import linecache
+import operator
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import DTypeLike
+
+from kernellab.card import Card
+from kernellab.errors import CompileError
+from kernellab.plan import Buffer, Plan
+from kernellab.tracing import intercept, python_code
+from kernellab.tracing.errors import HostError, LaunchRefused, NotAttempted, quote_line
+from kernellab.tracing.recording import Recording, current_recording, recording_into
+from kernellab.tracing.standin import WHY_NO_DATA, StandIn
+
+
+def trace(host: Callable[..., object], arguments: Mapping[str, Buffer | object], card: Card) -> Plan:
+    """`arguments` are the host function's, in order: a Buffer for each array, other values as they are.
+
+    Raises NotAttempted, CompileError, LaunchRefused or HostError, whatever the host function does.
+    """
+    if not isinstance(host, FunctionType):
+        raise HostError("An answer is the plain Python function that launches your kernel, not the kernel.")
+    if gap := python_code.open_gap(host):
+        raise NotAttempted(f"`{gap}` still has a TODO.")
+    try:
+        inspect.signature(host).bind(*arguments)
+    except TypeError:
+        raise HostError(f"`{host.__name__}` must take these arguments: ({', '.join(arguments)}).") from None
+    values = [
+        StandIn.whole(value.name, value.shape, value.dtype) if isinstance(value, Buffer) else value
+        for value in arguments.values()
+    ]
+    recording = Recording(card, [value for value in arguments.values() if isinstance(value, Buffer)])
+    try:
+        with recording_into(recording), intercept.while_tracing(host):
+            host(*values)
+    except (NotAttempted, CompileError, LaunchRefused):
+        raise
+    except (Exception, SystemExit) as error:
+        raise _at_the_authors_line(error, host) from None
+    if not recording.plan().launches:
+        raise HostError(
+            f"`{host.__name__}` launched no kernel. A launch is kernel[grid, block](a, b) in Numba, "
+            "and kernel(grid, block, (a, b)) in CuPy."
+        )
+    return recording.plan()
+
+
+def scratch(shape: int | Sequence[int], dtype: DTypeLike, zeroed: bool) -> StandIn:
+    """Add a temporary buffer to the plan that is being traced."""
+    recording = current_recording()
+    assert recording is not None
+    sizes = tuple(operator.index(size) for size in (shape if isinstance(shape, Sequence) else [shape]))
+    if any(size < 0 for size in sizes) or np.dtype(dtype).kind not in "biufc":
+        raise HostError(f"Scratch memory needs a numeric dtype and no negative size, not {dtype} {sizes}.")
+    number = 1 + sum(buffer.role == "scratch" for buffer in recording.buffers)
+    buffer = Buffer(f"scratch{number}", np.dtype(dtype).str, sizes, "scratch")
+    recording.buffers.append(buffer)
+    array = StandIn.whole(buffer.name, sizes, dtype)
+    if zeroed:
+        array.fill(0)
+    return array
+
+
+def _at_the_authors_line(error: BaseException, host: Any) -> HostError:
+    frames = traceback.extract_tb(error.__traceback__)
+    own_files = python_code.source_files(host)
+    own = [frame for frame in frames if frame.filename in own_files]
+    reason = str(error) if isinstance(error, HostError) else f"{type(error).__name__}: {error}"
+    cupy_folder = str(Path(cupy.__file__).parent)
+    if not isinstance(error, HostError) and any(f.filename.startswith((cupy_folder, "cupy")) for f in frames):
+        reason = f"CuPy's array functions cannot be part of an answer. {WHY_NO_DATA}"
+    if not own or own[-1].lineno is None:
+        return HostError(reason)
+    line = own[-1].lineno
+    place = quote_line(line, linecache.getline(own[-1].filename, line))
+    return HostError(f"`{own[-1].name}` stopped at {place}:\n{reason}", line)
