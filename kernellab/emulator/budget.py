@@ -1,0 +1,30 @@
+"""The deterministic budget that ends endless loops and absurd grids.
+
+Work is counted in *steps*, from the instructions run and the threads that ran them, never from a clock.
+One step is about a nanosecond of one current core.
+"""
+
+WAVE_STEPS = 4_000_000_000  # for the blocks that run together
+PLAN_STEPS = 30_000_000_000
+STEPS_PER_PASS = 500  # the fixed cost of one NumPy call
+THREADS_PER_STEP = 4
+
+
+class Halt(Exception):
+    """The plan cannot go on. A finding already says why."""
+
+
+class Budget:
+    def __init__(self) -> None:
+        self.spent = 0
+        self.deadline = 0
+
+    def start_wave(self) -> None:
+        self.deadline = min(self.spent + WAVE_STEPS, PLAN_STEPS)
+
+    def charge(self, passes: int, threads: int) -> None:
+        """Pay for `passes` simple array operations over `threads` elements."""
+        self.spent += passes * (STEPS_PER_PASS + threads // THREADS_PER_STEP)
+
+    def affords(self, steps: int) -> bool:
+        return self.spent + steps <= PLAN_STEPS

@@ -1,0 +1,210 @@
+"""Cut a kernel into straight-line segments, order them so that threads reconverge, and find live registers.
+
+The scheduler always runs the lowest segment that has threads. So a join comes after the paths that lead
+to it, a loop's exits after its whole body, and every way back to a loop's head goes through one *latch*
+at its end, where the threads that went round early wait for the rest.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from kernellab.emulator.instructions import Op, decode
+from kernellab.emulator.instructions.decoder import Decoder, Reader
+from kernellab.emulator.lanes import Group
+from kernellab.emulator.ptx.syntax import Label, Operand, SourceLine, Statement, Vector
+from kernellab.errors import InvalidPlan
+
+MAX_SEGMENTS = 20_000
+MAX_SEGMENT_LENGTH = 128  # the budget is looked at between segments
+MAX_LOOP_NESTING = 40
+MAX_LIVENESS_WORK = 20_000_000
+
+
+@dataclass(eq=False)
+class Segment:
+    ops: list[Op] = field(default_factory=list)
+    # None at the kernel's end; else one, or those that `selector` chooses among (a guard: no, then yes).
+    successors: list["Segment"] = field(default_factory=list, repr=False)
+    selector: Reader | None = None
+    selector_reads: tuple[int, ...] = ()
+    line: SourceLine | None = None  # of its last instruction
+    loop: list["Segment"] = field(default_factory=list, repr=False)  # for a latch, what its loop contains
+    # The rest is filled in once all segments are known.
+    index: int = 0
+    live_in: frozenset[int] = frozenset()
+    kept: frozenset[int] = frozenset()  # the registers needed when its straight-line part is over
+    writes: frozenset[int] = frozenset()
+    steps: list[tuple[Callable[[Group], None], tuple[int, ...]]] = field(default_factory=list, repr=False)
+    meeting: Op | None = None  # the barrier or the warp-wide instruction that it ends with
+    passes: int = 0
+    counts: dict[SourceLine | None, tuple[Counter[str], Counter[str]]] = field(
+        default_factory=dict, repr=False
+    )
+    # For a latch: whether its loop may be waiting for another thread; is likely to; does nothing else.
+    polls: bool = False
+    waits: bool = False
+    only_waits: bool = False
+
+    @property
+    def is_end(self) -> bool:
+        return not self.ops and not self.successors
+
+
+def build(statements: Sequence[Statement]) -> list[Segment]:
+    segments = _in_order(_cut(statements))
+    for index, segment in enumerate(segments):
+        segment.index = index
+    _find_live_registers(segments)
+    for segment in segments:
+        _finish(segment)
+    return segments
+
+
+def _cut(statements: Sequence[Statement]) -> Segment:
+    """Returns the first segment."""
+    labelled: dict[Label, Segment] = {}
+    entry = current = Segment()
+    end = Segment()
+
+    def target(operand: Operand, decoder: Decoder) -> Segment:
+        if not isinstance(operand, Label):
+            decoder.malformed("needs a label")
+        return labelled.setdefault(operand, Segment())
+
+    for statement in statements:
+        decoder, following = Decoder(statement), Segment()
+        current.line = statement.line if statement.opcode != "label" else current.line
+        if statement.opcode == "label":
+            following = target(statement.operands[0], decoder)
+            current.successors = [following]
+        elif statement.opcode == "exit":
+            current.successors = [end]
+        elif statement.opcode in ("bra", "brx"):
+            if statement.opcode == "brx":
+                index, table = decoder.operands(2)
+                choices = table.items if isinstance(table, Vector) and table.items else (table,)
+                current.successors, current.selector = (
+                    [target(c, decoder) for c in choices],
+                    decoder.source(index, "u32"),
+                )
+            else:
+                current.successors = [target(decoder.operands(1)[0], decoder)]
+                if statement.guard:
+                    current.successors.insert(0, following)
+                    current.selector = decoder.source(statement.guard, "pred")
+            current.selector_reads = tuple(decoder.reads)
+            current.ops.append(Op(statement=statement))
+        else:
+            op = decode(statement)
+            current.ops.append(op)
+            if not (op.ends_segment or op.collective or op.barrier or len(current.ops) >= MAX_SEGMENT_LENGTH):
+                continue
+            current.successors = [following]
+        current = following
+    return entry
+
+
+def _skip_empty(segment: Segment) -> Segment:
+    """Where a segment that only jumps leads. That an early return leads to the end must be plain to see."""
+    for _ in range(8):
+        if len(segment.successors) != 1 or any(op.statement.opcode != "bra" for op in segment.ops):
+            break
+        segment = segment.successors[0]
+    return segment
+
+
+def _in_order(entry: Segment) -> list[Segment]:
+    postorder: list[Segment] = []
+    predecessors: dict[Segment, list[Segment]] = {entry: []}
+    stack: list[tuple[Segment, list[Segment] | None]] = [(entry, None)]
+    while stack:
+        segment, unvisited = stack.pop()
+        if unvisited is None:
+            segment.successors = [_skip_empty(successor) for successor in segment.successors]
+            unvisited = list(dict.fromkeys(segment.successors))
+        if not unvisited:
+            postorder.append(segment)
+            continue
+        successor = unvisited.pop()
+        stack.append((segment, unvisited))
+        if successor not in predecessors:
+            stack.append((successor, None))
+        predecessors.setdefault(successor, []).append(segment)
+    if len(postorder) > MAX_SEGMENTS:
+        raise InvalidPlan(f"The PTX is too large: a kernel may have {MAX_SEGMENTS:,} branches and barriers.")
+    return _nest(postorder[::-1], predecessors, 0)
+
+
+def _nest(segments: list[Segment], predecessors: dict[Segment, list[Segment]], depth: int) -> list[Segment]:
+    """Keep each loop together, from segments in reverse postorder (Kosaraju's components, recursively)."""
+    if depth > MAX_LOOP_NESTING:
+        raise InvalidPlan(f"The PTX is too large: loops may nest {MAX_LOOP_NESTING} deep.")
+    rank = {segment: position for position, segment in enumerate(segments)}
+    unplaced, ordered = set(segments), []
+    for head in segments:
+        if head not in unplaced:
+            continue
+        unplaced.remove(head)
+        members = [head]
+        for member in members:
+            fresh = [segment for segment in predecessors[member] if segment in unplaced]
+            unplaced.difference_update(fresh)
+            members += fresh
+        if len(members) == 1 and head not in head.successors:
+            ordered.append(head)
+            continue
+        latch = Segment(successors=[head], line=head.line)
+        for member in members:
+            member.successors = [latch if successor is head else successor for successor in member.successors]
+        predecessors[head] = []
+        latch.loop = _nest(sorted(members, key=rank.__getitem__), predecessors, depth + 1)
+        ordered += [*latch.loop, latch]
+    return ordered
+
+
+def _live_before(ops: Iterable[Op], live: set[int]) -> set[int]:
+    for op in ops:
+        live.difference_update(op.writes)
+        live.update(op.reads)
+    return live
+
+
+def _live_out(segment: Segment) -> set[int]:
+    return set(segment.selector_reads).union(*(successor.live_in for successor in set(segment.successors)))
+
+
+def _find_live_registers(segments: Sequence[Segment]) -> None:
+    work, changed = 0, True
+    while changed:
+        changed = False
+        for segment in reversed(segments):
+            live = _live_before(reversed(segment.ops), _live_out(segment))
+            work += 20 + 10 * len(segment.ops) + len(live) * len(segment.successors)
+            if work > MAX_LIVENESS_WORK:
+                raise InvalidPlan(
+                    "The PTX is too large: it keeps too many registers across too many branches."
+                )
+            if len(live) != len(segment.live_in):
+                segment.live_in, changed = frozenset(live), True
+
+
+def _finish(segment: Segment) -> None:
+    live, ops = _live_out(segment), segment.ops
+    if ops and (ops[-1].collective or ops[-1].barrier):
+        *ops, segment.meeting = ops
+        live.update(segment.meeting.reads)
+    segment.kept = frozenset(live)
+    segment.writes = frozenset(register for op in ops for register in op.writes)
+    for op in reversed(ops):
+        if op.site and op.statement.opcode in ("atom", "red"):
+            op.site.result_used = op.polls = not live.isdisjoint(op.writes)
+        # Dropping a value as soon as it is dead keeps the arrays in use within the processor's caches.
+        segment.steps.append((op.run, tuple({*op.reads, *op.writes} - live)))
+        _live_before([op], live)
+    segment.steps.reverse()
+    segment.passes = 2 + sum(op.passes for op in segment.ops)
+    for op in segment.ops:
+        per_thread, per_warp = segment.counts.setdefault(op.statement.line, (Counter(), Counter()))
+        per_thread.update(op.per_thread, thread_instructions=1)
+        per_warp.update(op.per_warp, warp_instructions=1)

@@ -1,0 +1,131 @@
+"""Recognize what a kernel's author meant: wait loops, hand-offs, compare-and-swap loops, read-only inputs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from kernellab.emulator.flow import Segment
+from kernellab.emulator.instructions import Op
+from kernellab.emulator.ptx.syntax import Address, Number, Operand, Register
+
+_COPIES = ("mov", "cvta")
+_SEARCH_DEPTH = 6
+_SEARCH_SEGMENTS = 16
+# Atomics that repeat the test which a look at the old value made: a stale look is harmless.
+_SELF_CHECKING = frozenset({"cas", "min", "max", "or", "and", "exch"})
+
+
+class Definitions:
+    """The instructions that write each register."""
+
+    def __init__(self, ops: Iterable[Op]) -> None:
+        self.of: defaultdict[int, list[Op]] = defaultdict(list)
+        for op in ops:
+            for register in op.writes:
+                self.of[register].append(op)
+
+    def only(self, operand: Operand) -> Op | None:
+        ops = self.of[operand.index] if isinstance(operand, Register) else []
+        return ops[0] if len(ops) == 1 else None
+
+    def formula(self, operand: Operand, depth: int = _SEARCH_DEPTH) -> object:
+        """Equal for operands that are computed in the same way from the same values."""
+        if isinstance(operand, Address):
+            return self.formula(operand.base, depth), operand.offset
+        op = self.only(operand)
+        if not depth or op is None or op.site or op.collective or len(op.statement.operands) > 3:
+            return operand
+        sources = tuple(self.formula(source, depth - 1) for source in op.statement.operands[1:])
+        return (
+            sources[0]
+            if op.statement.opcode in _COPIES and len(sources) == 1
+            else (op.statement.name, sources)
+        )
+
+    def behind(self, registers: Iterable[int], only_copies: bool = False) -> list[Op]:
+        """The instructions whose results flow into these registers. The search stops at memory."""
+        seen, found = set(registers), []
+        queue = sorted(seen)
+        for register in queue:
+            for op in self.of[register]:
+                found.append(op)
+                if not op.site and (op.statement.opcode in _COPIES or not only_copies):
+                    fresh = set(op.reads) - seen
+                    seen |= fresh
+                    queue += sorted(fresh)
+        return found
+
+
+def mark_tentative_loads(ops: Sequence[Op], definitions: Definitions) -> None:
+    """A plain load that only makes a first guess for an atomic does not race with other threads' atomics."""
+    checked: set[object] = set()
+    guesses = []
+    for op in reversed(ops):
+        if not op.site or not op.address:
+            continue
+        if op.site.operation == "atomic" and not _SELF_CHECKING.isdisjoint(op.statement.modifiers):
+            checked.add(definitions.formula(op.address))
+            if "cas" in op.statement.modifiers and isinstance(expected := op.statement.operands[2], Register):
+                guesses.append(expected.index)
+        elif checked and op.site.operation == "load" and definitions.formula(op.address) in checked:
+            op.site.strong = True
+    for op in definitions.behind(guesses, only_copies=True):
+        if op.site and op.site.operation == "load":
+            op.site.strong = True
+
+
+def mark_flag_stores(segments: Sequence[Segment]) -> None:
+    """The first store after a fence is a flag, even if plain: Numba has no other kind of store."""
+    for segment in segments:
+        for position, fence in enumerate(segment.ops):
+            if fence.statement.opcode not in ("membar", "fence"):
+                continue
+            queue = [(segment, position + 1)]
+            for current, start in queue:
+                sites = (op.site for op in current.ops[start:] if op.site and op.site.space != "local")
+                if first := next((site for site in sites if site.operation != "load"), None):
+                    first.strong |= first.width == first.item
+                elif len(queue) < _SEARCH_SEGMENTS:
+                    queue += [(later, 0) for later in current.successors[:2] if later.index > current.index]
+
+
+def mark_wait_loops(segments: Sequence[Segment]) -> None:
+    for latch in segments:
+        ops = [op for segment in latch.loop for op in segment.ops]
+        latch.polls = any(op.polls for op in ops)
+        if not latch.polls:
+            continue
+        tested = Definitions(ops).behind(
+            register for segment in latch.loop for register in segment.selector_reads
+        )
+        accesses = [op.site for op in ops if op.site]
+        if all(site.operation == "load" for site in accesses) and any(
+            op.fences and not op.site for op in ops
+        ):
+            # A loop that only reads and fences is polling a flag, in a language without `volatile`.
+            for op in tested:
+                if op.site:
+                    op.site.strong = op.polls = True
+        latch.waits = any(op.polls for op in tested)
+        has_state = any(register in latch.live_in for op in ops for register in op.writes)
+        has_effects = any(site.operation == "store" for site in accesses) or any(op.barrier for op in ops)
+        reads_clock = any(
+            "clock" in str(op.statement.operands) or "timer" in str(op.statement.operands) for op in tested
+        )
+        latch.only_waits = latch.waits and not (has_state or has_effects or reads_clock)
+
+
+def parameters_stored_through(ops: Sequence[Op], definitions: Definitions) -> frozenset[int] | None:
+    """The addresses of the parameters that global stores take their pointers from; None if that is unclear."""
+    bases = [
+        op.address.base.index
+        for op in ops
+        if op.site and op.site.operation != "load" and op.site.space in (None, "global")
+        if op.address and isinstance(op.address.base, Register)
+    ]
+    parameters = set()
+    for op in definitions.behind(bases):
+        if op.site and op.site.space == "param" and op.address and isinstance(op.address.base, Number):
+            parameters.add(op.address.base.value + op.address.offset)
+        elif op.site and op.site.item == 8:
+            return None
+    return frozenset(parameters)

@@ -1,0 +1,20 @@
+"""The instruction set, one family to a file. Importing a family enters it in the opcode table."""
+
+from kernellab.emulator.instructions import (
+    asynchronous,
+    atomics,
+    bits,
+    calls,
+    compare,
+    convert,
+    floating,
+    integer,
+    matrix,
+    moves,
+    warp,
+)
+from kernellab.emulator.instructions.decoder import Op, decode
+
+FAMILIES = (asynchronous, atomics, bits, calls, compare, convert, floating, integer, matrix, moves, warp)
+
+__all__ = ["Op", "decode"]

@@ -1,0 +1,131 @@
+"""Conversions between integers and floats of every width."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kernellab.emulator.instructions.decoder import DTYPES, FLOATS, INTEGERS, Decoder, Op, instruction
+from kernellab.emulator.instructions.floating import rectified, saturated
+from kernellab.emulator.instructions.rounding import (
+    F32,
+    F64,
+    FORMATS,
+    MODES,
+    TO_INTEGER,
+    directed,
+    narrow,
+    to_odd,
+    two_sum,
+    widen,
+)
+from kernellab.emulator.lanes import Array, some
+from kernellab.emulator.ptx.syntax import TYPE_BITS
+
+Conversion = Callable[[Array], Array]
+_WHOLE = (*INTEGERS, "u8", "s8")
+_WHOLE_MODES = tuple(f"{mode}i" for mode in MODES)
+
+
+@instruction("cvt")
+def convert(d: Decoder) -> Op:
+    if d.flag("pack"):
+        return _pack(d)
+    to, of = d.choice((*_WHOLE, *FLOATS, "tf32")), d.choice((*_WHOLE, "f16", "bf16", "f32", "f64"))
+    if to.endswith("x2"):
+        half = _between_floats(d, to, of) if of == "f32" else d.unsupported()
+        return d.pure(
+            lambda a, b: half(a).view(np.uint16).astype(np.uint32) << 16 | half(b).view(np.uint16),
+            to,
+            of,
+            of,
+            passes=100,
+        )
+    build, passes = _CONVERSIONS[to in _WHOLE, of in _WHOLE]
+    return d.pure(build(d, to, of), to, of, passes=passes)
+
+
+def _between_integers(d: Decoder, to: str, of: str) -> Conversion:
+    dtype = DTYPES[to]
+    if not d.flag("sat"):
+        return lambda a: a.astype(dtype)
+    target, source = np.iinfo(dtype), np.iinfo(DTYPES[of])
+    low, high = max(target.min, source.min), min(target.max, source.max)
+    return lambda a: np.minimum(np.maximum(a, low), high).astype(dtype)
+
+
+def _integer_to_float(d: Decoder, to: str, of: str) -> Conversion:
+    form, mode, clamps = FORMATS[to], d.choice(MODES), d.flag("sat")
+    d.flag("ftz")  # no integer is subnormal
+    if mode == "rn" and form in (F32, F64) and not clamps:
+        return lambda a: a.astype(form.storage)
+
+    def compute(a: Array) -> Array:
+        wide = a.astype(np.float64)
+        if a.itemsize == 8:
+            nearest, error = two_sum((a >> 32) * 2.0**32, (a & 0xFFFFFFFF).astype(np.float64))
+            wide = directed(nearest, error, mode) if form is F64 else to_odd(nearest, error)
+        return narrow(saturated(wide) if clamps else wide, form, mode)
+
+    return compute
+
+
+def _float_to_integer(d: Decoder, to: str, of: str) -> Conversion:
+    whole, flush = TO_INTEGER[d.choice(_WHOLE_MODES)[:-1]], d.flag("ftz") and of == "f32"
+    d.flag("sat")  # these always saturate
+    dtype, limits = DTYPES[to], np.iinfo(DTYPES[to])
+    for_nan = np.array(
+        1 << limits.bits - 1 if of == "f64" or limits.bits == 64 else 0, f"u{dtype.itemsize}"
+    ).view(dtype)
+
+    def compute(a: Array) -> Array:
+        value = whole(widen(a, FORMATS[of], flush))
+        above = value >= float(limits.max + 1)
+        if not some(above | ~(value >= limits.min)):
+            return value.astype(dtype)
+        result = np.where(above, np.array(limits.max, dtype), np.maximum(value, limits.min).astype(dtype))
+        return np.where(value != value, for_nan, result)
+
+    return compute
+
+
+def _between_floats(d: Decoder, to: str, of: str) -> Conversion:
+    form, flush, finite = FORMATS[to], d.flag("ftz"), d.flag("satfinite")
+    whole = d.option(*_WHOLE_MODES)
+    mode = d.option(*MODES, "rna") or "rn"
+    clamp = saturated if d.flag("sat") else rectified if d.flag("relu") else None
+
+    def compute(a: Array) -> Array:
+        value = widen(a, FORMATS[of], flush and of == "f32")
+        if whole:
+            value = TO_INTEGER[whole[:-1]](value)
+        if clamp:
+            value = clamp(value)
+        if finite:
+            value = np.clip(value, -form.largest, form.largest)
+        return narrow(value, form, mode, flush and to == "f32")
+
+    return compute
+
+
+def _pack(d: Decoder) -> Op:
+    d.choice(("sat",))
+    to = d.choice([f"{letter}{bits}" for letter in "us" for bits in (2, 4, 8, 16)])
+    bits, of = int(to[1:]), d.choice(("s32",))
+    low, mask = -(1 << bits - 1) if to[0] == "s" else 0, (1 << bits) - 1
+
+    def compute(a: Array, b: Array, *rest: Array) -> Array:
+        upper, lower = (np.clip(value, low, low + mask).view(np.uint32) & mask for value in (a, b))
+        return upper << bits | lower | (rest[0] << 2 * bits if rest else 0)
+
+    return d.pure(
+        compute, "b32", of, of, *([d.choice(("b32",))] if TYPE_BITS.get(to) != 16 else []), passes=24
+    )
+
+
+# By whether the result and the source are integers: how to build the conversion, and its cost.
+_CONVERSIONS = {
+    (True, True): (_between_integers, 2),
+    (False, True): (_integer_to_float, 8),
+    (True, False): (_float_to_integer, 20),
+    (False, False): (_between_floats, 20),
+}

@@ -1,0 +1,234 @@
+"""Floating-point arithmetic, in half, bfloat16, single and double precision."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernellab.emulator.instructions import rounding
+from kernellab.emulator.instructions.decoder import FLOATS, Decoder, Op, Reader, instruction
+from kernellab.emulator.instructions.rounding import F32, F64, FORMATS, MODES, flushed, narrow, odd_sum, widen
+from kernellab.emulator.lanes import Array, Group, some
+from kernellab.emulator.ptx.syntax import Number, Operand
+
+Function = Callable[..., Array]
+_TINY = np.array(F32.tiny, np.float32)
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    arity: int
+    single: Function  # on float32, to nearest
+    wide: Function  # on narrower values held in float64, with the mode: exact enough to be rounded again
+    double: Function  # on float64, with the mode
+    flops: int
+    passes: int = 1  # of `double`, to nearest
+
+
+_ONE = np.ones(1)
+_FMA = Arithmetic(
+    3, rounding.single_fma, lambda a, b, c, mode: odd_sum(a * b, c, mode), rounding.double_fma, 2, 200
+)
+_ARITHMETIC = {
+    "add": Arithmetic(2, np.add, odd_sum, rounding.double_sum, 1),
+    "sub": Arithmetic(
+        2,
+        np.subtract,
+        lambda a, b, mode: odd_sum(a, -b, mode),
+        lambda a, b, mode: rounding.double_sum(a, -b, mode),
+        1,
+    ),
+    "mul": Arithmetic(2, np.multiply, lambda a, b, _: a * b, rounding.double_product, 1),
+    "fma": _FMA,
+    "mad": _FMA,
+    "div": Arithmetic(2, np.divide, lambda a, b, _: a / b, rounding.double_quotient, 1, 4),
+    "rcp": Arithmetic(
+        1, np.reciprocal, lambda a, _: 1 / a, lambda a, mode: rounding.double_quotient(_ONE, a, mode), 0, 4
+    ),
+    "sqrt": Arithmetic(1, np.sqrt, lambda a, _: np.sqrt(a), rounding.double_root, 0, 6),
+}
+# The card's approximations are not specified bit for bit. These are at least as close to the truth.
+_APPROXIMATE: dict[str, Function] = {
+    "ex2": np.exp2,
+    "lg2": np.log2,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tanh": np.tanh,
+    "rcp": lambda a: 1 / a,
+    "sqrt": np.sqrt,
+    "rsqrt": lambda a: 1 / np.sqrt(a),
+}
+_CLASSES: dict[str, Callable[[Array], Array]] = {
+    "finite": np.isfinite,
+    "infinite": np.isinf,
+    "number": lambda a: a == a,
+    "notanumber": np.isnan,
+    "normal": lambda a: np.isfinite(a) & ((np.abs(a) >= np.finfo(a.dtype).tiny) | (a == 0)),
+    "subnormal": lambda a: (np.abs(a) < np.finfo(a.dtype).tiny) & (a != 0),
+}
+
+
+def saturated(value: Array) -> Array:
+    return np.where(value > 0, np.minimum(value, 1), 0)
+
+
+def rectified(value: Array) -> Array:
+    return np.where(value <= 0, 0, value)
+
+
+def by_halves(function: Function) -> Function:
+    """The same on both halves of 32-bit words."""
+
+    def compute(*words: Array) -> Array:
+        low = function(*(word.astype(np.uint16) for word in words))
+        high = function(*((word >> 16).astype(np.uint16) for word in words))
+        return high.view(np.uint16).astype(np.uint32) << 16 | low.view(np.uint16)
+
+    return compute
+
+
+def _through_double(
+    d: Decoder, kind: str, arity: int, function: Function, mode: str = "rn", **counts: int
+) -> Op:
+    """The general form: widen, compute, clamp, round."""
+    form, flush = FORMATS[kind], d.flag("ftz")
+    clamp = saturated if d.flag("sat") else rectified if d.flag("relu") else None
+
+    def compute(*values: Array) -> Array:
+        result = function(*(widen(value, form, flush) for value in values))
+        return narrow(clamp(result) if clamp else result, form, mode, flush)
+
+    if kind.endswith("x2"):
+        doubled = {name: 2 * count for name, count in counts.items()}
+        return d.pure(by_halves(compute), kind, *[kind] * arity, passes=200, **doubled)
+    return d.pure(
+        compute, kind, *[kind] * arity, passes=40 if kind == "f32" and mode == "rn" else 90, **counts
+    )
+
+
+def single_source(d: Decoder, operand: Operand, flush: bool) -> Reader:
+    """A float32 operand, with its subnormals flushed. A register is searched for them only once."""
+    read = d.source(operand, "f32")
+    if not flush:
+        return read
+    if isinstance(operand, Number):
+        number = flushed(d.immediate(operand, "f32"), F32)
+        return lambda group: number
+    index, _ = d.register(operand, "f32")
+
+    def read_flushed(group: Group) -> Array:
+        value = read(group)
+        if group.normal.get(index) is group.values[index]:
+            return value
+        if some((value.view(np.uint32) << 1) - 1 < 0xFFFFFF):
+            return flushed(value, F32)
+        group.remember_normal(index)
+        return value
+
+    return read_flushed
+
+
+def _single(d: Decoder, arithmetic: Arithmetic, **counts: int) -> Op:
+    """The common case, float32 to nearest, in NumPy's own float32."""
+    flush = d.flag("ftz")
+    destination, *operands = d.operands(1 + arithmetic.arity)
+    readers = [single_source(d, operand, flush) for operand in operands]
+    write, index, function = (
+        d.target(destination, "f32"),
+        d.register(destination, "f32")[0],
+        arithmetic.single,
+    )
+
+    def run(group: Group) -> None:
+        values = [read(group) for read in readers]
+        result = function(*values)
+        usual = np.abs(result) > _TINY
+        # Zeros are common, and need nothing done. NaNs and subnormals take the long way.
+        if np.count_nonzero(usual) < len(result) and some(result[~usual]):
+            result = narrow(arithmetic.wide(*(widen(value, F32) for value in values), "rn"), F32, "rn", flush)
+        write(group, result)
+        if flush:
+            group.remember_normal(index)
+
+    return Op(run, 16 if arithmetic is _FMA else 7, counts)
+
+
+@instruction(*_ARITHMETIC, *_APPROXIMATE, floats=True)
+def arithmetic(d: Decoder) -> Op:
+    kind = d.choice(FLOATS)
+    if d.opcode in _APPROXIMATE and d.flag("approx"):
+        return _approximate(d, kind)
+    operation = _ARITHMETIC.get(d.opcode) or d.unsupported()
+    counts = {f"flops_fp{8 * FORMATS[kind].storage.itemsize}": operation.flops}
+    if d.opcode in ("rcp", "sqrt"):
+        counts = {"special_function_ops": 1}
+    if d.opcode == "div" and kind == "f32" and d.flag("approx"):
+        # It multiplies by a reciprocal, which for the largest divisors is flushed to zero.
+        return _through_double(d, kind, 2, lambda a, b: a * flushed(1 / b, F32), **counts)
+    mode = "rn" if d.opcode == "div" and d.flag("full") else d.option(*MODES) or "rn"
+    if kind == "f64":
+        passes = operation.passes if mode == "rn" else 240
+        return d.pure(
+            lambda *values: operation.double(*values, mode),
+            kind,
+            *[kind] * operation.arity,
+            passes=passes,
+            **counts,
+        )
+    if kind == "f32" and mode == "rn" and "sat" not in d.modifiers:
+        return _single(d, operation, **counts)
+    return _through_double(
+        d, kind, operation.arity, lambda *values: operation.wide(*values, mode), mode, **counts
+    )
+
+
+def _approximate(d: Decoder, kind: str) -> Op:
+    function = _APPROXIMATE[d.opcode]
+    if kind == "f64" and d.flag("ftz"):
+
+        def upper_word(value: Array) -> Array:
+            return (value.view(np.uint64) >> 32 << 32).view(np.float64)
+
+        def compute(a: Array) -> Array:
+            return upper_word(flushed(function(upper_word(flushed(a, F64))), F64))
+
+        return d.pure(compute, kind, kind, passes=24, special_function_ops=1)
+    return _through_double(d, kind, 1, function, special_function_ops=1)
+
+
+@instruction("min", "max", floats=True)
+def extreme(d: Decoder) -> Op:
+    kind, keeps_nan, is_min = d.choice(FLOATS), d.flag("NaN"), d.opcode == "min"
+    choose = (np.minimum if is_min else np.maximum) if keeps_nan else (np.fmin if is_min else np.fmax)
+    settle = np.bitwise_or if is_min else np.bitwise_and
+
+    def compute(a: Array, b: Array) -> Array:
+        result, equal = choose(a, b), a == b
+        if some(equal):  # -0.0 is less than +0.0
+            bits = f"u{a.itemsize}"
+            result = np.where(equal, settle(a.view(bits), b.view(bits)).view(a.dtype), result)
+        return result
+
+    if kind == "f32":
+        return _single(d, Arithmetic(2, compute, lambda a, b, _: compute(a, b), compute, 0))
+    return _through_double(d, kind, 2, compute)
+
+
+@instruction("abs", "neg", floats=True)
+def sign(d: Decoder) -> Op:
+    kind = d.choice(FLOATS)
+    function = np.abs if d.opcode == "abs" else np.negative
+    if kind == "f32":
+        return _single(d, Arithmetic(1, function, lambda a, _: function(a), function, 0))
+    return d.pure(function, kind, kind) if kind == "f64" else _through_double(d, kind, 1, function)
+
+
+@instruction("copysign")
+def copy_sign(d: Decoder) -> Op:
+    kind = d.choice(("f32", "f64"))
+    return d.pure(lambda a, b: np.copysign(b, a), kind, kind, kind, passes=3)
+
+
+@instruction("testp")
+def classify(d: Decoder) -> Op:
+    return d.pure(_CLASSES[d.choice(_CLASSES)], "pred", d.choice(("f32", "f64")), passes=6)

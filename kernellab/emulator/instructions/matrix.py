@@ -1,0 +1,325 @@
+"""Tensor-core instructions: ldmatrix, movmatrix, mma and wmma.
+
+A matrix is spread over a warp. Its *layout* says, for each lane and each element that the lane holds,
+which row and column that is. Products are summed in float64 and rounded once: the card's own order and
+rounding are not specified.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from kernellab.emulator import access, diagnoses
+from kernellab.emulator.instructions.decoder import (
+    DTYPES,
+    Collective,
+    Decoder,
+    Op,
+    Reader,
+    Writer,
+    constant,
+    instruction,
+)
+from kernellab.emulator.instructions.integer import saturate
+from kernellab.emulator.instructions.moves import state_space
+from kernellab.emulator.instructions.rounding import FORMATS, narrow, widen
+from kernellab.emulator.lanes import FULL_MASK, Array, Group, spread
+from kernellab.emulator.memory import CARRIERS, Site
+from kernellab.emulator.ptx.layout import WINDOWS
+from kernellab.emulator.ptx.syntax import TYPE_BITS, Number, Operand
+from kernellab.evidence import WARP_SIZE
+
+_WHOLE_WARP = constant(FULL_MASK, "b32")
+_QUAD, _IN_QUAD = np.divmod(np.arange(WARP_SIZE)[:, None], 4)
+_INPUTS = ("f16", "bf16", "tf32", "f64", "s8", "u8")
+_SUMS = {
+    "f16": ("f16", "f32"),
+    "bf16": ("f32",),
+    "tf32": ("f32",),
+    "f64": ("f64",),
+    "s8": ("s32",),
+    "u8": ("s32",),
+}
+_MMA_SHAPES = {
+    **dict.fromkeys(("f16", "bf16"), ((16, 8, 8), (16, 8, 16))),
+    **dict.fromkeys(("s8", "u8"), ((8, 8, 16), (16, 8, 16), (16, 8, 32))),
+    "tf32": ((16, 8, 4), (16, 8, 8)),
+    "f64": ((8, 8, 4),),
+}
+_WMMA_SHAPES = {
+    **dict.fromkeys(("f16", "bf16", "s8", "u8", "s32"), ((16, 16, 16), (32, 8, 16), (8, 32, 16))),
+    "f32": ((16, 16, 16), (32, 8, 16), (8, 32, 16), (16, 16, 8)),
+    "tf32": ((16, 16, 8),),
+    "f64": ((8, 8, 4),),
+}
+ROW_ALIGNMENT = 16
+Shape = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Fragment:
+    kind: str
+    shape: tuple[int, int]
+    rows: Array  # [lane, element]
+    columns: Array
+    registers: int  # more than the elements fill, where wmma holds each several times
+
+    @property
+    def register_kind(self) -> str:
+        return "b64" if self.kind == "f64" else self.kind if self.kind == "f32" else "b32"
+
+    @property
+    def item(self) -> int:
+        return TYPE_BITS[self.kind] // 8
+
+    def elements(self, registers: Sequence[Array], threads: int) -> Array:
+        """[thread, element], as raw bits."""
+        table = np.empty((threads, len(registers)), registers[0].dtype)
+        for column, register in enumerate(registers):
+            table[:, column] = register
+        return table.view(CARRIERS[self.item])[:, : self.rows.shape[1]]
+
+    def as_registers(self, elements: Array) -> list[Array]:
+        words = np.ascontiguousarray(elements).view(DTYPES[self.register_kind]).T.copy()
+        return [words[number % len(words)] for number in range(self.registers)]
+
+    def matrices(self, registers: Sequence[Array], threads: int) -> Array:
+        """[warp, row, column], in float64."""
+        raw = self.elements(registers, threads)
+        if self.kind == "tf32":
+            raw = raw & 0xFFFFE000
+        values = widen(raw, FORMATS[self.kind]) if self.kind in FORMATS else raw.view(DTYPES[self.kind])
+        matrices = np.empty((threads // WARP_SIZE, *self.shape))
+        matrices[:, self.rows, self.columns] = values.reshape(-1, *self.rows.shape)
+        return matrices
+
+
+@cache
+def fragment(role: str, shape: Shape, kind: str, is_wmma: bool) -> Fragment:
+    """Matrices are cut into tiles of 8 rows (for B, columns), in which each quad of lanes holds one."""
+    m, n, k = shape
+    if role == "c" and (m, n) == (8, 32):  # the card computes the transposed product
+        tall = fragment(role, (n, m, k), kind, is_wmma)
+        return Fragment(kind, (m, n), tall.columns, tall.rows, tall.registers)
+    across, along = {"a": (m, k), "b": (n, k), "c": (m, n)}[role]
+    run = 2 if role == "c" else max(32 // TYPE_BITS[kind], 1)
+    # One mma instruction takes 8 columns of B, or 16 rows of the others. A wmma fragment is several.
+    part = 8 if role == "b" and n != 32 else min(across, 16)
+    tiles = [
+        (i, j)
+        for first in range(0, across, part)
+        for j in range(0, along, 4 * run)
+        for i in range(first, first + part, 8)
+    ]
+    outer = np.hstack([(i + _QUAD).repeat(run, axis=1) for i, _ in tiles])
+    inner = np.hstack([j + _IN_QUAD * run + np.arange(run) for _, j in tiles])
+    registers = (
+        8 if is_wmma and kind == "f16" and role != "c" else outer.shape[1] * min(TYPE_BITS[kind], 32) // 32
+    )
+    if role == "b":
+        return Fragment(kind, (k, n), inner, outer, registers)
+    return Fragment(kind, (across, along), outer, inner, registers)
+
+
+def _together(
+    d: Decoder,
+    sources: Sequence[Reader],
+    compute: Callable[..., Sequence[Array]],
+    targets: Sequence[Writer],
+    passes: int,
+) -> Op:
+    d.choice(("sync",))
+    d.flag("aligned")
+    collective = Collective(
+        "matrix instruction", lambda group: _WHOLE_WARP, sources, compute, targets, needs_whole_warp=True
+    )
+    return Op(passes=passes, collective=collective)
+
+
+def _shape(d: Decoder) -> Shape:
+    name = d.choice([modifier for modifier in d.modifiers if re.fullmatch(r"m\d\d?n\d\d?k\d\d?", modifier)])
+    m, n, k = map(int, re.findall(r"\d+", name))
+    return m, n, k
+
+
+def _transposed(words: Array) -> Array:
+    """An 8x8 matrix of 16-bit elements, two to a lane."""
+    matrices = np.ascontiguousarray(words).view(np.uint16).reshape(-1, 8, 8)
+    return np.ascontiguousarray(matrices.transpose(0, 2, 1)).view(np.uint32).ravel()
+
+
+@instruction("movmatrix")
+def transpose(d: Decoder) -> Op:
+    for modifier in ("m8n8", "trans", "b16"):
+        d.choice((modifier,))
+    destination, source = d.operands(2)
+    return _together(
+        d,
+        [d.source(source, "b32")],
+        lambda group, _, a: [_transposed(spread(a, group.size))],
+        [d.target(destination, "b32")],
+        10,
+    )
+
+
+@instruction("ldmatrix")
+def load_rows(d: Decoder) -> Op:
+    d.choice(("m8n8",))
+    d.choice(("b16",))
+    count, transposes = int(d.choice(("x1", "x2", "x4"))[1]), d.flag("trans")
+    destination, address = d.operands(2)
+    base, offset = d.address(address)
+    site = Site("load", state_space(d), 16, 2, d.line, issued=(0, 16), service="rows")
+
+    def compute(group: Group, _: Array, addresses: Array) -> Sequence[Array]:
+        group.wave.order.pass_warp_barrier(group.lanes)
+        givers = group
+        if count < 4:
+            chosen = group.lanes.lane < 8 * count
+            givers, addresses = group.subset(chosen), spread(addresses, group.size)[chosen]
+        rows = spread(access.load(givers, site, addresses, offset), givers.size)
+        group.wave.order.exchange(group.lanes)
+        words = rows.view(np.uint32).reshape(-1, count, WARP_SIZE)
+        return [_transposed(words[:, n]) if transposes else words[:, n].ravel() for n in range(count)]
+
+    op = _together(d, [base], compute, [d.target(item, "b32") for item in d.items(destination, count)], 40)
+    op.site = site
+    return op
+
+
+def _multiply(d: Decoder, shape: Shape, kinds: Sequence[str], is_wmma: bool) -> Op:
+    """`kinds` are those of D, A, B and C."""
+    shapes = _WMMA_SHAPES if is_wmma else _MMA_SHAPES
+    sums = _SUMS.get(kinds[1], ())
+    if (
+        kinds[0] not in sums
+        or kinds[3] not in sums
+        or _SUMS.get(kinds[2]) != sums
+        or shape not in shapes[kinds[1]]
+    ):
+        d.unsupported()
+    result, *inputs = (fragment(role, shape, kind, is_wmma) for role, kind in zip("cabc", kinds, strict=True))
+    clamps = kinds[0] == "s32" and d.flag("satfinite")
+    if kinds[0] == "f64":
+        d.flag("rn")
+    destination, *operands = d.operands(4)
+    sources = [
+        d.source(item, f.register_kind)
+        for f, operand in zip(inputs, operands, strict=True)
+        for item in d.items(operand, f.registers)
+    ]
+    ends = np.cumsum([f.registers for f in inputs]).tolist()
+
+    def compute(group: Group, _: Array, *registers: Array) -> Sequence[Array]:
+        group.wave.order.exchange(group.lanes)
+        a, b, c = (
+            f.matrices(registers[end - f.registers : end], group.size)
+            for f, end in zip(inputs, ends, strict=True)
+        )
+        values = (a @ b + c)[:, result.rows, result.columns].reshape(group.size, -1)
+        if result.kind == "s32":
+            return result.as_registers(
+                saturate(values) if clamps else values.astype(np.int64).astype(np.int32)
+            )
+        return result.as_registers(narrow(values, FORMATS[result.kind]))
+
+    targets = [d.target(item, result.register_kind) for item in d.items(destination, result.registers)]
+    op = _together(d, sources, compute, targets, 40 + 16 * len(sources))
+    op.per_thread = {"flops_tensor": 2 * shape[0] * shape[1] * shape[2] // WARP_SIZE}
+    return op
+
+
+@instruction("mma")
+def mma(d: Decoder) -> Op:
+    if (d.choice(("row", "col")), d.choice(("row", "col"))) != ("row", "col"):
+        d.unsupported()
+    return _multiply(d, _shape(d), [d.choice((*_INPUTS, "f32", "s32")) for _ in range(4)], is_wmma=False)
+
+
+@instruction("wmma")
+def wmma(d: Decoder) -> Op:
+    action, shape = d.choice(("load", "store", "mma")), _shape(d)
+    by_rows = d.choice(("row", "col")) == "row"
+    if action == "mma":
+        d.choice(("row", "col"))
+        kinds = [kind for _ in range(4) if (kind := d.option(*_WMMA_SHAPES))]
+        if len(kinds) not in (2, 4):
+            d.unsupported()
+        return _multiply(
+            d, shape, kinds if len(kinds) == 4 else [kinds[0], "f16", "f16", kinds[1]], is_wmma=True
+        )
+    role, kind = d.choice("abc" if action == "load" else "d").replace("d", "c"), d.choice(_WMMA_SHAPES)
+    if shape not in _WMMA_SHAPES[kind] or kind not in (
+        ("f16", "f32", "s32", "f64") if role == "c" else _INPUTS
+    ):
+        d.unsupported()
+    return _transfer(d, fragment(role, shape, kind, True), by_rows, loads=action == "load")
+
+
+def _transfer(d: Decoder, part: Fragment, by_rows: bool, loads: bool) -> Op:
+    """wmma.load and wmma.store, as the accesses by single lanes that the card makes of them."""
+    operands = d.operands(2, 3)
+    registers, address = operands[:2] if loads else operands[1::-1]
+    stride: Operand = operands[2] if len(operands) == 3 else Number(part.shape[by_rows])
+    base, offset = d.address(address)
+    lines, places = (part.rows, part.columns) if by_rows else (part.columns, part.rows)
+    run = max(
+        n for n in (1, 2, 4) if places.shape[1] >= n and (places[:, n - 1] == places[:, 0] + n - 1).all()
+    )
+    # Halves that lie across the grain are fetched along it, in pairs, and then transposed tile by tile.
+    crosswise = run == 1 and part.item == 2
+    if crosswise:
+        run, lines, places = 2, lines - lines % 8 + places % 8, places - places % 8 + lines % 8
+    width = run * part.item
+    site = Site("load" if loads else "store", state_space(d), width, part.item, d.line, issued=(0, width))
+    site.service = "load" if loads else "store"
+
+    def addresses(group: Group, start: Array, pitch: Array) -> list[Array]:
+        start = spread(start.view(f"u{start.itemsize}").astype(np.int64) + offset, group.size)
+        pitch = pitch.astype(np.int64) * part.item
+        _check_alignment(group, site, start, pitch)
+        lane = group.lanes.lane
+        return [
+            start + lines[lane, n] * pitch + places[lane, n] * part.item
+            for n in range(0, lines.shape[1], run)
+        ]
+
+    def load(group: Group, _: Array, start: Array, pitch: Array) -> Sequence[Array]:
+        group.wave.order.pass_warp_barrier(group.lanes)
+        runs = [
+            spread(access.load(group, site, where, 0), group.size) for where in addresses(group, start, pitch)
+        ]
+        group.wave.order.exchange(group.lanes)
+        return part.as_registers(
+            np.stack([_transposed(words) for words in runs] if crosswise else runs, axis=1)
+        )
+
+    def store(group: Group, _: Array, start: Array, pitch: Array, *values: Array) -> Sequence[Array]:
+        group.wave.order.pass_warp_barrier(group.lanes)
+        runs = np.ascontiguousarray(part.elements(values, group.size)).view(CARRIERS[width]).T
+        for where, words in zip(addresses(group, start, pitch), runs, strict=True):
+            access.store(group, site, where, 0, _transposed(words) if crosswise else words.copy())
+        group.wave.order.pass_warp_barrier(group.lanes)
+        return ()
+
+    items, sources = d.items(registers, part.registers), [base, d.source(stride, "u32")]
+    passes = 30 * lines.shape[1] // run
+    if loads:
+        op = _together(d, sources, load, [d.target(item, part.register_kind) for item in items], passes)
+    else:
+        op = _together(
+            d, [*sources, *(d.source(item, part.register_kind) for item in items)], store, (), passes
+        )
+    op.site = site
+    return op
+
+
+def _check_alignment(group: Group, site: Site, start: Array, pitch: Array) -> None:
+    for addresses in (start, start + pitch):
+        if len(culprits := np.flatnonzero(addresses % ROW_ALIGNMENT)):
+            address = int(addresses[culprits[0]]) + WINDOWS[site.space or "global"]
+            region, thread = group.wave.memory.nearest(address), int(group.lanes.threads[culprits[0]])
+            diagnoses.misaligned(group.wave, region, site, thread, address - region.base, ROW_ALIGNMENT)

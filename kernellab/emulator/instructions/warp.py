@@ -1,0 +1,194 @@
+"""Instructions that threads run together: barriers, shuffles, votes, matches and reductions."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from kernellab.emulator.instructions.bits import join
+from kernellab.emulator.instructions.decoder import Barrier, Collective, Decoder, Op, instruction
+from kernellab.emulator.lanes import FULL_MASK, ZEROS, Array, Group, Lanes, run_starts, some, spread
+from kernellab.emulator.ptx.syntax import Operand, Register
+from kernellab.evidence import WARP_SIZE
+
+_EXCHANGE = {"shuffles": 1}
+_POLLS: dict[str, Callable[[Array, Array], Array]] = {
+    "popc": lambda ayes, voters: ayes.astype(np.uint32),
+    "and": lambda ayes, voters: ayes == voters,
+    "or": lambda ayes, voters: ayes > 0,
+}
+# Of the mask of lanes that said yes, and the mask of those that voted.
+_VOTES: dict[str, Callable[[Array, Array], Array]] = {
+    "ballot": lambda ayes, voters: ayes,
+    "all": lambda ayes, voters: ayes == voters,
+    "any": lambda ayes, voters: ayes != 0,
+    "uni": lambda ayes, voters: (ayes == 0) | (ayes == voters),
+}
+_REDUCTIONS = {
+    "add": np.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+
+
+@instruction("bar", "barrier")
+def barrier(d: Decoder) -> Op:
+    if d.flag("warp"):
+        d.choice(("sync",))
+        return Op(
+            passes=8, collective=Collective("warp barrier", d.source(d.operands(1)[0], "b32"), (), _sync_warp)
+        )
+    d.flag("cta")
+    aligned, action = d.flag("aligned") or d.opcode == "bar", d.choice(("sync", "arrive", "red"))
+    vote = poll = target = None
+    if action == "red":
+        destination, *operands, predicate = d.operands(3, 4)
+        poll, vote = _POLLS[d.choice(_POLLS)], d.source(predicate, "pred")
+        target = d.target(destination, d.choice(("u32",) if poll is _POLLS["popc"] else ("pred",)))
+    else:
+        operands = list(d.operands(1, 2) if action == "sync" else d.operands(2))
+    number, *count = (d.source(operand, "u32") for operand in operands)
+    meeting = Barrier(number, count[0] if count else None, action != "arrive", aligned, vote, poll, target)
+    return Op(passes=12, per_warp={"barriers": 1}, barrier=meeting, fences=bool(count))
+
+
+def _sync_warp(group: Group, mask: Array) -> Sequence[Array]:
+    whole = len(mask) == 1 and mask[0] == FULL_MASK
+    group.wave.budget.charge(0 if whole else 400, group.size)
+    group.wave.order.pass_warp_barrier(group.lanes, None if whole else mask)
+    return ()
+
+
+def _source_lanes(mode: str, lane: Array, b: Array, c: Array) -> tuple[Array, Array]:
+    """The lane that each lane reads, and whether that lay within its segment."""
+    b, segment = (b & 31).astype(np.int64), (c >> 8 & 31).astype(np.int64)
+    bound = lane & segment | c & 31 & ~segment
+    if mode == "up":
+        source = lane - b
+        within = source >= bound
+    else:
+        source = lane + b if mode == "down" else lane ^ b if mode == "bfly" else lane & segment | b & ~segment
+        within = source <= bound
+    return np.where(within, source, lane), within
+
+
+def _shuffle(
+    mode: str, lanes: Lanes, mask: Array, b: Array, c: Array
+) -> tuple[Callable[[Array], Array], Array, Array]:
+    """How to permute a value; whether each source was in range; and whether it took no part."""
+    if lanes.whole_warps and len(mask) == len(b) == len(c) == 1 and mask[0] == FULL_MASK:
+        source, within = _source_lanes(mode, np.arange(WARP_SIZE), b, c)
+        return (
+            (lambda a: a.reshape(-1, WARP_SIZE).take(source, axis=1).ravel()),
+            np.tile(within, lanes.warps),
+            ZEROS[1],
+        )
+    source, within = _source_lanes(mode, lanes.lane, b, c)
+    absent = (mask & lanes.present) >> source & 1 == 0
+    return (lambda a: np.where(absent, 0, lanes.table(a, 0)[lanes.row, source])), within, absent
+
+
+@instruction("shfl")
+def shuffle(d: Decoder) -> Op:
+    d.choice(("sync",))
+    mode, kind = d.choice(("up", "down", "bfly", "idx")), d.choice(("b32",))
+    destination, value, lane, clamp, mask = d.operands(5)
+    result, *in_range = d.items(destination, 1, 2)
+    line = d.line
+
+    def compute(group: Group, mask: Array, a: Array, b: Array, c: Array, undefined: Array) -> Sequence[Array]:
+        wave = group.wave
+        wave.order.exchange(group.lanes)
+        permute, within, absent = _shuffle(mode, group.lanes, mask, b, c)
+        if len(undefined) > 1:
+            undefined = permute(undefined)
+        if some(absent):
+            wave.has_undefined = True
+            undefined = np.where(
+                absent, wave.undefined_from.setdefault(line, len(wave.undefined_from) + 1), undefined
+            )
+        return (permute(spread(a, group.size)), undefined, within)[: len(targets)]
+
+    def read_mark(group: Group) -> Array:
+        return (
+            group.values[~value.index]
+            if group.wave.has_undefined and isinstance(value, Register)
+            else ZEROS[32]
+        )
+
+    def write_mark(group: Group, undefined: Array) -> None:
+        if group.wave.has_undefined and isinstance(result, Register):
+            group.values[~result.index] = undefined
+
+    sources = [*(d.source(operand, kind) for operand in (value, lane, clamp)), read_mark]
+    targets = [d.target(result, kind), write_mark, *(d.target(operand, "pred") for operand in in_range)]
+    collective = Collective("shuffle", d.source(mask, "b32"), sources, compute, targets)
+    return Op(passes=36, per_warp=_EXCHANGE, collective=collective)
+
+
+def _exchange(
+    d: Decoder,
+    what: str,
+    kind: str,
+    results: Sequence[str],
+    function: Callable[..., Sequence[Array]],
+    passes: int,
+) -> Op:
+    """The form `op.sync d, a, mask`, computed by `function` of the lanes, the mask and `a`."""
+    d.choice(("sync",))
+    destination, value, mask = d.operands(3)
+    destinations: Sequence[Operand] = d.items(destination, 1, len(results))
+    targets = [d.target(operand, result) for operand, result in zip(destinations, results, strict=False)]
+
+    def compute(group: Group, mask: Array, a: Array) -> Sequence[Array]:
+        group.wave.order.exchange(group.lanes)
+        return function(group.lanes, mask, a)[: len(targets)]
+
+    collective = Collective(what, d.source(mask, "b32"), [d.source(value, kind)], compute, targets)
+    return Op(passes=passes, per_warp=_EXCHANGE, collective=collective)
+
+
+@instruction("vote")
+def vote(d: Decoder) -> Op:
+    mode = d.choice(_VOTES)
+
+    def compute(lanes: Lanes, mask: Array, yes: Array) -> Sequence[Array]:
+        return [_VOTES[mode](lanes.across_warp(np.bitwise_or, lanes.bit * yes) & mask, lanes.present & mask)]
+
+    return _exchange(d, "vote", "pred", [d.choice(("b32",) if mode == "ballot" else ("pred",))], compute, 24)
+
+
+@instruction("match")
+def match(d: Decoder) -> Op:
+    wants_all, kind = d.choice(("any", "all")) == "all", d.choice(("b32", "b64"))
+
+    def compute(lanes: Lanes, mask: Array, a: Array) -> Sequence[Array]:
+        a = spread(a, lanes.size)
+        if a.itemsize == 8:
+            a = np.unique(a, return_inverse=True)[1].astype(np.uint32)
+        keys = join(a, lanes.warp)
+        order = np.argsort(keys)
+        starts = run_starts(keys[order])
+        peers = np.empty(lanes.size, np.uint32)
+        peers[order] = np.bitwise_or.reduceat(lanes.bit[order], np.flatnonzero(starts))[np.cumsum(starts) - 1]
+        peers &= mask
+        agree = peers == lanes.present & mask
+        return [peers * agree, agree] if wants_all else [peers]
+
+    return _exchange(d, "match", kind, ["b32", "pred"] if wants_all else ["b32"], compute, 160)
+
+
+@instruction("redux")
+def reduce(d: Decoder) -> Op:
+    combine, kind = _REDUCTIONS[d.choice(_REDUCTIONS)], d.choice(("u32", "s32", "b32"))
+    return _exchange(
+        d, "warp reduction", kind, [kind], lambda lanes, mask, a: [lanes.across_team(mask, combine, a)], 40
+    )
+
+
+@instruction("activemask")
+def active_mask(d: Decoder) -> Op:
+    write = d.target(d.operands(1)[0], d.choice(("b32",)))
+    return Op(lambda group: write(group, group.lanes.present), 12)

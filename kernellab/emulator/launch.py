@@ -1,0 +1,120 @@
+"""Run one launch, wave by wave."""
+
+import math
+from collections.abc import Sequence
+
+from kernellab.card import EMULATED_CARD
+from kernellab.emulator.budget import Halt
+from kernellab.emulator.lanes import Geometry
+from kernellab.emulator.program import Program
+from kernellab.emulator.scheduler import Scheduler
+from kernellab.emulator.wave import Setting, Wave
+from kernellab.evidence import Finding
+from kernellab.limits import launch_findings
+from kernellab.plan import Launch
+
+WAVE_THREADS = 1 << 15  # enough to hide NumPy's cost for each call, few enough to stay in the caches
+CARD_THREADS = EMULATED_CARD.sm_count * EMULATED_CARD.max_threads_per_sm
+WAVE_BYTES = 1 << 28
+MAX_RESIDENT_BYTES = 1 << 31
+MAX_RESIDENT_THREADS = 1 << 19
+MAX_THREADS = 1 << 31
+SHADOW_FACTOR = 12  # the checks' bytes for each byte of shared memory
+
+
+def _block_bytes(launch: Launch, program: Program) -> int:
+    """About how much of the host's memory one resident block takes."""
+    local = sum(
+        placed.variable.size for placed in program.linked.variables if placed.variable.space == "local"
+    )
+    shared = program.linked.static_shared_bytes + launch.shared_bytes
+    return math.prod(launch.block) * (local + 8 * program.live_registers + 100) + SHADOW_FACTOR * shared
+
+
+def refusals(launch: Launch, program: Program, parameters: Sequence[bytes]) -> list[Finding]:
+    """Why the launch cannot start; nothing if it can."""
+    entry, label = program.linked.entry, launch.label
+    if findings := launch_findings(launch, EMULATED_CARD, program.linked.static_shared_bytes):
+        return findings
+    if len(parameters) != len(entry.parameters):
+        message = (
+            f"`{label}` takes {len(entry.parameters)} parameters, but its launch passes {len(parameters)}."
+        )
+        return [Finding("argument", message)]
+    for number, (given, formal) in enumerate(zip(parameters, entry.parameters, strict=True), start=1):
+        if len(given) != formal.size:
+            message = f"Parameter {number} of `{label}` takes {formal.size} bytes, but its launch passes {len(given)}."
+            return [Finding("argument", f"{message} Pass a value of the declared type.")]
+    blocks, size = math.prod(launch.grid), math.prod(launch.block)
+    most, required = entry.bounds.get("maxntid"), entry.bounds.get("reqntid")
+    if (most and size > math.prod(most)) or (required and launch.block != (*required, 1, 1)[:3]):
+        message = (
+            f"`{label}` is launched with {size:,} threads in a block, but its launch bounds say "
+            f"{math.prod(required or most or ()):,}. Change the one or the other."
+        )
+        return [Finding("argument", message)]
+    if blocks * size > MAX_THREADS:
+        return [_too_large(launch)]
+    resident = blocks if program.syncs_grid else 1
+    if (
+        resident * size > MAX_RESIDENT_THREADS
+        or resident * _block_bytes(launch, program) > MAX_RESIDENT_BYTES
+    ):
+        cure = "It syncs its grid, so all blocks must be resident: launch fewer, and let them loop."
+        message = f"The threads of `{label}` do not fit the emulator's memory at once."
+        return [Finding("limit", f"{message} {cure if program.syncs_grid else 'Use smaller local arrays.'}")]
+    return []
+
+
+def _too_large(launch: Launch) -> Finding:
+    blocks = math.prod(launch.grid)
+    return Finding(
+        "limit",
+        f"`{launch.label}` was stopped: its {blocks:,} blocks, with {blocks * math.prod(launch.block):,} threads "
+        "in all, are more work than the emulator's budget allows. Is the grid given in threads, not blocks? "
+        "If it is right, try a smaller input.",
+    )
+
+
+def _blocks_per_wave(launch: Launch, program: Program) -> int:
+    if program.syncs_grid:
+        return math.prod(launch.grid)
+    # Each round of a contended compare-and-swap has one winner, so its cost grows with the square.
+    threads = CARD_THREADS if program.retries_swaps else WAVE_THREADS
+    return max(min(threads // math.prod(launch.block), WAVE_BYTES // _block_bytes(launch, program)), 1)
+
+
+def run_launch(setting: Setting) -> None:
+    launch, program, budget, totals = setting.launch, setting.program, setting.budget, setting.tally.launch
+    blocks, size = math.prod(launch.grid), math.prod(launch.block)
+    per_wave = _blocks_per_wave(launch, program)
+    geometry = Geometry(min(per_wave, blocks), size)
+    cheapest = math.inf
+    for number, first in enumerate(range(0, blocks, per_wave)):
+        if blocks - first < geometry.blocks:
+            geometry = Geometry(blocks - first, size)
+        started = budget.spent
+        budget.start_wave()
+        wave = Wave(setting, geometry, first)
+        budget.charge(60, geometry.size)
+        budget.charge(
+            4 * len(wave.private), sum(len(region.data) for region in wave.private) // 4 // len(wave.private)
+        )
+        budget.charge(len(wave.memory.regions), 0)
+        totals.update(blocks=geometry.blocks, threads=geometry.size)
+        totals["shared_bytes_reserved"] += geometry.blocks * (
+            program.linked.static_shared_bytes + launch.shared_bytes
+        )
+        Scheduler(wave).run()
+        setting.order.finish_wave()
+        shared = [region for region in wave.private if region.space == "shared"]
+        totals["shared_bytes_used"] += sum(
+            geometry.blocks * region.size - region.count_unset() for region in shared
+        )
+        for region in wave.private:
+            region.history = None  # it refers back to the region, and would wait for the garbage collector
+        # From the second wave on, give up as soon as even the cheapest wave so far is too dear for the rest.
+        cheapest = min(cheapest, budget.spent - started)
+        if number and not budget.affords(int(cheapest) * ((blocks - first - 1) // per_wave)):
+            setting.report.refuse([_too_large(launch)])
+            raise Halt

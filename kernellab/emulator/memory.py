@@ -1,0 +1,154 @@
+"""Memory: the arrays that a launch can reach, and where in them a group's addresses fall."""
+
+import bisect
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from kernellab.emulator.lanes import Array, Lanes, spread
+from kernellab.emulator.ptx.layout import round_up
+from kernellab.emulator.ptx.syntax import SourceLine
+
+if TYPE_CHECKING:
+    from kernellab.emulator.races import History
+
+WIDEST = 16
+# Types that only carry the bytes of one access.
+CARRIERS = {1: np.dtype("u1"), 2: np.dtype("u2"), 4: np.dtype("u4"), 8: np.dtype("u8"), 16: np.dtype("c16")}
+_ORIGIN = np.zeros(1, np.int64)
+
+Operation = Literal["load", "store", "atomic"]
+
+
+@dataclass(eq=False)
+class Site:
+    """One memory instruction. The fields from `strong` on are refined once the whole kernel is known."""
+
+    operation: Operation
+    space: str | None  # None for a generic address
+    width: int  # bytes for each thread
+    item: int  # bytes of one element of a vector
+    line: SourceLine | None
+    # Volatile, atomic, or used as such: two strong accesses never race with each other.
+    strong: bool = False
+    # What the card issues for it, as (bytes from this address, width): None if merged into another.
+    issued: tuple[int, int] | None = None
+    # How shared memory serves it: see costs.wavefronts.
+    service: Literal["load", "store", "rows", "atomic", "increment"] = "load"
+    result_used: bool = True
+
+
+class Region:
+    """One array. A shared array has a copy for each block of the wave, a local one for each thread."""
+
+    def __init__(
+        self, name: str, space: str, base: int, size: int, data: Array | None = None, copies: int = 1
+    ) -> None:
+        self.name = name
+        self.space = space
+        self.base = base
+        self.size = size
+        self.stride = round_up(size, WIDEST) if space in ("shared", "local") else 0
+        self.data = np.zeros(copies * (self.stride or size), np.uint8) if data is None else data
+        self.writable = space not in ("const", "param") and self.data.flags.writeable
+        self.item = 0  # bytes of one element, where that is known
+        self.unset: Array | None = None  # not 0 for each byte that was never written; None if there is none
+        self.recount_in = 0  # bytes to be stored before it is worth looking whether any are still unset
+        self.in_flight: Array | None = None  # not 0 for each byte that an asynchronous copy has yet to fill
+        self.history: History | None = None
+
+    def start_unset(self) -> None:
+        self.unset = np.ones(len(self.data), np.uint8)
+        if self.stride:
+            self.unset.reshape(-1, self.stride)[:, self.size :] = 0
+        self.recount_in = len(self.data) // 2
+
+    def count_unset(self) -> int:
+        count = 0 if self.unset is None else int(np.count_nonzero(self.unset))
+        self.recount_in = max(count, len(self.data) // 4)
+        if not count:
+            self.unset = None
+        return count
+
+
+class Footprint:
+    """The addresses in one register, worked out once for all the instructions that add a constant to it."""
+
+    __slots__ = ("addresses", "bits", "costs", "indices", "lanes", "low", "relative", "span")
+
+    def __init__(self, lanes: Lanes, addresses: Array) -> None:
+        self.lanes = lanes
+        self.addresses = addresses
+        signed = (
+            addresses.view(np.int64) if addresses.itemsize == 8 else addresses.view(f"u{addresses.itemsize}")
+        )
+        if len(signed) == 1:
+            self.low, self.span, self.bits, self.relative = signed.item(), 0, 0, _ORIGIN
+        else:
+            self.low = int(np.minimum.reduce(signed))
+            self.span = int(np.maximum.reduce(signed)) - self.low
+            self.relative = np.subtract(signed, self.low, dtype=np.int64) if self.span else _ORIGIN
+            self.bits = int(np.bitwise_or.reduce(self.relative))
+        self.indices: dict[tuple[int, int], Array] = {}
+        self.costs: dict[tuple[str, int, int], tuple[int, int]] = {}
+
+    def index(self, region: Region, unit: int) -> Array:
+        """Each thread's distance from the lowest address, in `unit`s, within all the region's copies."""
+        key = (region.stride if region.space == "shared" else -region.stride, unit)
+        index = self.indices.get(key)
+        if index is None:
+            index = self.relative
+            if region.stride and len(region.data) > region.stride:
+                index = (
+                    index
+                    + (self.lanes.block if region.space == "shared" else self.lanes.threads) * region.stride
+                )
+            index = self.indices[key] = index >> (unit.bit_length() - 1) if unit > 1 else index
+        return index
+
+
+class Piece(NamedTuple):
+    """The part of an access that falls, aligned and in bounds, within one region."""
+
+    region: Region
+    footprint: Footprint
+    start: int  # the lowest address, as an offset into the region
+    width: int
+    chosen: Array | None = None  # which threads of the group these are; None for all
+
+    def window(self, of: Array) -> Array:
+        """`of` (the region's data, or flags for its bytes) as elements that `index` counts."""
+        return np.ndarray((len(of) - self.start) // self.width, CARRIERS[self.width], of, self.start)
+
+    @property
+    def index(self) -> Array:
+        return self.footprint.index(self.region, self.width)
+
+    def gather(self, of: Array) -> Array:
+        window = self.window(of)
+        # `take` is the faster, but would first copy a whole array that is misaligned in the host's memory.
+        return window.take(self.index) if window.flags.aligned else window[self.index]
+
+    def scatter(self, into: Array, values: Array) -> None:
+        index = self.index
+        self.window(into)[index] = values if len(values) <= len(index) else values[-1:]
+
+    def offsets(self) -> Array:
+        """Each thread's byte offset into its copy of the region."""
+        return spread(self.footprint.relative + self.start, self.footprint.lanes.size)
+
+    def subset(self, chosen: Array) -> "Piece":
+        footprint = Footprint(self.footprint.lanes.subset(chosen), self.offsets()[chosen])
+        return Piece(self.region, footprint, footprint.low, self.width)
+
+
+class AddressMap:
+    def __init__(self, regions: Iterable[Region]) -> None:
+        self.regions = sorted(regions, key=lambda region: region.base)
+        pairs = zip(self.regions, self.regions[1:], strict=False)
+        self.borders = [(below.base + below.size + above.base) // 2 for below, above in pairs]
+
+    def nearest(self, address: int) -> Region:
+        return self.regions[bisect.bisect(self.borders, address)]

@@ -1,0 +1,109 @@
+"""A kernel made ready to run: parsed, linked, decoded and analysed, once for each PTX text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from kernellab.emulator import flow, idioms
+from kernellab.emulator.instructions.decoder import constant
+from kernellab.emulator.lanes import Geometry
+from kernellab.emulator.memory import Region
+from kernellab.emulator.ptx.layout import Placed, demangle
+from kernellab.emulator.ptx.linker import Linked, link
+from kernellab.emulator.ptx.parser import parse
+from kernellab.emulator.ptx.syntax import TYPE_BITS, Number, Special
+from kernellab.plan import Module
+
+_parse = lru_cache(maxsize=8)(parse)
+_Pairs = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Program:
+    linked: Linked
+    segments: Sequence[flow.Segment]
+    names: Mapping[str, str]
+    is_numba: bool
+    has_handoffs: bool
+    syncs_grid: bool
+    retries_swaps: bool  # whether it has a compare-and-swap loop
+    stored_through: frozenset[int] | None
+    live_registers: int  # about the most that hold a value at once
+
+    @property
+    def register_bits(self) -> Sequence[int]:
+        return self.linked.register_bits
+
+    def region(self, placed: Placed, size: int | None = None, copies: int = 1) -> Region:
+        variable = placed.variable
+        name = self.names.get(variable.name) or demangle(variable.name)
+        if name.startswith(("__local_depot", "_cudapy_")):
+            name = ""
+        region = Region(
+            name[:80], variable.space, placed.generic, variable.size if size is None else size, copies=copies
+        )
+        if variable.space == "shared":
+            region.start_unset()
+        elif values := self.linked.initial.get(placed.generic):
+            data = b"".join(_as_bytes(value, variable.type) for value in values)
+            region.data[: len(data)] = np.frombuffer(data, np.uint8)
+        return region
+
+    def private_regions(self, geometry: Geometry, dynamic_bytes: int) -> list[Region]:
+        """A wave's local and shared memory. The call frame comes first."""
+        copies = {"local": geometry.size, "shared": geometry.blocks}
+        regions = [
+            self.region(p, copies=copies[p.variable.space])
+            for p in self.linked.variables
+            if p.variable.space in copies
+        ]
+        if self.linked.dynamic_shared:
+            regions.append(self.region(self.linked.dynamic_shared, dynamic_bytes, geometry.blocks))
+        return regions
+
+
+def _as_bytes(number: Number, kind: str) -> bytes:
+    size = -(-TYPE_BITS[kind] // 8)
+    if kind in ("f16", "f32", "f64") and number.float_bits != 8 * size:
+        value = constant(number.value, f"f{number.float_bits}" if number.float_bits else "s64")
+        return value.astype(f"f{size}").tobytes()
+    return (number.value % (1 << 8 * size)).to_bytes(size, "little")
+
+
+def load_program(module: Module, entry: str) -> Program:
+    return _load(module.ptx, entry, tuple(module.sources.items()), tuple(module.names.items()))
+
+
+@lru_cache(maxsize=64)
+def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
+    linked = link(_parse(ptx), entry, dict(sources))
+    segments = flow.build(linked.statements)
+    ops = [op for segment in segments for op in segment.ops]
+    definitions = idioms.Definitions(ops)
+    idioms.mark_tentative_loads(ops, definitions)
+    idioms.mark_flag_stores(segments)
+    idioms.mark_wait_loops(segments)
+    read = {register for op in ops for register in op.reads}
+    finds_workspace = any(
+        Special("%envreg1") in op.statement.operands and read.intersection(op.writes) for op in ops
+    )
+    return Program(
+        linked=linked,
+        segments=segments,
+        names=dict(names),
+        is_numba="NumbaEnv" in ptx
+        or any(not file.endswith((".cu", ".cuh", ".h")) for file, _ in sources[:1]),
+        has_handoffs=any(op.fences for op in ops),
+        syncs_grid=finds_workspace or any(op.barrier and op.barrier.number is None for op in ops),
+        retries_swaps=any(
+            "cas" in op.statement.modifiers
+            for s in segments
+            if s.waits
+            for inner in s.loop
+            for op in inner.ops
+        ),
+        stored_through=idioms.parameters_stored_through(ops, definitions),
+        live_registers=max(len(segment.live_in | segment.writes) for segment in segments),
+    )

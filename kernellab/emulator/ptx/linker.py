@@ -1,0 +1,428 @@
+"""Turn one kernel and the functions that it calls into a flat list of statements.
+
+Calls are inlined, names become numbered registers, labels and addresses, and a guarded instruction
+becomes a branch around it.
+"""
+
+import itertools
+import math
+import re
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from kernellab.emulator.ptx.layout import CALL_FRAME, FUNCTION_ADDRESSES, WINDOWS, Layout, Placed, round_up
+from kernellab.emulator.ptx.syntax import (
+    TYPE_BITS,
+    Address,
+    Function,
+    Instruction,
+    Label,
+    Mark,
+    Name,
+    Number,
+    Operand,
+    Register,
+    Scope,
+    Sink,
+    SourceLine,
+    Special,
+    Statement,
+    Unit,
+    Variable,
+    Vector,
+)
+from kernellab.errors import InvalidPlan
+
+MAX_STATEMENTS = 100_000
+MAX_LINK_STEPS = 1_000_000
+MAX_DEPTH = 100  # of scopes and calls together
+MAX_FRAME_BYTES = 16 << 10
+CARRY = Register(0, 1)
+
+_NUMBERED = re.compile(r"(.*\D)(\d{1,9})", re.ASCII)
+_SPECIAL = re.compile(
+    r"%(n?(tid|ctaid|clusterid)\.[xyz]|laneid|n?warpid|n?smid|gridid|lanemask_\w+|clock\w*|globaltimer\w*"
+    r"|envreg\d+|\w+_smem_\w+|\w*cluster[\w.]*|pm\d\w*|current_graph_exec)"
+)
+
+
+@dataclass(frozen=True)
+class Linked:
+    entry: Function
+    statements: tuple[Statement, ...]
+    register_bits: tuple[int, ...]
+    parameters: tuple[Placed, ...]
+    variables: tuple[Placed, ...]
+    # The values that each variable starts with, by its generic address.
+    initial: Mapping[int, tuple[Number, ...]]
+    static_shared_bytes: int
+    dynamic_shared: Placed | None
+
+
+@dataclass
+class _Family:
+    """Registers declared as %r<count>. They are numbered as they are met."""
+
+    declared: Variable
+    members: dict[int, Register] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """An argument or a result of a call. It lies in the thread's call frame, in local memory."""
+
+    offset: int
+    size: int
+
+
+_Meaning = Register | Label | Vector | Placed | _Family | _Slot
+_Names = ChainMap[str, _Meaning]
+
+
+@dataclass
+class _Activation:
+    """One inlined copy of a function."""
+
+    function: Function
+    start: Label
+    end: Label
+    slots: tuple[_Slot, ...]  # results, then parameters
+    first_register: int
+    # For recursion: where each thread goes on returning, as an index into `returns`.
+    link: Register
+    returns: list[Label]
+
+
+def link(unit: Unit, entry: str, sources: Mapping[str, str]) -> Linked:
+    function = unit.functions.get(entry)
+    if function is None or not function.is_entry or function.body is None:
+        raise InvalidPlan(f"The PTX has no kernel named `{entry[:80]}`.")
+    return _Linker(unit, sources).link(function)
+
+
+def _names_in(scope: Scope) -> Iterator[str]:
+    """Every name that a scope's instructions use as a value or an address."""
+    for item in scope.items:
+        if isinstance(item, Scope):
+            yield from _names_in(item)
+        elif isinstance(item, Instruction):
+            for operand in item.operands:
+                base = operand.base if isinstance(operand, Address) else operand
+                if isinstance(base, Name):
+                    yield base.text
+
+
+class _Linker:
+    def __init__(self, unit: Unit, sources: Mapping[str, str]) -> None:
+        self.unit = unit
+        self.texts = {n: sources[file].splitlines() for n, file in unit.files.items() if file in sources}
+        self.statements: list[Statement] = []
+        self.register_bits = [CARRY.bits]
+        self.labels = itertools.count()
+        self.layout = Layout()
+        self.line: SourceLine | None = None
+        self.stack: list[_Activation] = []
+        self.steps = 0
+        self.placed: dict[int, Placed] = {}  # by the identity of the declaration
+        self.initial: dict[int, tuple[Number, ...]] = {}
+        self.global_slots = {name: slot for slot, name in enumerate(unit.variables)}
+        self.function_addresses = {name: FUNCTION_ADDRESSES + 16 * n for n, name in enumerate(unit.functions)}
+        self.frame = self.layout.place(Variable(CALL_FRAME, "local", "b8", 0, 16))
+        self.frame_top = self.frame_bytes = 0
+        self.dynamic: Placed | None = None
+        self.pointed_to: set[str] = set()
+
+    def link(self, entry: Function) -> Linked:
+        assert entry.body is not None
+        used = self.reachable(entry)
+        parameters = tuple(self.layout.place(replace(p, space="param")) for p in entry.parameters)
+        shared = [v for v in self.unit.variables.values() if v.space == "shared" and v.name in used]
+        for variable in shared:
+            if variable.size:
+                self.place(variable)
+        for name in used:
+            if name in self.unit.functions and (body := self.unit.functions[name].body):
+                for item in body.items:
+                    if isinstance(item, Variable) and item.space == "shared":
+                        self.place(item)
+        static_bytes = self.layout.used["shared"]
+        if unsized := [variable for variable in shared if not variable.size]:
+            self.dynamic = self.layout.place(replace(unsized[0], align=max(16, *(v.align for v in unsized))))
+        self.scope(entry.body, ChainMap({placed.variable.name: placed for placed in parameters}), 0)
+        self.emit("exit")
+        frame = Placed(replace(self.frame.variable, size=self.frame_bytes), self.frame.address)
+        variables = (frame, *(p for p in self.layout.placed[1:] if p is not self.dynamic))
+        statements, bits = tuple(self.statements), tuple(self.register_bits)
+        return Linked(
+            entry, statements, bits, parameters, variables, self.initial, static_bytes, self.dynamic
+        )
+
+    def reachable(self, entry: Function) -> dict[str, None]:
+        """The module's functions and variables that the kernel can get at, in a fixed order."""
+        found = {entry.name: None}
+        queue = [entry.name]
+        for name in queue:
+            if variable := self.unit.variables.get(name):
+                names = [value.text for value in variable.initial if isinstance(value, Name)]
+            else:
+                body = self.unit.functions[name].body
+                names = list(_names_in(body)) if body else []
+            for other in names:
+                if other not in found and (other in self.unit.variables or other in self.unit.functions):
+                    found[other] = None
+                    queue.append(other)
+        self.pointed_to = set(found)
+        return found
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps += steps
+        if self.steps > MAX_LINK_STEPS or len(self.statements) > MAX_STATEMENTS:
+            raise InvalidPlan(
+                f"The PTX is too large: with its calls inlined, a kernel may have {MAX_STATEMENTS:,} instructions."
+            )
+
+    def emit(self, name: str, *operands: Operand, guard: Register | None = None) -> None:
+        self.spend()
+        opcode, *modifiers = name.split(".")
+        self.statements.append(Statement(opcode, tuple(modifiers), operands, self.line, guard))
+
+    def new_label(self) -> Label:
+        return Label(next(self.labels))
+
+    def new_register(self, bits: int) -> Register:
+        self.register_bits.append(bits)
+        return Register(len(self.register_bits) - 1, bits)
+
+    def new_slot(self, variable: Variable) -> _Slot:
+        slot = _Slot(round_up(self.frame_top, max(variable.align, 16)), variable.size)
+        self.frame_top = slot.offset + slot.size
+        self.frame_bytes = max(self.frame_bytes, self.frame_top)
+        if self.frame_bytes > MAX_FRAME_BYTES:
+            raise InvalidPlan(f"The PTX is too large: its calls pass more than {MAX_FRAME_BYTES:,} bytes.")
+        return slot
+
+    def place(self, variable: Variable, depth: int = 0) -> Placed:
+        if id(variable) not in self.placed:
+            if depth > MAX_DEPTH:
+                raise InvalidPlan("The PTX is too large: its initializers form too long a chain.")
+            slot = self.global_slots.setdefault(variable.name, len(self.global_slots))
+            placed = self.placed[id(variable)] = self.layout.place(variable, slot)
+            self.initial[placed.generic] = tuple(
+                value if isinstance(value, Number) else self.module_address(value, depth + 1)
+                for value in variable.initial
+            )
+        return self.placed[id(variable)]
+
+    def module_address(self, name: Name, depth: int = 0) -> Number:
+        if name.text in self.function_addresses:
+            return Number(self.function_addresses[name.text])
+        variable = self.unit.variables.get(name.text)
+        if variable is None:
+            raise InvalidPlan(f"Malformed PTX: `{name.text[:60]}` is used but not declared.")
+        is_dynamic = variable.space == "shared" and not variable.size
+        placed = self.dynamic if is_dynamic and self.dynamic else self.place(variable, depth)
+        return Number(
+            (placed.generic if name.generic else placed.address) + name.offset, symbol=variable.space
+        )
+
+    def scope(self, scope: Scope, outer: _Names, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise InvalidPlan("The PTX is too large: its calls and scopes nest too deeply.")
+        self.spend(len(scope.items) + 1)
+        names = outer.new_child()
+        frame_top = self.frame_top
+        marks = [item for item in scope.items if isinstance(item, Mark)]
+        names.update({mark.name: self.new_label() for mark in marks})
+        if len(names.maps[0]) != len(marks):
+            raise InvalidPlan("Malformed PTX: a label is defined twice.")
+        for mark in marks:
+            if mark.targets:
+                names[mark.name] = Vector(tuple(self.resolve(Name(target), names) for target in mark.targets))
+        for item in scope.items:
+            if isinstance(item, Instruction):
+                self.instruction(item, names, depth)
+            elif isinstance(item, Scope):
+                self.scope(item, names, depth + 1)
+            elif isinstance(item, Variable):
+                self.declare(item, names)
+            elif not item.targets:
+                self.emit("label", self.resolve(Name(item.name), names))
+        self.frame_top = frame_top
+
+    def declare(self, variable: Variable, names: _Names) -> None:
+        if variable.space == "reg" and variable.count is not None:
+            names[f"{variable.name}<>"] = _Family(variable)
+        elif variable.space == "reg":
+            bits = TYPE_BITS[variable.type]
+            parts = tuple(
+                self.new_register(bits) for _ in range(min(variable.size // math.ceil(bits / 8), 4))
+            )
+            names[variable.name] = parts[0] if len(parts) == 1 else Vector(parts)
+            if len(parts) > 1:
+                names.update(
+                    {f"{variable.name}.{axis}": part for axis, part in zip("xyzw", parts, strict=False)}
+                )
+        elif variable.space == "param":
+            names[variable.name] = self.new_slot(variable)
+        else:
+            names[variable.name] = self.place(variable)
+
+    def meaning(self, text: str, names: _Names) -> _Meaning | None:
+        numbered = _NUMBERED.fullmatch(text[:200])
+        for level in names.maps:
+            if text in level:
+                return level[text]
+            if numbered and isinstance(family := level.get(f"{numbered[1]}<>"), _Family):
+                number = int(numbered[2])
+                if number < (family.declared.count or 0):
+                    if number not in family.members:
+                        family.members[number] = self.new_register(TYPE_BITS[family.declared.type])
+                    return family.members[number]
+        return None
+
+    def resolve(self, operand: Operand, names: _Names) -> Operand:
+        self.spend()
+        if isinstance(operand, Vector):
+            return Vector(tuple(self.resolve(item, names) for item in operand.items))
+        if isinstance(operand, Address):
+            return Address(self.resolve(operand.base, names), operand.offset)
+        if not isinstance(operand, Name):
+            return operand
+        match self.meaning(operand.text, names):
+            case Register() as register if not operand.offset:
+                return replace(register, negated=True) if operand.negated else register
+            case Label() | Vector() as found:
+                return found
+            case Placed() as placed:
+                return Number(placed.address + operand.offset, symbol=placed.variable.space)
+            case _Slot() as slot:
+                return Number(self.frame.address + slot.offset + operand.offset, symbol=CALL_FRAME)
+        if operand.text == "WARP_SZ":
+            return Number(32)
+        return (
+            Special(operand.text) if _SPECIAL.fullmatch(operand.text[:60]) else self.module_address(operand)
+        )
+
+    def instruction(self, instruction: Instruction, names: _Names, depth: int) -> None:
+        for file, number in instruction.frames:
+            if file in self.texts:
+                text = self.texts[file][number - 1].strip() if 0 < number <= len(self.texts[file]) else ""
+                self.line = SourceLine(self.unit.files[file], number, text)
+                break
+        opcode = instruction.opcode.partition(".")[0]
+        guard = self.resolve(instruction.guard, names) if instruction.guard else None
+        if not (guard is None or (isinstance(guard, Register) and guard.bits == 1)) or opcode == "label":
+            raise InvalidPlan(f"Malformed PTX: `{instruction.opcode[:60]}` has a guard that is no predicate.")
+        after = self.new_label() if guard and opcode != "bra" else None
+        if guard and after:
+            self.emit("bra", after, guard=replace(guard, negated=not guard.negated))
+        if opcode == "call":
+            self.call(instruction, names, depth)
+        elif opcode == "ret" and self.stack:
+            self.emit("bra", self.stack[-1].end)
+        else:
+            operands = (self.resolve(operand, names) for operand in instruction.operands)
+            self.emit(
+                "exit" if opcode == "ret" else instruction.opcode, *operands, guard=None if after else guard
+            )
+        if after:
+            self.emit("label", after)
+
+    def call(self, instruction: Instruction, names: _Names, depth: int) -> None:
+        match instruction.operands:
+            case (Vector(results), Name() as callee, Vector(arguments), *_):
+                pass
+            case (Name() as callee, Vector(arguments), *_):
+                results = ()
+            case (Vector(results), Name() as callee, *_):
+                arguments = ()
+            case (Name() as callee, *_):
+                results = arguments = ()
+            case _:
+                raise InvalidPlan("Malformed PTX: a call names no function.")
+        passed = [
+            self.meaning(o.text, names) if isinstance(o, Name) else None for o in (*results, *arguments)
+        ]
+        slots = tuple(slot for slot in passed if isinstance(slot, _Slot))
+        if len(slots) != len(passed):
+            self.emit("call unsupported.a call that passes its arguments in registers")
+        elif isinstance(pointer := self.meaning(callee.text, names), Register):
+            self.call_through(pointer, len(results), slots, depth)
+        elif callee.text not in self.unit.functions:
+            raise InvalidPlan(f"Malformed PTX: `{callee.text[:60]}` is called but not declared.")
+        else:
+            self.call_function(self.unit.functions[callee.text], len(results), slots, depth)
+
+    def call_through(self, pointer: Register, results: int, slots: tuple[_Slot, ...], depth: int) -> None:
+        """An indirect call: compare the pointer with each function that it could name."""
+        done = self.new_label()
+        self.spend(len(self.unit.functions))
+        for name, function in self.unit.functions.items():
+            sizes = [variable.size for variable in (*function.results, *function.parameters)]
+            fits = len(function.results) == results and sizes == [slot.size for slot in slots]
+            if fits and name in self.pointed_to and not function.is_entry:
+                other, differs = self.new_label(), self.new_register(1)
+                self.emit("setp.ne.b64", differs, pointer, Number(self.function_addresses[name]))
+                self.emit("bra", other, guard=differs)
+                self.call_function(function, results, slots, depth)
+                self.emit("bra", done)
+                self.emit("label", other)
+        self.emit("trap")
+        self.emit("label", done)
+
+    def address_of(self, slot: _Slot) -> Address:
+        return Address(Number(WINDOWS["local"] + self.frame.address + slot.offset))
+
+    def call_function(self, function: Function, results: int, slots: tuple[_Slot, ...], depth: int) -> None:
+        formals = (*function.results, *function.parameters)
+        if len(formals) != len(slots) or results != len(function.results) or function.is_entry:
+            raise InvalidPlan(f"Malformed PTX: a call does not fit `{function.name[:60]}`.")
+        if function.body is None:
+            addresses = [self.address_of(slot) for slot in slots]
+            self.emit(f"call.{function.name}", *([] if results else [Sink()]), *addresses)
+            return
+        if active := next((a for a in self.stack if a.function is function), None):
+            self.recurse(active, results, slots)
+            return
+        line, first = self.line, len(self.register_bits)
+        start, end, after = self.new_label(), self.new_label(), self.new_label()
+        activation = _Activation(function, start, end, slots, first, self.new_register(32), [after])
+        self.stack.append(activation)
+        self.emit("mov.u32", activation.link, Number(0))
+        self.emit("label", start)
+        self.scope(
+            function.body, ChainMap({v.name: s for v, s in zip(formals, slots, strict=True)}), depth + 1
+        )
+        self.emit("label", end)
+        if len(activation.returns) > 1:
+            self.emit("brx.idx", activation.link, Vector(tuple(activation.returns)))
+        self.emit("label", after)
+        self.stack.pop()
+        self.line = line
+
+    def recurse(self, active: _Activation, results: int, slots: tuple[_Slot, ...]) -> None:
+        """Re-enter an inlined function: push its state, pass the arguments, jump, and undo all on return."""
+        reentered = self.stack[self.stack.index(active) :]
+        bodies = [item for a in reentered if a.function.body for item in a.function.body.items]
+        if any(isinstance(item, Variable) and item.space == "local" for item in bodies):
+            self.emit("call unsupported.a recursive function with local arrays")
+            return
+        saved = Vector(
+            tuple(
+                Register(n, self.register_bits[n])
+                for n in range(active.first_register, len(self.register_bits))
+            )
+        )
+        self.spend(len(saved.items))
+        # Each move is (from, to, bytes) within the call frame.
+        pairs = list(zip(slots, active.slots, strict=True))
+        inward = [Number(n) for mine, its in pairs[results:] for n in (mine.offset, its.offset, mine.size)]
+        outward = [Number(n) for mine, its in pairs[:results] for n in (its.offset, mine.offset, mine.size)]
+        back = self.new_label()
+        self.emit("call stack.push", saved, Vector(tuple(inward)))
+        self.emit("mov.u32", active.link, Number(len(active.returns)))
+        active.returns.append(back)
+        self.emit("bra", active.start)
+        self.emit("label", back)
+        self.emit("call stack.pop", saved, Vector(tuple(outward)))

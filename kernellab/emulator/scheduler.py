@@ -1,0 +1,171 @@
+"""Run one wave: always the lowest segment that has threads, and all of them together."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from kernellab.emulator import diagnoses, undefined
+from kernellab.emulator.budget import Halt
+from kernellab.emulator.flow import Segment
+from kernellab.emulator.lanes import ZEROS, Array, Group, Lanes
+from kernellab.emulator.meetings import Barriers, Collectives
+from kernellab.emulator.wave import Wave
+
+TURNS_BEFORE_YIELDING = 256  # for a loop that polls but keeps changing memory
+QUIET_ROUNDS_OF_A_DEADLOCK = 3  # when the waiting threads do nothing else
+QUIET_ROUNDS_OF_A_LIKELY_DEADLOCK = 100
+
+
+class Scheduler:
+    def __init__(self, wave: Wave) -> None:
+        self.wave = wave
+        self.segments = wave.program.segments
+        self.ready: defaultdict[int, list[Array]] = defaultdict(list)  # threads, by the segment they are at
+        self.spinning: defaultdict[int, list[Array]] = defaultdict(list)  # by their loop's latch
+        self.barriers = Barriers(wave)
+        self.collectives = Collectives(wave)
+        self.changes_at: dict[int, int] = {}  # wave.changes, when each latch was last passed
+        self.turns: Counter[int] = Counter()
+        self.last_round: object = None
+        self.quiet_rounds = 0
+        self.last_spinner = (self.segments[0], 0)
+
+    def run(self) -> None:
+        self.ready[0].append(self.wave.geometry.threads)
+        while self.wave.living:
+            if not self.ready:
+                self.unblock()
+                continue
+            index = min(self.ready)
+            parts = self.ready.pop(index)
+            threads = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
+            self.wave.budget.charge(20 + len(self.ready) // 16, len(threads))
+            self.advance(Group(self.wave, Lanes(self.wave.geometry, threads)), self.segments[index])
+
+    def advance(self, group: Group, segment: Segment) -> None:
+        """Run a group until it splits, waits, ends, or catches up with other threads."""
+        others = min(self.ready, default=len(self.segments))
+        while True:
+            self.execute(group, segment)
+            if segment.meeting and not self.meet(group, segment):
+                return self.save(group, segment)
+            following = (
+                self.branch(group, segment) if segment.selector else next(iter(segment.successors), segment)
+            )
+            if following is None:
+                return None
+            if segment.polls and self.should_yield(segment):
+                self.save(group, segment)
+                return self.spinning[segment.index].append(group.lanes.threads)
+            if following.index >= others or following.is_end:
+                self.save(group, segment)
+                return self.send(group.lanes, following)
+            segment = following
+
+    def execute(self, group: Group, segment: Segment) -> None:
+        wave, tally, index = self.wave, self.wave.tally, segment.index
+        wave.budget.charge(segment.passes, group.size)
+        if wave.budget.spent > wave.budget.deadline:
+            if self.quiet_rounds > QUIET_ROUNDS_OF_A_LIKELY_DEADLOCK:
+                self.report_endless_wait()
+            diagnoses.out_of_budget(wave, segment.line, int(group.lanes.threads[0]))
+            raise Halt
+        tally.threads[index] += group.size
+        tally.warps[index] += group.lanes.warps
+        if wave.copies:
+            tally.threads_with_copies[index] += int(np.count_nonzero(group.lanes.of(wave.copies_in_flight)))
+        group.written |= segment.writes
+        if wave.has_undefined:
+            return undefined.run_marking(group, segment)
+        drop, drop_normal = group.values.pop, group.normal.pop
+        for run, dead in segment.steps:
+            run(group)
+            for register in dead:
+                drop(register, None)
+                drop_normal(register, None)
+
+    def meet(self, group: Group, segment: Segment) -> bool:
+        assert segment.meeting
+        passed = (self.barriers if segment.meeting.barrier else self.collectives).arrive(group, segment)
+        if passed:
+            self.note_results(group, segment)
+        return passed
+
+    def note_results(self, group: Group, segment: Segment) -> None:
+        assert segment.meeting
+        group.written.update(segment.meeting.writes)
+        if self.wave.has_undefined and segment.meeting.statement.opcode != "shfl":
+            group.values.update({~register: ZEROS[32] for register in segment.meeting.writes})
+
+    def branch(self, group: Group, segment: Segment) -> Segment | None:
+        """Where the whole group goes; or None, after sending each thread its own way."""
+        assert segment.selector
+        choice, ways = segment.selector(group), segment.successors
+        if choice.dtype == bool:
+            taken = np.count_nonzero(choice)
+            if taken in (0, len(choice)):
+                return ways[bool(taken)]
+            parts = [(ways[0], ~choice), (ways[1], choice)]
+        else:
+            choice = np.minimum(choice, len(ways) - 1)
+            parts = [(ways[way], choice == way) for way in np.unique(choice)]
+            self.wave.budget.charge(40 + 4 * len(parts), group.size)
+            if len(parts) == 1:
+                return parts[0][0]
+        self.save(group, segment)
+        for way, chosen in parts:
+            self.send(group.lanes.subset(chosen), way)
+        return None
+
+    def save(self, group: Group, segment: Segment) -> None:
+        saved = group.save(segment.kept)
+        self.wave.budget.charge(0 if group.lanes.is_everyone else 8 * saved, group.size)
+
+    def send(self, lanes: Lanes, segment: Segment) -> None:
+        if segment.is_end:
+            self.wave.retire(lanes)
+        else:
+            self.ready[segment.index].append(lanes.threads)
+
+    def should_yield(self, latch: Segment) -> bool:
+        """Whether a loop seems to be waiting for threads that cannot run until it steps aside."""
+        unchanged = self.changes_at.get(latch.index) == self.wave.changes
+        self.changes_at[latch.index] = self.wave.changes
+        self.turns[latch.index] += 1
+        return (latch.waits and unchanged) or self.turns[latch.index] % TURNS_BEFORE_YIELDING == 0
+
+    def unblock(self) -> None:
+        """No thread can run: complete the meetings that can be, or else let the spinning threads look again."""
+        resumed = list(self.collectives.release()) if self.collectives.parties else []
+        if not resumed and self.barriers.waiting:
+            resumed = list(self.barriers.release())
+        for segment, group in resumed:
+            self.note_results(group, segment)
+            self.save(group, segment)
+            self.send(group.lanes, segment.successors[0])
+        if resumed:
+            return
+        if not self.spinning:
+            (self.collectives if self.collectives.parties else self.barriers).report_deadlock()
+            raise Halt
+        latches = [self.segments[index] for index in sorted(self.spinning)]
+        this_round = (
+            self.wave.changes,
+            self.wave.living,
+            [(s.index, sum(map(len, self.spinning[s.index]))) for s in latches],
+        )
+        self.quiet_rounds = self.quiet_rounds + 1 if this_round == self.last_round else 0
+        self.last_round, self.last_spinner = (
+            this_round,
+            (latches[0], int(self.spinning[latches[0].index][0][0])),
+        )
+        if self.quiet_rounds >= QUIET_ROUNDS_OF_A_DEADLOCK and all(latch.only_waits for latch in latches):
+            self.report_endless_wait()
+        for latch in latches:
+            self.ready[latch.successors[0].index] += self.spinning.pop(latch.index)
+
+    def report_endless_wait(self) -> None:
+        latch, thread = self.last_spinner
+        polls = (op.statement.line for segment in latch.loop for op in segment.ops if op.polls)
+        diagnoses.endless_wait(self.wave, next(polls, latch.line), thread)
+        raise Halt

@@ -1,0 +1,158 @@
+"""A wave: the blocks of a launch that are resident together, and all their state."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kernellab.card import EMULATED_CARD
+from kernellab.emulator.budget import Budget
+from kernellab.emulator.lanes import FULL_MASK, Array, Geometry, Lanes, RegisterFile
+from kernellab.emulator.memory import AddressMap, Piece, Region, Site
+from kernellab.emulator.ordering import Ordering
+from kernellab.emulator.ptx.layout import GRID_WORKSPACE
+from kernellab.emulator.ptx.syntax import SourceLine
+from kernellab.emulator.report import Report
+from kernellab.emulator.tally import Tally
+from kernellab.evidence import WARP_SIZE, Watch
+from kernellab.plan import Dim3, Launch
+
+if TYPE_CHECKING:
+    from kernellab.emulator.program import Program
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all the waves of one launch have in common."""
+
+    launch: Launch
+    number: int
+    program: "Program"
+    regions: Sequence[Region]  # global, constant and parameter memory
+    only_read: frozenset[Region]
+    order: Ordering
+    tally: Tally
+    report: Report
+    budget: Budget
+    watch: Watch | None
+
+
+@dataclass
+class Copy:
+    """Asynchronous copies, issued together, that have not been waited for."""
+
+    site: Site
+    piece: Piece
+    batch: Array  # for each thread, how many groups it had committed before
+
+
+class Wave:
+    def __init__(self, setting: Setting, geometry: Geometry, first_block: int) -> None:
+        self.launch, self.launch_number, self.program = setting.launch, setting.number, setting.program
+        self.order, self.tally, self.only_read = setting.order, setting.tally, setting.only_read
+        self.report, self.budget = setting.report, setting.budget
+        self.geometry = geometry
+        self.first_block = first_block
+        self.first_thread = first_block * geometry.block_size
+        self.order.start_wave(geometry, self.first_thread)
+        self.registers = RegisterFile(geometry.size, self.program.register_bits)
+        self.private = self.program.private_regions(geometry, self.launch.shared_bytes)
+        self.memory = AddressMap([*setting.regions, *self.private])
+        self.specials: dict[str, Array] = {}
+
+        self.living = geometry.size
+        self.living_in_block = np.full(geometry.blocks, geometry.block_size)
+        lanes_in_warp = np.minimum(
+            geometry.block_size - WARP_SIZE * np.arange(geometry.warps_per_block), WARP_SIZE
+        )
+        self.living_lanes = np.tile(((1 << lanes_in_warp) - 1).astype(np.uint32), geometry.blocks)
+        self.changes = 0  # counts the writes that another thread could be waiting for
+        self.stored_at: Array | None = None  # when each thread last stored, once any lane waits for another
+        self.has_undefined = False  # whether a shuffle has read from a lane that took no part
+        self.undefined_from: dict[SourceLine | None, int] = {}  # the mark of each line with such a shuffle
+
+        self.copies: list[Copy] = []
+        self.committed = np.zeros(geometry.size, np.int32)
+        self.copies_in_flight = np.zeros(geometry.size, np.int32)
+        self.phase_ticks: dict[Region, Array] = {}  # when each mbarrier last completed a phase
+        self.call_depth = np.zeros(geometry.size, np.int32)
+        self.call_stack: dict[tuple[int, int], Array] = {}  # by call and register: [depth, thread]
+
+        self.watched: int | None = None
+        self.times_watched: Counter[Site] = Counter()
+        watch = setting.watch
+        if (
+            watch
+            and 0 <= watch.block - first_block < geometry.blocks
+            and 0 <= watch.warp < geometry.warps_per_block
+        ):
+            self.watched = (watch.block - first_block) * geometry.warps_per_block + watch.warp
+
+    def retire(self, lanes: Lanes) -> None:
+        self.living -= lanes.size
+        if self.living:
+            np.subtract.at(self.living_in_block, lanes.block, 1)
+            np.subtract.at(self.living_lanes, lanes.warp, lanes.bit)
+
+    def special(self, name: str) -> Array:
+        if name not in self.specials:
+            self.specials[name] = np.atleast_1d(SPECIALS[name](self)).astype(np.uint32)
+        return self.specials[name]
+
+    def thread_index(self, axis: int) -> Array:
+        geometry = self.geometry
+        within_block = _coordinate(geometry.rank[: geometry.block_size], self.launch.block, axis)
+        return within_block if len(within_block) == 1 else np.tile(within_block, geometry.blocks)
+
+    def block_index(self, axis: int) -> Array:
+        blocks = _coordinate(self.first_block + np.arange(self.geometry.blocks), self.launch.grid, axis)
+        return blocks if len(blocks) == 1 else blocks.repeat(self.geometry.block_size)
+
+
+def _coordinate(ranks: Array, shape: Dim3, axis: int) -> Array:
+    values = (ranks // (1, shape[0], shape[0] * shape[1])[axis] % shape[axis]).astype(np.uint32)
+    return values[:1] if (values == values[0]).all() else values
+
+
+def _axis_specials(axis: int) -> dict[str, Callable[[Wave], Array | int]]:
+    letter = "xyz"[axis]
+    return {
+        f"%tid.{letter}": lambda wave: wave.thread_index(axis),
+        f"%ntid.{letter}": lambda wave: wave.launch.block[axis],
+        f"%ctaid.{letter}": lambda wave: wave.block_index(axis),
+        f"%nctaid.{letter}": lambda wave: wave.launch.grid[axis],
+    }
+
+
+SPECIALS: dict[str, Callable[[Wave], Array | int]] = {
+    **_axis_specials(0),
+    **_axis_specials(1),
+    **_axis_specials(2),
+    "%laneid": lambda wave: wave.geometry.lane,
+    "%warpid": lambda wave: wave.geometry.rank // WARP_SIZE,
+    "%nwarpid": lambda wave: EMULATED_CARD.max_threads_per_sm // WARP_SIZE,
+    "%smid": lambda wave: (wave.first_block + wave.geometry.block) % EMULATED_CARD.sm_count,
+    "%nsmid": lambda wave: EMULATED_CARD.sm_count,
+    "%gridid": lambda wave: wave.launch_number + 1,
+    "%lanemask_eq": lambda wave: 1 << wave.geometry.lane,
+    "%lanemask_lt": lambda wave: (1 << wave.geometry.lane) - 1,
+    "%lanemask_le": lambda wave: (2 << wave.geometry.lane) - 1,
+    "%lanemask_gt": lambda wave: FULL_MASK ^ ((2 << wave.geometry.lane) - 1),
+    "%lanemask_ge": lambda wave: FULL_MASK ^ ((1 << wave.geometry.lane) - 1),
+    "%dynamic_smem_size": lambda wave: wave.launch.shared_bytes,
+    "%total_smem_size": lambda wave: wave.launch.shared_bytes + wave.program.linked.static_shared_bytes,
+    # The driver passes cooperative groups the address of the grid's barrier in these two.
+    "%envreg1": lambda wave: GRID_WORKSPACE >> 32,
+    "%envreg2": lambda wave: GRID_WORKSPACE & FULL_MASK,
+}
+# These count the emulator's steps. They only ever rise, and say nothing of a card's time.
+CLOCKS = {
+    "%clock": 0,
+    "%clock64": 0,
+    "%clock_hi": 32,
+    "%globaltimer": 0,
+    "%globaltimer_lo": 0,
+    "%globaltimer_hi": 32,
+}
