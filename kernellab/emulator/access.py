@@ -141,35 +141,32 @@ def _locate_each(group: Group, site: Site, addresses: Array) -> list[Piece]:
     return pieces
 
 
-def _cost(site: Site, space: str, lanes: Lanes, offsets: Array) -> tuple[int, int]:
+def _cost(site: Site, space: str, lanes: Lanes, offsets: Array, width: int) -> tuple[int, int]:
     """Sectors or wavefronts, and how many of them no layout could avoid."""
-    assert site.issued is not None
     if space == "global":
         return costs.sectors(lanes, offsets), 0
-    return costs.wavefronts(lanes, offsets, site.issued[1], site.service)
+    return costs.wavefronts(lanes, offsets, width, site.service)
 
 
 def _count(wave: Wave, site: Site, space: str, footprint: Footprint, low: int) -> None:
-    assert site.issued is not None
-    lanes, (shift, width) = footprint.lanes, site.issued
-    cost = (0, 0)
-    if space in ("global", "shared"):
-        # Moving every address by whole sectors, or by whole words, leaves the cost as it is.
-        phase = (low + shift) % (SECTOR_BYTES if space == "global" else max(width, BANK_BYTES))
-        key = (space if space == "global" else site.service, width, phase)
-        if key not in footprint.costs:
-            footprint.costs[key] = _cost(
-                site, space, lanes, footprint.relative + phase if phase else footprint.relative
-            )
-            wave.budget.charge(
-                2 if lanes.size == lanes.warps else 16 if space == "global" else 40, lanes.size
-            )
-        cost = footprint.costs[key]
-    wave.tally.access(site, space, lanes, *cost)
+    lanes = footprint.lanes
+    for shift, width in site.issued:
+        cost = (0, 0)
+        if space in ("global", "shared"):
+            # Moving every address by whole sectors, or by whole words, leaves the cost as it is.
+            phase = (low + shift) % (SECTOR_BYTES if space == "global" else max(width, BANK_BYTES))
+            key = (space if space == "global" else site.service, width, phase)
+            if key not in footprint.costs:
+                offsets = footprint.relative + phase if phase else footprint.relative
+                footprint.costs[key] = _cost(site, space, lanes, offsets, width)
+                passes = 2 if lanes.size == lanes.warps else 16 if space == "global" else 40
+                wave.budget.charge(passes, lanes.size)
+            cost = footprint.costs[key]
+        wave.tally.access(site, space, width, lanes, *cost)
 
 
 def _watch(wave: Wave, site: Site, piece: Piece) -> None:
-    assert wave.watched is not None and site.issued is not None
+    assert wave.watched is not None
     region, lanes, report = piece.region, piece.footprint.lanes, wave.report
     if region.space not in ("global", "shared") or len(report.accesses) >= MAX_WATCHED:
         return
@@ -181,18 +178,19 @@ def _watch(wave: Wave, site: Site, piece: Piece) -> None:
         return
     wave.times_watched[site] += 1
     origin = region.base % (NEAR_SPACING if region.space == "shared" else ALLOCATION_ALIGNMENT)
-    offsets = piece.offsets()[chosen] + origin + site.issued[0]
-    by_lane = dict(zip(warp.lane.tolist(), offsets.tolist(), strict=True))
-    report.accesses.append(
-        WarpAccess(
-            launch=wave.launch_number,
-            line=site.line.number if site.line else None,
-            source=site.line.text if site.line else "",
-            space="shared" if region.space == "shared" else "global",
-            operation=site.operation,
-            array=region.name,
-            width=site.issued[1],
-            offsets=tuple(by_lane.get(lane) for lane in range(WARP_SIZE)),
-            cost=_cost(site, region.space, warp, offsets)[0],
+    for shift, width in site.issued:
+        offsets = piece.offsets()[chosen] + origin + shift
+        by_lane = dict(zip(warp.lane.tolist(), offsets.tolist(), strict=True))
+        report.accesses.append(
+            WarpAccess(
+                launch=wave.launch_number,
+                line=site.line.number if site.line else None,
+                source=site.line.text if site.line else "",
+                space="shared" if region.space == "shared" else "global",
+                operation=site.operation,
+                array=region.name,
+                width=width,
+                offsets=tuple(by_lane.get(lane) for lane in range(WARP_SIZE)),
+                cost=_cost(site, region.space, warp, offsets, width)[0],
+            )
         )
-    )

@@ -92,7 +92,7 @@ class Barriers:
         ayes, places = np.bincount(key, self.votes[threads])[key], self.at[threads]
         self.at[threads] = -1
         self.waiting -= len(threads)
-        for index in np.flatnonzero(np.bincount(places)):
+        for index in np.flatnonzero(np.bincount(places)).tolist():
             segment, here = wave.program.segments[index], places == index
             group, barrier = Group(wave, Lanes(geometry, threads[here])), _barrier(segment)
             if barrier.poll and barrier.target:

@@ -3,7 +3,7 @@
 import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,13 @@ if TYPE_CHECKING:
 
 WIDEST = 16
 # Types that only carry the bytes of one access.
-CARRIERS = {1: np.dtype("u1"), 2: np.dtype("u2"), 4: np.dtype("u4"), 8: np.dtype("u8"), 16: np.dtype("c16")}
+CARRIERS: dict[int, np.dtype[Any]] = {
+    1: np.dtype("u1"),
+    2: np.dtype("u2"),
+    4: np.dtype("u4"),
+    8: np.dtype("u8"),
+    16: np.dtype("c16"),
+}
 _ORIGIN = np.zeros(1, np.int64)
 
 Operation = Literal["load", "store", "atomic"]
@@ -33,8 +39,8 @@ class Site:
     line: SourceLine | None
     # Volatile, atomic, or used as such: two strong accesses never race with each other.
     strong: bool = False
-    # What the card issues for it, as (bytes from this address, width): None if merged into another.
-    issued: tuple[int, int] | None = None
+    # The accesses that the card makes of it, as (bytes from this address, width). They are what is counted.
+    issued: tuple[tuple[int, int], ...] = ()
     # How shared memory serves it: see costs.wavefronts.
     service: Literal["load", "store", "rows", "atomic", "increment"] = "load"
     result_used: bool = True
@@ -119,20 +125,20 @@ class Piece(NamedTuple):
     chosen: Array | None = None  # which threads of the group these are; None for all
 
     def window(self, of: Array) -> Array:
-        """`of` (the region's data, or flags for its bytes) as elements that `index` counts."""
+        """`of` (the region's data, or flags for its bytes) as an array that `elements` indexes."""
         return np.ndarray((len(of) - self.start) // self.width, CARRIERS[self.width], of, self.start)
 
     @property
-    def index(self) -> Array:
+    def elements(self) -> Array:
         return self.footprint.index(self.region, self.width)
 
     def gather(self, of: Array) -> Array:
         window = self.window(of)
         # `take` is the faster, but would first copy a whole array that is misaligned in the host's memory.
-        return window.take(self.index) if window.flags.aligned else window[self.index]
+        return window.take(self.elements) if window.flags.aligned else window[self.elements]
 
     def scatter(self, into: Array, values: Array) -> None:
-        index = self.index
+        index = self.elements
         self.window(into)[index] = values if len(values) <= len(index) else values[-1:]
 
     def offsets(self) -> Array:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from kernellab.emulator import flow, idioms
+from kernellab.emulator import assembler, flow, idioms
 from kernellab.emulator.instructions.decoder import constant
 from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.memory import Region
@@ -85,6 +85,9 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
     idioms.mark_tentative_loads(ops, definitions)
     idioms.mark_flag_stores(segments)
     idioms.mark_wait_loops(segments)
+    assembler.narrow_vector_loads(ops)
+    assembler.merge_shared_accesses(segments, ops, definitions)
+    assembler.sink_arithmetic(segments)
     read = {register for op in ops for register in op.reads}
     finds_workspace = any(
         Special("%envreg1") in op.statement.operands and read.intersection(op.writes) for op in ops

@@ -27,11 +27,11 @@ class Tally:
         self.warps = [0] * len(segments)
         self.threads_with_copies = [0] * len(segments)
         # Requests, threads, cost and unavoidable cost.
-        self.accesses: defaultdict[tuple[Site, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+        self.accesses: defaultdict[tuple[Site, str, int], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
         self.launch = Counter(launches=1)
 
-    def access(self, site: Site, space: str, lanes: Lanes, cost: int, ideal: int) -> None:
-        totals = self.accesses[site, space]
+    def access(self, site: Site, space: str, width: int, lanes: Lanes, cost: int, ideal: int) -> None:
+        totals = self.accesses[site, space, width]
         totals[0] += lanes.warps
         totals[1] += lanes.size
         totals[2] += cost
@@ -49,8 +49,8 @@ class Tally:
                         counts["flops_during_async_copies"] += amount * self.threads_with_copies[index]
                 for name, amount in per_warp.items():
                     counts[name] += amount * warps
-        for (site, space), totals in self.accesses.items():
-            for key, amount in _access_counts(site, space, *totals):
+        for (site, space, width), totals in self.accesses.items():
+            for key, amount in _access_counts(site, space, width, *totals):
                 by_line[site.line][key] += amount
         total: Counter[_Key] = Counter()
         for counts in by_line.values():
@@ -63,10 +63,9 @@ class Tally:
 
 
 def _access_counts(
-    site: Site, space: str, requests: int, threads: int, cost: int, ideal: int
+    site: Site, space: str, width: int, requests: int, threads: int, cost: int, ideal: int
 ) -> Iterator[tuple[_Key, int]]:
-    assert site.issued is not None
-    width, name = site.issued[1], f"{space}_{site.operation}"
+    name = f"{space}_{site.operation}"
     if space == "local":
         yield "local_bytes", threads * width
     if space not in ("global", "shared"):
@@ -101,8 +100,9 @@ def add_counters(launches: Iterable[Counters]) -> Counters:
         for entry in counters.lines:
             by_line[entry.file, entry.line, entry.source].append(entry.counts)
     total = add_counts(launches)
+    values: dict[str, Any] = {spec.name: getattr(total, spec.name) for spec in fields(Counts)}
+    values |= {name: sum(getattr(counters, name) for counters in launches) for name in _LAUNCH_FIELDS}
     return Counters(
-        **{spec.name: getattr(total, spec.name) for spec in fields(Counts)},
-        **{name: sum(getattr(counters, name) for counters in launches) for name in _LAUNCH_FIELDS},
+        **values,
         lines=tuple(LineCounts(*key, add_counts(by_line[key])) for key in sorted(by_line)),
     )

@@ -49,10 +49,10 @@ def _start(d: Decoder) -> Op:
     width = size.value
     (to, to_offset), (of, of_offset) = d.address(operands[0]), d.address(operands[1])
     read_count = _bytes_to_read(d, operands[3] if len(operands) > 3 + hints else size, width)
-    reading = Site("load", "global", width, 4, d.line, issued=(0, width))
-    writing = Site("store", "shared", width, 4, d.line, issued=(0, width), service="store")
+    reading = Site("load", "global", width, 4, d.line, issued=((0, width),))
+    writing = Site("store", "shared", width, 4, d.line, issued=((0, width),), service="store")
     # A short source is read byte by byte, since its array may end there, and counted by its first byte.
-    first_byte = Site("load", "global", 1, 1, d.line, issued=(0, width))
+    first_byte = Site("load", "global", 1, 1, d.line, issued=((0, width),))
     later_byte = Site("load", "global", 1, 1, d.line)
 
     def fetch(group: Group) -> Array:
@@ -146,7 +146,7 @@ def _arrive(group: Group, site: Site, addresses: Array, offset: int, count: Arra
             piece.window(piece.region.data).view(np.int64),
             spread(count, group.size)[chosen].astype(np.int64),
         )
-        index = spread(piece.index, len(arrivals))
+        index = spread(piece.elements, len(arrivals))
         before = words[index]
         expected = np.maximum(before >> _COUNT_BITS & _COUNT_MASK, 1)
         totals = np.zeros(len(words), np.int64)

@@ -96,7 +96,7 @@ def _updater(name: str, kind: str, site: Site) -> Callable[..., Array | None]:
     combine, dtype = _OPERATIONS[name][0], DTYPES[kind]
 
     def update(piece: Piece, budget: Budget, *operands: Array) -> Array | None:
-        cells, index = piece.window(piece.region.data).view(dtype), spread(piece.index, len(operands[0]))
+        cells, index = piece.window(piece.region.data).view(dtype), spread(piece.elements, len(operands[0]))
         if name == "cas":
             return _compare_and_swap(cells, index, operands[0], operands[1], budget)
         values, operation = operands[0], combine
@@ -139,7 +139,7 @@ def atomic(d: Decoder) -> Op:
     base, offset = d.address(operands[returns])
     readers = [d.source(operand, kind) for operand in operands[returns + 1 :][:arity]]
     width = TYPE_BITS[kind] // 8
-    site = Site("atomic", space, width, width, d.line, strong=True, issued=(0, width), service="atomic")
+    site = Site("atomic", space, width, width, d.line, strong=True, issued=((0, width),), service="atomic")
     if name == "add" and kind in ("u32", "s32") and operands[returns + 1] == Number(1):
         site.service = "increment"
     update = _updater(name, kind, site)

@@ -27,7 +27,7 @@ def _amount(count: Array, like: Array) -> Array:
 
 
 def _low_bits(count: Array, like: Array) -> Array:
-    return ~(~np.zeros(1, like.dtype) << _amount(count, like))
+    return ~(np.invert(np.zeros(1, like.dtype)) << _amount(count, like))
 
 
 def _unsigned(value: Array) -> Array:
@@ -208,7 +208,8 @@ def permute(d: Decoder) -> Op:
     def compute(a: Array, b: Array, selectors: Array) -> Array:
         if mode:
             selectors = np.array(_PERMUTATIONS[mode], np.uint32).take(selectors & 3)
-        pool, result = join(a, b), np.zeros(1, np.uint32)
+        pool = join(a, b)
+        result: Array = np.zeros(1, np.uint32)
         for place in range(4):
             selector = selectors >> 4 * place
             byte = (pool >> 8 * (selector & 7)).astype(np.uint32) & 0xFF

@@ -164,7 +164,7 @@ def arithmetic(d: Decoder) -> Op:
         counts = {"special_function_ops": 1}
     if d.opcode == "div" and kind == "f32" and d.flag("approx"):
         # It multiplies by a reciprocal, which for the largest divisors is flushed to zero.
-        return _through_double(d, kind, 2, lambda a, b: a * flushed(1 / b, F32), **counts)
+        return _through_double(d, kind, 2, lambda a, b: a * flushed(1 / b, F32), "rn", **counts)
     mode = "rn" if d.opcode == "div" and d.flag("full") else d.option(*MODES) or "rn"
     if kind == "f64":
         passes = operation.passes if mode == "rn" else 240

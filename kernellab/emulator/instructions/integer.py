@@ -112,7 +112,7 @@ def _with_carry(
 def _all_ones_where_zero(result: Array, divisor: Array) -> Array:
     """PTX leaves division by zero open. The card gives all ones."""
     zero = divisor == 0
-    return np.where(zero, ~np.zeros(1, result.dtype), result) if some(zero) else result
+    return np.where(zero, np.invert(np.zeros(1, result.dtype)), result) if some(zero) else result
 
 
 def _quotient(a: Array, b: Array) -> Array:

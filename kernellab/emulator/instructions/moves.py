@@ -108,14 +108,14 @@ def _site(d: Decoder, operation: Operation, kind: str, address: object) -> Site:
     if width > WIDEST:
         d.unsupported()
     strong = d.option("weak", "volatile", "relaxed", "acquire", "release") not in (None, "weak")
-    site = Site(operation, space, width, item, d.line, strong, issued=(0, width))
+    site = Site(operation, space, width, item, d.line, strong, issued=((0, width),))
     site.service = "load" if operation == "load" else "store"
     if (
         isinstance(address, Address)
         and isinstance(address.base, Number)
         and address.base.symbol == CALL_FRAME
     ):
-        site.space, site.issued = "local", None
+        site.space, site.issued = "local", ()
     return site
 
 

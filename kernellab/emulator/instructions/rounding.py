@@ -5,6 +5,7 @@ a second rounding cannot mistake them for a tie. For float64 itself, each operat
 result and the sign of what is left over.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from kernellab.emulator.lanes import Array, some
 
 MODES = ("rn", "rz", "rm", "rp")
-TO_INTEGER = {
+TO_INTEGER: dict[str, Callable[[Array], Array]] = {
     "rn": np.rint,
     "rz": np.trunc,
     "rm": np.floor,

@@ -1,0 +1,215 @@
+"""What ptxas changes on the way to machine code, where that changes the counts. Results stay the PTX's.
+
+The rules were read off the disassembly of small kernels, built as CuPy builds them.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from kernellab.emulator.flow import Segment
+from kernellab.emulator.idioms import Definitions
+from kernellab.emulator.instructions import Op
+from kernellab.emulator.memory import WIDEST, Site
+from kernellab.emulator.ptx.syntax import Number, Operand, Register, Vector
+
+# What is known of a value's low bits: it is `residue` modulo `modulus`, a power of two up to WIDEST.
+Known = tuple[int, int]
+_UNKNOWN = (1, 0)
+_MAX_DEPTH = 24
+_MAX_ROUNDS = 12
+_BRANCHES_INSIDE = ("div", "rem", "sqrt", "rcp")  # when exact, these become a test and a call
+
+
+def _zeros(known: Known) -> int:
+    """The largest power of two that surely divides the value."""
+    modulus, residue = known
+    return residue & -residue or modulus
+
+
+def _product(a: Known, b: Known) -> Known:
+    modulus = min(a[0] * _zeros(b), b[0] * _zeros(a), WIDEST)
+    return modulus, a[1] * b[1] % modulus
+
+
+def _sum(a: Known, b: Known, sign: int = 1) -> Known:
+    modulus = min(a[0], b[0])
+    return modulus, (a[1] + sign * b[1]) % modulus
+
+
+def _transfer(op: Op, known: Sequence[Known]) -> Known:
+    operands = op.statement.operands
+    if op.site or any(modifier.startswith(("f", "bf", "hi", "sat")) for modifier in op.statement.modifiers):
+        return _UNKNOWN
+    match op.statement.opcode, known:
+        case "mov" | "cvt" | "cvta", [a]:
+            return a
+        case "add" | "sub", [a, b]:
+            return _sum(a, b, 1 if op.statement.opcode == "add" else -1)
+        case "mul", [a, b]:
+            return _product(a, b)
+        case "mad", [a, b, c]:
+            return _sum(_product(a, b), c)
+        case "shl", [a, _]:
+            count = operands[2].value % 64 if isinstance(operands[2], Number) else None
+            return (_zeros(a), 0) if count is None else _product(a, (WIDEST, (1 << count) % WIDEST))
+        case "and", [a, b]:
+            return max(_zeros(a), _zeros(b)), 0
+        case "or" | "xor" | "selp" | "min" | "max", [a, b, *_]:
+            return min(_zeros(a), _zeros(b)), 0
+    return _UNKNOWN
+
+
+def _low_bits(ops: Sequence[Op], definitions: Definitions) -> dict[int, Known]:
+    """For the registers that shared addresses are made from. Optimistic about loops, then corrected."""
+    bases = [op.address.base for op in ops if op.site and op.site.space == "shared" and op.address]
+    wanted = set(definitions.behind(base.index for base in bases if isinstance(base, Register)))
+    relevant = [op for op in ops if op in wanted]
+    known: dict[int, Known] = {}
+
+    def of(operand: Operand) -> Known:
+        if isinstance(operand, Number):
+            return WIDEST, operand.value % WIDEST
+        return known.get(operand.index, (WIDEST, 0)) if isinstance(operand, Register) else _UNKNOWN
+
+    for _ in range(_MAX_ROUNDS):
+        before = dict(known)
+        for op in relevant:
+            sources = [of(operand) for operand in op.statement.operands[1:]]
+            result = _transfer(op, sources) if len(op.writes) == 1 else _UNKNOWN
+            for register in op.writes:
+                merges = len(definitions.of[register]) > 1
+                known[register] = (
+                    (min(_zeros(result), known.get(register, (WIDEST, 0))[0]), 0) if merges else result
+                )
+        if known == before:
+            return known
+    return {}
+
+
+def _root(operand: Operand, offset: int, definitions: Definitions) -> tuple[int | None, int]:
+    """An address as a register plus a constant."""
+    for _ in range(_MAX_DEPTH):
+        op = definitions.only(operand)
+        match (op.statement.opcode, op.statement.operands[1:]) if op else None:
+            case "mov", [Number() as source]:
+                operand = source
+            case "add", [Register() as source, Number(value)] if definitions.only(source):
+                operand, offset = source, offset + value
+            case _:
+                break
+    if isinstance(operand, Register):
+        return operand.index, offset
+    return None, offset + (operand.value if isinstance(operand, Number) else 0)
+
+
+def _basic_blocks(segments: Sequence[Segment]) -> Iterator[list[Op]]:
+    """Segments end at shuffles and at a length limit; the assembler's blocks do not."""
+    entries = Counter(successor for segment in segments for successor in segment.successors)
+    block: list[Op] = []
+    for segment in segments:
+        block += segment.ops
+        if [(s.index, entries[s]) for s in segment.successors] != [(segment.index + 1, 1)]:
+            yield block
+            block = []
+
+
+def _is_plain(op: Op) -> bool:
+    return op.statement.opcode in ("ld", "st") and op.site is not None and not op.site.strong
+
+
+def _runs(
+    block: Sequence[Op], definitions: Definitions
+) -> Iterator[tuple[int | None, list[tuple[int, Site]]]]:
+    """The shared accesses, by root register, that could be moved together: as (offset, site)."""
+    runs: defaultdict[tuple[int | None, str, int], list[tuple[int, Site]]] = defaultdict(list)
+    for op in block:
+        site, statement, key = op.site, op.statement, None
+        ended = [other for other in runs if other[0] in op.writes]
+        if site and op.address and site.space == "shared" and _is_plain(op):
+            root, offset = _root(op.address.base, op.address.offset, definitions)
+            key = (root, site.operation, site.item)
+            ended += [other for other in runs if other != key and "store" in (other[1], site.operation)]
+        elif (
+            op.barrier
+            or op.fences
+            or (op.collective and not op.writes)
+            or (site and site.space in (None, "shared") and not (site.operation == "load" and op.collective))
+            or (
+                statement.opcode in _BRANCHES_INSIDE
+                and ("rn" in statement.modifiers or statement.name.endswith("64"))
+            )
+        ):
+            ended = list(runs)
+        for other in dict.fromkeys(ended):
+            yield other[0], runs.pop(other)
+        if site and key and site.item > 1 and "s16" not in statement.modifiers:
+            runs[key].append((offset, site))
+    yield from ((key[0], run) for key, run in runs.items())
+
+
+def _cover(used: set[int], item: int, widest: int, may_overfetch: bool) -> list[tuple[int, int]]:
+    """The aligned accesses, as (start, width), that the elements at these offsets are fetched with."""
+    width = min(widest, 4 * item)
+    if width <= item:
+        return [(start, item) for start in sorted(used)]
+    parts = []
+    for start in sorted({offset - offset % width for offset in used}):
+        inside = used.intersection(range(start, start + width, item))
+        if len(inside) * item == width or (may_overfetch and len(inside) == 3):
+            parts.append((start, width))
+        else:
+            parts += _cover(inside, item, width // 2, may_overfetch)
+    return parts
+
+
+def merge_shared_accesses(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
+    """Neighbouring shared loads, or stores, become one wide access if it is provably aligned."""
+    known = _low_bits(ops, definitions)
+    for block in _basic_blocks(segments):
+        for root, run in _runs(block, definitions):
+            modulus, residue = (WIDEST, 0) if root is None else known.get(root, _UNKNOWN)
+            first, item = run[0][1], run[0][1].item
+            if len(run) < 2 or modulus <= item:
+                continue
+            owners: dict[int, tuple[int, Site]] = {}  # the first access to each element
+            for offset, site in run:
+                for shift, width in site.issued:
+                    for element in range(shift, shift + width, item):
+                        owners.setdefault(residue + offset + element, (residue + offset, site))
+            if any(element % item for element in owners):
+                continue
+            for _, site in run:
+                site.issued = ()
+            for start, width in _cover(set(owners), item, modulus, first.operation == "load"):
+                offset, site = next(owners[n] for n in range(start, start + width, item) if n in owners)
+                site.issued += ((start - offset, width),)
+
+
+def narrow_vector_loads(ops: Sequence[Op]) -> None:
+    """Of a vector, only the elements that are used are loaded."""
+    read = {register for op in ops for register in op.reads}
+    for op in ops:
+        site, vector = op.site, op.statement.operands[0] if op.statement.operands else None
+        if site and site.issued and _is_plain(op) and site.item >= 4 and isinstance(vector, Vector):
+            items = enumerate(vector.items)
+            used = {n * site.item for n, item in items if isinstance(item, Register) and item.index in read}
+            site.issued = tuple(_cover(used, site.item, site.width, may_overfetch=True)) or site.issued
+
+
+def sink_arithmetic(segments: Sequence[Segment]) -> None:
+    """A result that only one side of a branch needs is computed there, by the threads that go that way."""
+    entries = Counter(successor for segment in segments for successor in segment.successors)
+    for segment in segments:
+        if len(segment.successors) != 2 or not segment.ops:
+            continue
+        needed_here = set(segment.selector_reads)
+        needed = {side: set(side.live_in) for side in segment.successors}
+        for op in reversed(segment.ops):
+            sides = [side for side, registers in needed.items() if registers.intersection(op.writes)]
+            if op.site or needed_here.intersection(op.writes) or len(sides) != 1 or entries[sides[0]] > 1:
+                needed_here.update(op.reads)
+                continue
+            needed[sides[0]].update(op.reads)
+            if not sides[0].loop and op.per_thread:
+                segment.counts[op.statement.line][0].subtract(op.per_thread)
+                sides[0].counts.setdefault(op.statement.line, (Counter(), Counter()))[0].update(op.per_thread)
