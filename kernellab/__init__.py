@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kernellab.errors import CompileError, KernellabError, Unsupported
+from kernellab.sizes import ceil_div
 
 if TYPE_CHECKING:
     from kernellab.direct.emulate import emulate
@@ -12,7 +13,16 @@ if TYPE_CHECKING:
     from kernellab.tracing.todo import TODO
 
 __version__ = "0.1.0"
-__all__ = ["TODO", "CompileError", "KernellabError", "Lab", "Unsupported", "emulate", "use_emulator"]
+__all__ = [
+    "TODO",
+    "CompileError",
+    "KernellabError",
+    "Lab",
+    "Unsupported",
+    "ceil_div",
+    "emulate",
+    "use_emulator",
+]
 
 # Loaded on first use: Numba and CuPy take seconds to import, and `kernellab --help` needs neither.
 _HOMES = {

@@ -25,7 +25,8 @@ def gather(names: Sequence[str], args: Sequence[Any]) -> tuple[list[Buffer], dic
     """The buffers, the memory behind each, and `args` with stand-ins in place of arrays."""
     labels = [*names, *(f"argument {n + 1}" for n in range(len(names), len(args)))]
     arrays = [array for name, arg in zip(labels, args, strict=False) for array in _arrays_in(name, arg)]
-    buffers, memory, standins = [], {}, {}
+    buffers, memory = [], {}
+    standins: dict[int, StandIn] = {}
     for group in _overlapping(arrays):
         buffer, span = _buffer_of(group)
         buffers.append(buffer)

@@ -41,6 +41,9 @@ class DeviceArray(ArrayGeometry):
     def __repr__(self) -> str:
         return f"<emulated device array: {self.dtype} {self.shape}>"
 
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
     def is_c_contiguous(self) -> bool:
         return bool(self.flags.c_contiguous)
 

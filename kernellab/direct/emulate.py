@@ -21,7 +21,7 @@ class KernelRun(Run):
     @property
     def resources(self) -> Resources | None:
         """Registers, spills and occupancy on sm_80, from the compiler. None if the launch was refused."""
-        return self._plan and resources_of(self._plan, self._plan.launches[0], EMULATED_CARD)
+        return resources_of(self._plan, self._plan.launches[0], EMULATED_CARD) if self._plan else None
 
 
 def emulate(kernel: Any, grid: Any, block: Any, *args: Any, shared_bytes: int = 0) -> KernelRun:

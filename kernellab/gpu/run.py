@@ -32,7 +32,7 @@ class GpuFault(KernellabError):
 def _checked(result: tuple, doing: str) -> Any:
     status, *values = result
     if status != driver.CUresult.CUDA_SUCCESS:
-        kind = next((kind for part, kind in _KINDS.items() if part in status.name), "limit")
+        kind: FindingKind = next((kind for part, kind in _KINDS.items() if part in status.name), "limit")
         message = f"The GPU reported {status.name} {doing}."
         if any(part in status.name for part in _FATAL):
             message += " Restart the notebook's kernel: this process cannot use the card again."

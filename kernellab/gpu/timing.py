@@ -46,8 +46,8 @@ def measure(enqueue: Callable[[], object], restore: Callable[[], object] = lambd
     while len(samples) < FEWEST_SAMPLES or (len(samples) < MOST_SAMPLES and time.perf_counter() < deadline):
         restore()
         samples.append(_sample(enqueue, gate))
-    p50, p95 = np.percentile(samples, [50, 95])
-    return Timing(*(round(float(ms), 5) for ms in (p50, p95, max(samples))), len(samples))
+    p50, p95, worst = (round(float(ms), 5) for ms in np.percentile(samples, [50, 95, 100]))
+    return Timing(p50, p95, worst, len(samples))
 
 
 def _sample(enqueue: Callable[[], object], gate_seconds: float) -> float:

@@ -31,7 +31,7 @@ def send_untraced_launches_to(launcher: Launcher | None) -> None:
     _untraced_launcher = launcher
 
 
-def _is_active() -> bool:
+def is_active() -> bool:
     return current_recording() is not None or _untraced_launcher is not None
 
 
@@ -51,7 +51,7 @@ class RawKernel(NativeRawKernel):  # type: ignore[misc,valid-type,unused-ignore]
     _dynamic_shared_limit = 48 * 1024
 
     def __call__(self, grid: Any, block: Any, args: Any, **options: Any) -> None:
-        if not _is_active():
+        if not is_active():
             native = NativeRawKernel.max_dynamic_shared_size_bytes
             if self._dynamic_shared_limit != RawKernel._dynamic_shared_limit:
                 native.__set__(self, self._dynamic_shared_limit)
@@ -72,13 +72,13 @@ class RawKernel(NativeRawKernel):  # type: ignore[misc,valid-type,unused-ignore]
         self._dynamic_shared_limit = limit
 
     def compile(self, log_stream: Any = None) -> None:
-        if not _is_active():
+        if not is_active():
             super().compile(log_stream)
 
 
 @cache
 def install() -> None:
-    numba_front.intercept_launches(_launch, _is_active)
+    numba_front.intercept_launches(_launch, is_active)
     cupy.RawKernel = RawKernel
 
 
@@ -98,7 +98,7 @@ def while_tracing(host: Callable[..., object]) -> Iterator[None]:
             stack.enter_context(patch.object(cupy, name, no_allocation))
         for _, function in python_code.reachable(host):
             for name, value in python_code.outer_values(function).items():
-                if type(value) is NativeRawKernel and function.__globals__.get(name) is value:
+                if type(value) is NativeRawKernel and name not in function.__code__.co_freevars:
                     # Made before the lab was opened, or through `from cupy import RawKernel`.
                     function.__globals__[name] = RawKernel(
                         value.code,

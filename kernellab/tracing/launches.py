@@ -19,7 +19,7 @@ NativeRawKernel = cupy.RawKernel
 
 
 def kernel_name(kernel: Any) -> str:
-    if isinstance(kernel, numba_front.Kernel):
+    if numba_front.is_kernel(kernel):
         return str(kernel.py_func.__name__)
     if isinstance(kernel, NativeRawKernel):
         return str(kernel.name)

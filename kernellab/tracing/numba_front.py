@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import traceback
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -23,6 +24,7 @@ from llvmlite import ir
 from numba.cuda import compiler, cudaimpl, dispatcher, types
 from numba.cuda.core import sigutils
 from numba.cuda.cudadrv import nvvm
+from numba.cuda.dispatcher import CUDADispatcher as Kernel
 from numba.cuda.np import numpy_support
 from numba.cuda.typing.typeof import typeof
 
@@ -34,7 +36,6 @@ from kernellab.tracing.errors import quote_line, refusal
 from kernellab.tracing.numba_messages import explain
 from kernellab.tracing.standin import StandIn
 
-Kernel = dispatcher.CUDADispatcher
 Capability = tuple[int, int]
 
 _compiled: weakref.WeakKeyDictionary[Any, dict[Any, Compiled]] = weakref.WeakKeyDictionary()
@@ -42,6 +43,10 @@ _declared: weakref.WeakKeyDictionary[Any, list[tuple]] = weakref.WeakKeyDictiona
 # A device function with a signature is compiled once for many kernels, so names outlive one compile.
 _shared_names: dict[str, str] = {}
 _LIBRARY_MODULES = ("numba", "numba_cuda", "numpy", "math", "cmath", "operator", "builtins")
+
+
+def is_kernel(value: object) -> bool:
+    return isinstance(value, Kernel)
 
 
 def parameter_names(kernel: Kernel) -> list[str]:
@@ -209,11 +214,21 @@ def _compiler_errors(kernel: Kernel, sources: dict[str, str]) -> Iterator[None]:
         yield
     except Exception as error:  # on code that it cannot handle, Numba raises anything at all
         code = kernel.py_func.__code__
-        reason, file, line = explain(error, sources)
-        file, line = (file, line) if line else (code.co_filename, code.co_firstlineno)
-        text = "".join(sources[file].splitlines()[line - 1 : line])
+        reason, named_places = explain(error)
+        places = [*named_places, *_places_in_compiler(error), (code.co_filename, code.co_firstlineno)]
+        own = {Path(file).name: text for file, text in sources.items()}
+        file, line = next((Path(file).name, line) for file, line in places if Path(file).name in own)
+        text = "".join(own[file].splitlines()[line - 1 : line])
         message = f"Numba cannot compile `{code.co_name}`, at {quote_line(line, text)}:\n{reason}"
         raise CompileError(message, line) from None
+
+
+def _places_in_compiler(error: Exception) -> list[tuple[str, int]]:
+    """The statements that Numba was working on, innermost first. Many of its errors name none."""
+    frames = [frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__)][::-1]
+    holders = [error, *(names.get(name) for names in frames for name in ("constraint", "inst"))]
+    locations = [getattr(holder, "loc", None) for holder in holders]
+    return [(location.filename, location.line) for location in locations if location and location.line]
 
 
 def _compile(kernel: Kernel, argtypes: tuple, cc: Capability, sources: dict[str, str]) -> Compiled:
@@ -230,7 +245,10 @@ def _compile(kernel: Kernel, argtypes: tuple, cc: Capability, sources: dict[str,
         lto=True,
     )
     if result.signature.return_type != types.void:
-        raise TypeError("A kernel cannot return a value. Write its result into an array.")
+        place = f"{kernel.py_func.__code__.co_filename} ({python_code.line_of_return(kernel.py_func)})"
+        raise TypeError(
+            f"A kernel cannot return a value. Write its result into an array. Raised from {place}"
+        )
     library = result.library
     function = library.get_function(result.fndesc.llvm_func_name)
     if options.get("debug"):

@@ -1,6 +1,7 @@
 """What a Python function refers to, found without running it."""
 
 import dis
+import itertools
 import linecache
 from collections.abc import Iterator
 from types import CodeType, FunctionType
@@ -77,3 +78,15 @@ def source_files(root: Any) -> dict[str, str]:
         f.__code__.co_filename: "".join(linecache.getlines(f.__code__.co_filename, f.__globals__))
         for f in functions
     }
+
+
+def line_of_return(function: FunctionType) -> int:
+    """The first line on which a function returns something other than None."""
+    code = function.__code__
+    for before, this in itertools.pairwise(dis.get_instructions(code)):
+        returns_none = before.opname == "LOAD_CONST" and before.argval is None
+        if (this.opname == "RETURN_VALUE" and not returns_none) or (
+            this.opname == "RETURN_CONST" and this.argval is not None
+        ):
+            return (this.positions and this.positions.lineno) or code.co_firstlineno
+    return code.co_firstlineno

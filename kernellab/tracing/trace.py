@@ -7,19 +7,21 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 import cupy
 import numpy as np
 from numpy.typing import DTypeLike
 
 from kernellab.card import Card
-from kernellab.errors import CompileError
+from kernellab.errors import CompileError, KernellabError
 from kernellab.plan import Buffer, Plan
 from kernellab.tracing import intercept, python_code
 from kernellab.tracing.errors import HostError, LaunchRefused, NotAttempted, quote_line
 from kernellab.tracing.recording import Recording, current_recording, recording_into
 from kernellab.tracing.standin import WHY_NO_DATA, StandIn
+
+T = TypeVar("T")
 
 
 def trace(host: Callable[..., object], arguments: Mapping[str, Buffer | object], card: Card) -> Plan:
@@ -27,32 +29,41 @@ def trace(host: Callable[..., object], arguments: Mapping[str, Buffer | object],
 
     Raises NotAttempted, CompileError, LaunchRefused or HostError, whatever the host function does.
     """
-    if not isinstance(host, FunctionType):
-        raise HostError("An answer is the plain Python function that launches your kernel, not the kernel.")
-    if gap := python_code.open_gap(host):
-        raise NotAttempted(f"`{gap}` still has a TODO.")
-    try:
-        inspect.signature(host).bind(*arguments)
-    except TypeError:
-        raise HostError(f"`{host.__name__}` must take these arguments: ({', '.join(arguments)}).") from None
+    recording = Recording(card, [value for value in arguments.values() if isinstance(value, Buffer)])
     values = [
         StandIn.whole(value.name, value.shape, value.dtype) if isinstance(value, Buffer) else value
         for value in arguments.values()
     ]
-    recording = Recording(card, [value for value in arguments.values() if isinstance(value, Buffer)])
-    try:
+
+    def call() -> None:
+        try:
+            inspect.signature(host).bind(*values)
+        except TypeError:
+            raise HostError(f"`{host.__name__}` must take ({', '.join(arguments)}).") from None
         with recording_into(recording), intercept.while_tracing(host):
             host(*values)
-    except (NotAttempted, CompileError, LaunchRefused):
-        raise
-    except (Exception, SystemExit) as error:
-        raise _at_the_authors_line(error, host) from None
+
+    call_authors_function(host, call)
     if not recording.plan().launches:
         raise HostError(
             f"`{host.__name__}` launched no kernel. A launch is kernel[grid, block](a, b) in Numba, "
             "and kernel(grid, block, (a, b)) in CuPy."
         )
     return recording.plan()
+
+
+def call_authors_function(function: Callable[..., object], call: Callable[[], T]) -> T:
+    """`call()`, unless `function` has an open gap. What goes wrong is told at the author's own line."""
+    if not isinstance(function, FunctionType):
+        raise HostError("An answer is a plain Python function, such as the one that launches your kernel.")
+    if gap := python_code.open_gap(function):
+        raise NotAttempted(f"`{gap}` still has a TODO.")
+    try:
+        return call()
+    except (NotAttempted, CompileError, LaunchRefused):
+        raise
+    except (Exception, SystemExit) as error:
+        raise _at_the_authors_line(error, function) from None
 
 
 def scratch(shape: int | Sequence[int], dtype: DTypeLike, zeroed: bool) -> StandIn:
@@ -75,9 +86,11 @@ def _at_the_authors_line(error: BaseException, host: Any) -> HostError:
     frames = traceback.extract_tb(error.__traceback__)
     own_files = python_code.source_files(host)
     own = [frame for frame in frames if frame.filename in own_files]
-    reason = str(error) if isinstance(error, HostError) else f"{type(error).__name__}: {error}"
+    reason = str(error) if isinstance(error, KernellabError) else f"{type(error).__name__}: {error}"
     cupy_folder = str(Path(cupy.__file__).parent)
-    if not isinstance(error, HostError) and any(f.filename.startswith((cupy_folder, "cupy")) for f in frames):
+    if not isinstance(error, KernellabError) and any(
+        f.filename.startswith((cupy_folder, "cupy")) for f in frames
+    ):
         reason = f"CuPy's array functions cannot be part of an answer. {WHY_NO_DATA}"
     if not own or own[-1].lineno is None:
         return HostError(reason)
