@@ -1,0 +1,24 @@
+"""The vocabulary in which a lab is defined. A course's reference/ files import these names."""
+
+from kernellab.course.definition import Definition, Fault, Pass, TestDesign
+from kernellab.course.metrics import Criterion, Metric
+from kernellab.course.problem import Case, Peer, Problem
+from kernellab.course.spec import EXACT, Array, Scalar, Spec, Target, Tolerance
+
+__all__ = [
+    "EXACT",
+    "Array",
+    "Case",
+    "Criterion",
+    "Definition",
+    "Fault",
+    "Metric",
+    "Pass",
+    "Peer",
+    "Problem",
+    "Scalar",
+    "Spec",
+    "Target",
+    "TestDesign",
+    "Tolerance",
+]

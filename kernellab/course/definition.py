@@ -1,0 +1,101 @@
+"""A lab as data: its problem, its passes and its questions."""
+
+import difflib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from kernellab.course.metrics import Criterion, Metric
+from kernellab.course.problem import Problem
+from kernellab.errors import UsageError
+
+# "worked" is given to the learner. The criteria of a "counted" pass reject the pass before it. A
+# "result-only" pass says the same thing in another way. An "exploration" carries no marks.
+PassKind = Literal["worked", "counted", "result-only", "exploration"]
+
+
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    title: str
+    kind: PassKind
+    hypothesis: str
+    criteria: tuple[Criterion, ...] = ()
+    predict: Metric | None = None  # what the learner is asked to predict
+    problem: Problem | None = None  # in place of the lab's
+
+    @property
+    def is_marked(self) -> bool:
+        return self.kind in ("counted", "result-only")
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A planted bug, modelled in NumPy: `behaves` has the reference's signature."""
+
+    description: str  # shown once a case catches it
+    nudge: str  # shown until then
+    behaves: Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class TestDesign:
+    """An exercise in which the learner writes the spec, the reference and the test cases."""
+
+    __test__ = False  # not a pytest class
+
+    name: str
+    title: str
+    problem: Problem
+    faults: tuple[Fault, ...]
+    # Why a case's inputs break the spec's constraints, or None.
+    objection: Callable[..., str | None] = lambda **inputs: None
+    most_cases: int = 6
+    most_elements: int = 20_000
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What a course's reference/<lab>.py calls LAB."""
+
+    title: str
+    problem: Problem
+    passes: tuple[Pass, ...]
+    shown: tuple[Metric, ...] = ()  # on the verdict of each pass of the lab's own problem
+    questions: Mapping[str, str] = field(default_factory=dict)
+    test_designs: tuple[TestDesign, ...] = ()
+
+    @property
+    def ladder(self) -> tuple[Pass, ...]:
+        """The passes that improve on each other: those of the lab's own problem."""
+        return tuple(step for step in self.passes if step.problem is None)
+
+    @property
+    def exercises(self) -> tuple[Pass | TestDesign, ...]:
+        """All that gets a verdict, in the lesson's order."""
+        return (*self.ladder, *self.test_designs, *(step for step in self.passes if step.problem))
+
+    def find_pass(self, name: str) -> Pass:
+        by_name = {step.name: step for step in self.passes}
+        return by_name[known(name, by_name, "pass")]
+
+    def find_test_design(self, name: str) -> TestDesign:
+        by_name = {design.name: design for design in self.test_designs}
+        return by_name[known(name, by_name, "test exercise")]
+
+    def problem_of(self, step: Pass) -> Problem:
+        return step.problem or self.problem
+
+    def before(self, step: Pass) -> Pass | None:
+        ladder = self.ladder
+        return ladder[ladder.index(step) - 1] if step in ladder[1:] else None
+
+
+def known(name: object, names: Collection[str], what: str) -> str:
+    """`name`, if it is one of `names`."""
+    if isinstance(name, str) and name in names:
+        return name
+    close = difflib.get_close_matches(str(name), names, n=1)
+    guess = f" Did you mean {close[0]!r}?" if close else ""
+    shown = repr(name) if isinstance(name, str) else "without a name"
+    raise UsageError(f"There is no {what} {shown}.{guess} Choose from: {', '.join(names) or 'none'}.")

@@ -1,0 +1,108 @@
+"""Find a course on disk, and load its labs by path."""
+
+import hashlib
+import importlib
+import os
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from kernellab.course.definition import Definition, known
+from kernellab.errors import UsageError
+
+COURSE_VARIABLE = "KERNELLAB_COURSE"
+_LAB_FILE = re.compile(r"(\d+_(\w+))\.(?:py|ipynb)")
+
+
+@dataclass(frozen=True)
+class Course:
+    root: Path
+
+    def lab_ids(self) -> list[str]:
+        """Such as "03_transpose": the numbered names under labs/ that have a file in reference/."""
+        names = (_LAB_FILE.fullmatch(path.name) for path in (self.root / "labs").rglob("[0-9]*_*"))
+        return sorted({m[1] for m in names if m and (self.root / "reference" / f"{m[2]}.py").is_file()})
+
+    def match(self, name: str) -> str | None:
+        """The id of the lab that "3", "03", "transpose" or "03_transpose" stands for."""
+        for lab_id in self.lab_ids():
+            number, slug = lab_id.split("_", 1)
+            if name in (lab_id, slug) or (name.isdecimal() and int(name) == int(number)):
+                return lab_id
+        return None
+
+    def lab(self, name: str) -> "CourseLab":
+        return CourseLab(self, self.match(name) or known(name, self.lab_ids(), "lab"))
+
+    def labs(self) -> list["CourseLab"]:
+        return [CourseLab(self, lab_id) for lab_id in self.lab_ids()]
+
+    def module(self, dotted: str) -> ModuleType:
+        """Import a course file, within a package of this course's own, so that relative imports work."""
+        package = f"_kernellab_course_{hashlib.sha256(os.fsencode(self.root)).hexdigest()[:12]}"
+        if package not in sys.modules:
+            sys.modules[package] = ModuleType(package)
+            sys.modules[package].__path__ = [str(self.root)]
+        return importlib.import_module(f"{package}.{dotted}")
+
+
+@dataclass(frozen=True)
+class CourseLab:
+    """Where one lab's files are."""
+
+    course: Course
+    id: str
+
+    @property
+    def slug(self) -> str:
+        return self.id.split("_", 1)[1]
+
+    @property
+    def definition(self) -> Definition:
+        found = getattr(self.course.module(f"reference.{self.slug}"), "LAB", None)
+        if not isinstance(found, Definition):
+            raise UsageError(f"reference/{self.slug}.py must set LAB to a kernellab.course.Definition.")
+        return found
+
+    @property
+    def lesson(self) -> Path:
+        return self.course.root / "labs" / "lessons" / f"{self.id}.py"
+
+    def notebook(self, solution: bool = False) -> Path:
+        return self.course.root / "labs" / ("solutions" if solution else "") / f"{self.id}.ipynb"
+
+    def kernel_file(self, pass_name: str) -> Path | None:
+        """The model solution. A learner's copy of a course has none."""
+        files = (self.course.root / "kernels" / self.slug).glob("*.py")
+        return next((file for file in files if file.stem.partition("_")[2] == pass_name), None)
+
+
+def built_in_course() -> Course:
+    package = Path(__file__).resolve().parents[1]
+    return Course(package / "_course" if (package / "_course").is_dir() else package.parent)
+
+
+def is_course(folder: Path) -> bool:
+    return (folder / "labs").is_dir() and (folder / "reference").is_dir()
+
+
+def open_course(folder: Path) -> Course:
+    if not is_course(folder):
+        raise UsageError(f"{folder} is not a course: it needs the folders labs/ and reference/.")
+    return Course(folder.resolve())
+
+
+def candidate_courses(chosen: Path | None = None, near: Path | None = None) -> list[Course]:
+    """The course that was asked for; else the nearest one around `near`, and then the built-in one."""
+    if folder := chosen or os.environ.get(COURSE_VARIABLE):
+        return [open_course(Path(folder))]
+    start = (near or Path.cwd()).resolve()
+    around = [Course(folder) for folder in (start, *start.parents) if is_course(folder)]
+    return [*around[:1], built_in_course()]
+
+
+def find_lab(name: str, chosen: Path | None = None, near: Path | None = None) -> CourseLab:
+    courses = candidate_courses(chosen, near)
+    return next((course for course in courses if course.match(name)), courses[0]).lab(name)

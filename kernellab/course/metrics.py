@@ -1,0 +1,67 @@
+"""Figures worked out from executed counts, and the bounds that a pass sets on them.
+
+Criteria should use totals per element of the problem: extra, well-behaved work can dilute a per-request
+average, but can only raise a total.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kernellab.evidence import WARP_SIZE, Counters
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    of: Callable[[Counters, int], float]  # from the counters and the number of elements
+
+    def at_most(self, bound: float, advice: str, case: str | None = None) -> "Criterion":
+        return Criterion(self, "at most", bound, advice, case)
+
+    def at_least(self, bound: float, advice: str, case: str | None = None) -> "Criterion":
+        return Criterion(self, "at least", bound, advice, case)
+
+
+@dataclass(frozen=True)
+class Criterion:
+    metric: Metric
+    relation: str
+    bound: float
+    advice: str  # shown when it is not met
+    case: str | None = None  # a "count" case; the first one unless named
+
+    def is_met_by(self, value: float) -> bool:
+        return value <= self.bound if self.relation == "at most" else value >= self.bound
+
+
+def per_elements(what: str, group: int, *counters: str) -> Metric:
+    """The sum of some counters, for each `group` elements of the problem."""
+    unit = "element" if group == 1 else f"{group:,} elements"
+    return Metric(f"{what} per {unit}", lambda c, n: group * sum(c[name] for name in counters) / n)
+
+
+def ratio(label: str, over: str, under: str) -> Metric:
+    return Metric(label, lambda c, _: c[over] / c[under] if c[under] else 0.0)
+
+
+LOAD_SECTORS = per_elements("load sectors", 32, "global_load_sectors")
+# Atomics are included wherever they could stand in for a store.
+STORE_SECTORS = per_elements("store sectors", 32, "global_store_sectors", "global_atomic_sectors")
+SECTORS_PER_LOAD = ratio("sectors per load request", "global_load_sectors", "global_load_requests")
+SECTORS_PER_STORE = ratio("sectors per store request", "global_store_sectors", "global_store_requests")
+GLOBAL_REQUESTS = per_elements(
+    "global requests", 1024, "global_load_requests", "global_store_requests", "global_atomic_requests"
+)
+ATOMICS = per_elements("atomics", 1024, "global_atomics", "shared_atomics")
+SHARED_REQUESTS = per_elements("shared requests", 1024, "shared_load_requests", "shared_store_requests")
+BANK_CONFLICTS = per_elements("bank conflicts", 32, "shared_bank_conflicts", "shared_atomic_conflicts")
+BARRIERS = Metric("barriers per warp", lambda c, _: c.barriers / math.ceil(c.threads / WARP_SIZE))
+SHUFFLES = per_elements("shuffles", 1024, "shuffles")
+FP64_FLOPS = per_elements("float64 FLOPs", 1, "flops_fp64")
+FP32_FLOPS = per_elements("float32 FLOPs", 1, "flops_fp32")
+THREADS = Metric("threads launched", lambda c, _: c.threads)
+ELEMENTS_PER_THREAD = Metric("elements per thread", lambda c, n: n / c.threads)
+UNUSED_SHARED_BYTES = Metric(
+    "unused shared bytes per block", lambda c, _: (c.shared_bytes_reserved - c.shared_bytes_used) / c.blocks
+)

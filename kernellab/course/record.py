@@ -1,0 +1,71 @@
+"""What `kernellab bench` measured: the format of the files under reference/recorded/."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernellab.card import Ceilings
+from kernellab.course.loading import Course, CourseLab, built_in_course
+from kernellab.course.sources import source_hash
+from kernellab.evidence import Timing
+from kernellab.storage import from_json
+
+RECORD_VERSION = 1
+COPY = "copy"  # the peer that every lab has: a device copy of the compulsory bytes
+
+
+@dataclass(frozen=True)
+class CaseTimes:
+    case: str
+    ratio: float | None  # the yardstick's time over the best pass's; None if the yardstick is missing
+    best: str
+    passes: Mapping[str, Timing]
+    peers: Mapping[str, Timing | None]  # None where the library is not installed
+
+
+@dataclass(frozen=True)
+class LabRecord(CaseTimes):
+    """The times of the case that the target is about, and all else that was noted about the lab."""
+
+    yardstick: str | None = None
+    target: float | None = None
+    # The best pass again, launched by Numba or CuPy itself and not from its plan.
+    own_launch: Timing | None = None
+    other_cases: tuple[CaseTimes, ...] = ()
+    # Each pass's work per byte moved on the chip, as the emulator counted it.
+    on_chip_intensities: Mapping[str, float] = field(default_factory=dict)
+    source_hashes: Mapping[str, str] = field(default_factory=dict)
+    date: str = ""
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Record:
+    gpu: str
+    ceilings: Ceilings
+    labs: Mapping[str, LabRecord]
+    version: int = RECORD_VERSION
+
+
+def read_record(path: Path) -> Record:
+    return from_json(Record, path.read_bytes(), str(path), RECORD_VERSION)
+
+
+def course_records(course: Course) -> list[Record]:
+    return [read_record(path) for path in sorted((course.root / "reference" / "recorded").glob("*.json"))]
+
+
+def record_for(lab: CourseLab) -> Record | None:
+    """The first record, by file name, that has this lab; failing that, any that has ceilings to lend."""
+    own = course_records(lab.course)
+    with_lab = [record for record in own if lab.id in record.labs]
+    lent = [Record(record.gpu, record.ceilings, {}) for record in own or course_records(built_in_course())]
+    return next(iter(with_lab + lent), None)
+
+
+def stale_passes(lab: CourseLab, record: LabRecord) -> list[str]:
+    """The passes whose code has changed, or that were added, since they were timed."""
+    files = {step.name: lab.kernel_file(step.name) for step in lab.definition.ladder}
+    return [
+        name for name, file in files.items() if file and record.source_hashes.get(name) != source_hash(file)
+    ]

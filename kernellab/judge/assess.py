@@ -1,0 +1,32 @@
+"""The whole road for one answer: trace it, try it, judge it."""
+
+from collections.abc import Callable
+
+from kernellab.card import EMULATED_CARD
+from kernellab.course import Definition, Pass
+from kernellab.judge.answers import Traced, trace_answer
+from kernellab.judge.emulated import emulator_trials
+from kernellab.judge.judging import judge
+from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.verdict import Verdict
+
+
+def trace_for_emulator(definition: Definition, step: Pass, host: Callable[..., object]) -> Traced:
+    problem = definition.problem_of(step)
+    return trace_answer(host, problem, problem.cases_for("check", "count"), EMULATED_CARD)
+
+
+def assess(
+    definition: Definition, step: Pass, host: Callable[..., object], seed: int, gpu: GpuBench | None = None
+) -> tuple[Verdict, Traced]:
+    """The verdict, and the plans that the emulator ran.
+
+    Only an answer that the emulator finds sound reaches the GPU, where one illegal access would end
+    the process's use of the card.
+    """
+    problem = definition.problem_of(step)
+    traced = trace_for_emulator(definition, step, host)
+    trials = list(emulator_trials(problem, traced, seed))
+    if gpu and not trials[-1].objection:
+        trials += gpu.trials(problem, trace_answer(host, problem, problem.cases, gpu.card))
+    return judge(definition, step, trials), traced

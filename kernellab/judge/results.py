@@ -1,0 +1,32 @@
+"""All that one sitting of a lab produced: the format of verdicts.json."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernellab.card import Ceilings
+from kernellab.evidence import Timing
+from kernellab.judge.verdict import Verdict
+from kernellab.storage import from_json
+
+RESULTS_VERSION = 1
+RESULTS_VARIABLE = "KERNELLAB_RESULTS"  # names a file that an open lab keeps up to date
+
+
+@dataclass
+class Results:
+    lab: str
+    backend: str  # "emulator" or "gpu"
+    device: str
+    seed: int
+    versions: dict[str, str]
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    predictions: dict[str, float] = field(default_factory=dict)
+    written: dict[str, str] = field(default_factory=dict)
+    # Measured on a GPU, or absent.
+    ceilings: Ceilings | None = None
+    peers: dict[str, Timing | None] = field(default_factory=dict)
+    version: int = RESULTS_VERSION
+
+
+def read_results(path: Path) -> Results:
+    return from_json(Results, path.read_bytes(), str(path), RESULTS_VERSION)

@@ -1,0 +1,113 @@
+"""One case's data, and the comparison of a kernel's results with the reference's."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernellab.course import Case, Problem, Spec, Tolerance
+from kernellab.plan import Buffer
+
+_CHUNK = 1 << 20  # elements compared at a time, which keeps the temporaries of a large case small
+
+
+@dataclass(frozen=True)
+class Workload:
+    inputs: Mapping[str, np.ndarray]
+    expected: Mapping[str, np.ndarray]
+    tolerance: Tolerance
+    scale: Any = None  # of the relative tolerance, where it is not the expected value
+
+
+def make_workload(problem: Problem, case: Case, seed: int) -> Workload:
+    rng = np.random.default_rng([seed, zlib.crc32(case.name.encode())])
+    inputs = (case.make_inputs or problem.make_inputs)(rng, **case.values)
+    return workload_of(problem, inputs, problem.scalars(case))
+
+
+def workload_of(problem: Problem, inputs: Mapping[str, np.ndarray], scalars: Mapping[str, Any]) -> Workload:
+    tolerance = problem.spec.tolerance
+    expected = named_outputs(problem.spec, problem.reference(**inputs, **scalars))
+    return Workload(inputs, expected, tolerance, tolerance.scale and tolerance.scale(**inputs, **scalars))
+
+
+def named_outputs(spec: Spec, returned: Any) -> dict[str, np.ndarray]:
+    parts = returned if isinstance(returned, tuple) else (returned,)
+    names = spec.arrays("output", "inout")
+    return {name: np.ascontiguousarray(part) for name, part in zip(names, parts, strict=True)}
+
+
+def poison_byte(dtype: Any) -> int:
+    """All ones is a NaN in every float format. As an integer it is -1, which is too likely a result."""
+    return 0xFF if np.dtype(dtype).kind in "fc" else 0xA5
+
+
+def initial_array(buffer: Buffer, workload: Workload) -> np.ndarray:
+    if buffer.name in workload.inputs:
+        return np.array(workload.inputs[buffer.name], buffer.dtype, order="C")
+    return (
+        np.full(buffer.nbytes, poison_byte(buffer.dtype), np.uint8).view(buffer.dtype).reshape(buffer.shape)
+    )
+
+
+def first_fault(workload: Workload, arrays: Mapping[str, np.ndarray]) -> str | None:
+    """What is wrong with the arrays after a run, or None."""
+    for name, before in workload.inputs.items():
+        if name not in workload.expected and not np.array_equal(_bits(before), _bits(arrays[name])):
+            at = int(np.argmax(_bits(before) != _bits(arrays[name]))) // before.itemsize
+            return (
+                f"The input {_element(name, before.shape, at)} changed from {before.flat[at]!s} to "
+                f"{arrays[name].flat[at]!s}. A kernel must leave its inputs as they were."
+            )
+    return next(
+        filter(None, (wrong_elements(workload, name, arrays[name]) for name in workload.expected)), None
+    )
+
+
+def wrong_elements(workload: Workload, name: str, actual: np.ndarray) -> str | None:
+    expected = workload.expected[name]
+    if actual.shape != expected.shape:
+        return f"`{name}` has the shape {actual.shape}, expected {expected.shape}."
+    got, wanted = actual.reshape(-1), expected.reshape(-1)
+    scale = None if workload.scale is None else np.broadcast_to(workload.scale, expected.shape).reshape(-1)
+    first, count = None, 0
+    for start in range(0, got.size, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        right = _is_right(got[part], wanted[part], workload.tolerance, None if scale is None else scale[part])
+        if not right.all():
+            first = start + int(np.argmin(right)) if first is None else first
+            count += int(np.count_nonzero(~right))
+    if first is None:
+        return None
+    untouched = (_bits(got[first : first + 1]) == poison_byte(got.dtype)).all()
+    value = "was never written" if untouched else f"is {_number(got[first])}"
+    return (
+        f"{_element(name, expected.shape, first)} {value}; expected {_number(wanted[first])}. That is the first "
+        f"wrong element: {count:,} of {got.size:,} are wrong (shape {expected.shape}; tolerance: {workload.tolerance})."
+    )
+
+
+def _is_right(
+    got: np.ndarray, wanted: np.ndarray, tolerance: Tolerance, scale: np.ndarray | None
+) -> np.ndarray:
+    equal = got == wanted  # never true of a NaN
+    if got.dtype.kind in "iub" or not (tolerance.absolute or tolerance.relative):
+        return equal
+    with np.errstate(invalid="ignore"):
+        error = np.abs(got - wanted.astype(np.result_type(wanted, np.float64), copy=False))
+        limit = tolerance.absolute + tolerance.relative * (np.abs(wanted) if scale is None else scale)
+        return equal | ((error <= limit) & np.isfinite(error))
+
+
+def _bits(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def _element(name: str, shape: tuple[int, ...], flat_index: int) -> str:
+    return f"`{name}[{', '.join(str(int(i)) for i in np.unravel_index(flat_index, shape))}]`"
+
+
+def _number(value: Any) -> str:
+    return f"{value:.8g}" if value.dtype.kind == "f" else str(value)
