@@ -1,0 +1,1 @@
+"""Conclusions drawn from verdicts and times. Nothing here draws or prints."""

@@ -1,0 +1,1 @@
+"""Pictures, for the notebook and the report alike."""

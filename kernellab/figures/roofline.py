@@ -1,0 +1,114 @@
+"""The roofline, seen from DRAM and from the chip."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from kernellab.analysis.roofline import Roofline
+from kernellab.figures.style import BLUE, GREEN, GREY, INK, ORANGE
+
+Mark = tuple[float, float, int]  # x, y and the number of the pass
+_HOLLOW = {"marker": "o", "markersize": 11, "markerfacecolor": "none", "color": BLUE, "linestyle": ""}
+_MEASURED = {"marker": "o", "markersize": 6, "color": BLUE, "linestyle": ""}
+_RECORDED = {"marker": "D", "markersize": 5, "color": INK, "linestyle": ""}
+
+
+def draw_roofline(roofline: Roofline) -> Figure:
+    figure = Figure(figsize=(10.5, 5), layout="constrained")
+    dram, chip = figure.subplots(1, 2, sharey=True)
+    points, ceilings = roofline.points, roofline.ceilings
+    bounds = [(p.intensity, p.bound, p.number) for p in points if p.intensity and p.bound]
+    timed = [(p.rate_intensity, p.rate, p.number) for p in points if p.rate and p.rate_intensity]
+    rates = [y for _, y, _ in bounds + timed] + [roofline.dram_roof]
+    top = max(
+        min(roofline.dram_roof, roofline.compute_roof or math.inf) * 4, (roofline.compute_roof or 0) * 2.5
+    )
+    dram.set(yscale="log", ylim=(min(min(rates) / 2.5, top / 40), top))
+    dram.set_ylabel(f"speed: 10⁹ {roofline.unit}s a second")
+
+    knee = (roofline.compute_roof or 0) / ceilings.dram_gb_per_s
+    at = roofline.dram_intensity
+    _frame(dram, "Seen from DRAM", f"{roofline.unit}s per compulsory byte", [at / 8, at * 8, knee * 4 or at])
+    _slope(dram, ceilings.dram_gb_per_s, roofline.compute_roof, ORANGE)
+    dram.axvline(at, color=GREY, linestyle=":", linewidth=1)
+
+    bend = min(roofline.dram_roof, roofline.compute_roof or math.inf) / ceilings.on_chip_gb_per_s
+    spread = [x for x, _, _ in bounds + timed] + [bend]
+    across = f"{roofline.unit}s per byte moved on the chip (counted)"
+    _frame(chip, "Seen from the chip", across, [min(spread) / 3, max(spread) * 4])
+    _slope(chip, ceilings.on_chip_gb_per_s, roofline.compute_roof, GREEN)
+    chip.axhline(roofline.dram_roof, color=ORANGE, linewidth=2)
+
+    legend = [
+        Line2D([], [], color=ORANGE, linewidth=2, label=f"DRAM roof, {ceilings.dram_gb_per_s:,.0f} GB/s"),
+        Line2D(
+            [], [], color=GREEN, linewidth=2, label=f"on-chip roof, {ceilings.on_chip_gb_per_s:,.0f} GB/s"
+        ),
+    ]
+    if roofline.compute_roof:
+        label = f"float32 roof, {roofline.compute_roof:,.0f} GFLOP/s"
+        legend.append(Line2D([], [], color=GREY, linewidth=2, label=label))
+    if bounds and not roofline.measured:
+        _plot(dram, [(at, y, n) for _, y, n in bounds], _HOLLOW, above=True)
+        _plot(chip, bounds, _HOLLOW, above=True)
+        legend.append(Line2D([], [], **_HOLLOW, label="your kernel's bound, from counts: not a time"))  # type: ignore[arg-type]
+    if timed:
+        style = _MEASURED if roofline.measured else _RECORDED
+        _plot(dram, [(at, y, n) for _, y, n in timed], style, above=False)
+        _plot(chip, timed, style, above=False)
+        label = "your kernel, measured" if roofline.measured else "model solution, recorded"
+        legend.append(Line2D([], [], **style, label=label))  # type: ignore[arg-type]
+    figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
+    key = "    ".join(f"{point.number} {point.name}" for point in points)
+    origin = "measured on this" if roofline.measured else "recorded on an"
+    figure.suptitle(f"Roofs and times {origin} {roofline.gpu}\n{key}", fontsize=10)
+    return figure
+
+
+def _frame(axes: Axes, title: str, across: str, reach: Sequence[float]) -> None:
+    axes.set(xscale="log", xlim=(min(reach), max(reach)), title=title, xlabel=across)
+    axes.grid(color="#e4e7eb", linewidth=0.7)
+    for axis in (axes.xaxis, axes.yaxis):
+        low, high = axis.get_view_interval()
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def _slope(axes: Axes, bandwidth: float, flat: float | None, colour: str) -> None:
+    left, right = axes.get_xlim()
+    knee = min(right, flat / bandwidth) if flat else right
+    axes.plot([left, knee], [left * bandwidth, knee * bandwidth], color=colour, linewidth=2)
+    if flat and knee < right:
+        axes.plot([knee, right], [flat, flat], color=GREY, linewidth=2)
+
+
+def _plot(axes: Axes, marks: Sequence[Mark], style: dict, above: bool) -> None:
+    """Marks that would overlap share one label."""
+    axes.plot([x for x, _, _ in marks], [y for _, y, _ in marks], **style, zorder=3)
+    spans = np.log([axes.get_xlim(), axes.get_ylim()]) @ [-1, 1]
+    groups: list[list[Mark]] = []
+    for mark in marks:
+        near = (
+            g for g in groups if (np.abs(np.log(np.divide(g[0][:2], mark[:2]))) / spans < (0.07, 0.04)).all()
+        )
+        if group := next(near, None):
+            group.append(mark)
+        else:
+            groups.append([mark])
+    for group in groups:
+        xs, ys, numbers = zip(*group, strict=True)
+        axes.annotate(
+            ",".join(map(str, numbers)),
+            (min(xs), max(ys)) if above else (max(xs), min(ys)),
+            xytext=(-6, 7) if above else (7, -9),
+            textcoords="offset points",
+            ha="right" if above else "left",
+            color=style["color"],
+            fontweight="bold",
+        )

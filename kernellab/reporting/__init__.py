@@ -1,0 +1,1 @@
+"""Verdicts and times, put into words, tables and pages."""

@@ -1,0 +1,137 @@
+"""What a verdict card or a report says, as rows of text that any template can lay out."""
+
+from dataclasses import dataclass
+
+from kernellab.analysis.standing import Standing
+from kernellab.course import Definition, Pass, Problem, TestDesign
+from kernellab.evidence import Timing
+from kernellab.judge.results import Results
+from kernellab.judge.verdict import STATUS_TEXT, Status, Verdict
+from kernellab.reporting.text import number
+
+SYMBOLS: dict[Status, str] = {
+    "passed": "✓",
+    "wrong-result": "✗",
+    "unsafe": "✗",
+    "not-shown": "△",
+    "does-not-compile": "✗",
+    "not-attempted": "○",
+    "not-judged": "?",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+    def without_empty_columns(self) -> "Table":
+        kept = [i for i in range(len(self.header)) if any(row[i] for row in self.rows)]
+        return Table(
+            tuple(self.header[i] for i in kept), tuple(tuple(row[i] for i in kept) for row in self.rows)
+        )
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A heading, paragraphs, a table and more paragraphs: the shape of all that a lab says."""
+
+    heading: str
+    tone: Status | None = None
+    lead: tuple[str, ...] = ()
+    table: Table | None = None
+    notes: tuple[str, ...] = ()
+
+
+def verdict_of(results: Results, name: str) -> Verdict:
+    return results.verdicts.get(name) or Verdict(name, "not-attempted", "No answer was run.")
+
+
+def verdict_panel(
+    definition: Definition, exercise: Pass | TestDesign, verdict: Verdict, results: Results
+) -> Panel:
+    earlier = definition.before(exercise) if isinstance(exercise, Pass) else None
+    before = verdict_of(results, earlier.name).metrics if earlier else {}
+    checks = {check.label: check for check in verdict.checks}
+    rows = []
+    for label, value in verdict.metrics.items():
+        check = checks.get(label)
+        needed = f"{check.relation} {number(check.bound)} {'✓' if check.met else '✗'}" if check else ""
+        rows.append((label, number(before[label]) if label in before else "", number(value), needed))
+    header = ("counted", f"before ({earlier.name})" if earlier else "", "now", "needed")
+    notes = list(dict.fromkeys(check.advice for check in verdict.checks if not check.met))
+    predicted = results.predictions.get(exercise.name)
+    if isinstance(exercise, Pass) and exercise.predict and predicted is not None and verdict.metrics:
+        counted = number(verdict.metrics[exercise.predict.label])
+        notes.append(f"You predicted {number(predicted)} {exercise.predict.label}; the count is {counted}.")
+    notes += [
+        f"Measured on this {results.device}, {case}: {time_text(t)}." for case, t in verdict.timings.items()
+    ]
+    return Panel(
+        f"{SYMBOLS[verdict.status]} {verdict.name}: {STATUS_TEXT[verdict.status]}",
+        verdict.status,
+        (verdict.message, *(f"[{finding.kind}] {finding.message}" for finding in verdict.findings)),
+        Table(header, tuple(rows)).without_empty_columns() if rows else None,
+        tuple(notes),
+    )
+
+
+def time_text(timing: Timing) -> str:
+    return f"{timing.p50:.4f} ms (p95 {timing.p95:.4f}, max {timing.max:.4f}, {timing.samples} samples)"
+
+
+def speed_panel(problem: Problem, standing: Standing) -> Panel:
+    def row(name: str, timing: Timing | None) -> tuple[str, ...]:
+        if timing is None:
+            return (name, "not installed", "", "", "", "", "")
+        times = (f"{ms:.4f}" for ms in (timing.p50, timing.p95, timing.max))
+        bandwidth = problem.compulsory_bytes(standing.case) / timing.p50 / 1e6
+        ratio = standing.ratio(timing)
+        return (name, *times, str(timing.samples), number(bandwidth), f"{ratio:.3f}" if ratio else "")
+
+    rows = [row(f"`{name}`", timing) for name, timing in standing.passes.items()]
+    rows += [row(name, timing) for name, timing in standing.peers.items()]
+    against = f"× {standing.target.of}" if standing.target else ""
+    table = Table(("", "p50 ms", "p95 ms", "max ms", "samples", "GB/s", against), tuple(rows))
+    return Panel(
+        "Against the library",
+        lead=(standing.provenance,),
+        table=table.without_empty_columns() if rows else None,
+        notes=tuple(filter(None, [standing.conclusion])),
+    )
+
+
+def floor_panel(problem: Problem, standing: Standing, results: Results) -> Panel:
+    """The two figures that bound any kernel's time, beside the learner's predictions of them."""
+    ceilings, case = standing.ceilings, standing.case
+    limits = {"bytes": ("compulsory bytes", problem.compulsory_bytes(case), ceilings.dram_gb_per_s, "GB/s")}
+    if problem.flops:
+        limits["flops"] = ("FLOPs", problem.work(case), ceilings.fp32_gflop_per_s, "GFLOP/s")
+    rows, floors = [], {}
+    for key, (label, amount, rate, unit) in limits.items():
+        floors[key] = amount / rate / 1e6
+        predicted = number(results.predictions[key]) if key in results.predictions else ""
+        rows.append((label, predicted, f"{amount:,}", f"{rate:,.0f} {unit}", f"{number(floors[key])} ms"))
+    binding = max(floors, key=floors.__getitem__)
+    origin = "measured on this" if standing.measured else "recorded on an"
+    return Panel(
+        "The floor",
+        lead=(f"For the case {case}, with the ceilings {origin} {standing.gpu}.",),
+        table=Table(
+            ("", "you predicted", "needed", "ceiling", "time at that rate"), tuple(rows)
+        ).without_empty_columns(),
+        notes=(
+            f"No kernel will be much faster than {number(floors[binding])} ms. "
+            f"The limit is {'memory' if binding == 'bytes' else 'arithmetic'}.",
+        ),
+    )
+
+
+def progress_panel(definition: Definition, results: Results) -> Panel:
+    rows = []
+    for exercise in definition.exercises:
+        status = verdict_of(results, exercise.name).status
+        rows.append((f"`{exercise.name}`", exercise.title, f"{SYMBOLS[status]} {STATUS_TEXT[status]}"))
+    answered = sum(name in results.written for name in definition.questions)
+    notes = (f"Written answers: {answered} of {len(definition.questions)}.",) if definition.questions else ()
+    return Panel("Your verdicts", table=Table(("", "", ""), tuple(rows)), notes=notes)
