@@ -1,0 +1,1 @@
+"""From lessons and kernel files to notebooks, model answers and records."""

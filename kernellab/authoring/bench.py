@@ -1,0 +1,62 @@
+"""Judge and time a lab's model solutions and its peers on a GPU."""
+
+import datetime
+from collections.abc import Callable, Mapping
+
+from kernellab.analysis.roofline import on_chip_intensity
+from kernellab.analysis.standing import fastest, speed_ratio
+from kernellab.authoring.build import SolutionFails
+from kernellab.authoring.solutions import model_answer
+from kernellab.course import Case, Problem
+from kernellab.course.loading import CourseLab
+from kernellab.course.record import CaseTimes, LabRecord
+from kernellab.course.sources import source_hash
+from kernellab.gpu.probe import Gpu, versions
+from kernellab.judge.assess import assess
+from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.verdict import STATUS_TEXT, Verdict
+
+SEED = 0
+
+
+def bench_lab(lab: CourseLab, gpu: Gpu, progress: Callable[[str], None]) -> LabRecord:
+    definition, problem = lab.definition, lab.definition.problem
+    bench = GpuBench(gpu.card, SEED)
+    hosts = {step.name: model_answer(lab, step.name) for step in definition.ladder}
+    verdicts = {}
+    for step in definition.ladder:
+        progress(f"{lab.id}: {step.name}")
+        verdicts[step.name] = verdict = assess(definition, step, hosts[step.name], SEED, bench)[0]
+        if verdict.status != "passed":
+            reasons = " ".join([verdict.message, *(finding.message for finding in verdict.findings)])
+            raise SolutionFails(f"{lab.id}, `{step.name}`: {STATUS_TEXT[verdict.status]}. {reasons}")
+    progress(f"{lab.id}: peers")
+    cases = problem.cases_for("time")
+    main, *others = (_case_times(problem, case, verdicts, bench) for case in cases)
+    target = problem.spec.target
+    return LabRecord(
+        **vars(main),
+        yardstick=target.of if target else None,
+        target=target.ratio if target else None,
+        own_launch=bench.time_call(problem, cases[0], main.best, hosts[main.best]),
+        other_cases=tuple(others),
+        on_chip_intensities={
+            name: on_chip_intensity(problem, verdict.counters)
+            for name, verdict in verdicts.items()
+            if verdict.counters
+        },
+        source_hashes={name: source_hash(file) for name in hosts if (file := lab.kernel_file(name))},
+        date=datetime.date.today().isoformat(),
+        versions=versions() | {"driver": f"CUDA {gpu.driver}"},
+    )
+
+
+def _case_times(problem: Problem, case: Case, verdicts: Mapping[str, Verdict], bench: GpuBench) -> CaseTimes:
+    passes = {name: verdict.timings[case.name] for name, verdict in verdicts.items()}
+    peers = bench.time_peers(problem, case)
+    best = fastest(passes)
+    assert best is not None
+    target = problem.spec.target
+    return CaseTimes(
+        str(case), speed_ratio(peers[target.of] if target else None, passes[best]), best, passes, peers
+    )

@@ -1,0 +1,45 @@
+"""The model answers of a lab, loaded from its kernel files without judging them."""
+
+import linecache
+import re
+from collections.abc import Callable
+from typing import Any
+
+from kernellab.course.loading import CourseLab
+from kernellab.course.sources import split_kernel_file
+from kernellab.direct.host_tools import HostTools
+from kernellab.errors import UsageError
+from kernellab.tracing import intercept
+
+
+class _Collector(HostTools):
+    """Stands in for `lab`."""
+
+    def __init__(self) -> None:
+        self.answers: dict[str, Callable[..., Any]] = {}
+
+    def answer(self, name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+        return lambda function: self.answers.setdefault(name, function)
+
+    tests = answer
+
+
+def model_answer(lab: CourseLab, name: str, edit: Callable[[str], str] = str) -> Callable[..., Any]:
+    """The function that a kernel file marks as the answer `name`. `edit` may first change its cell."""
+    path = lab.kernel_file(name)
+    if path is None:
+        raise UsageError(
+            f"{lab.course.root} has no model solution kernels/{lab.slug}/N_{name}.py. "
+            "`kernellab init --solutions` adds the solutions to a copy of the course."
+        )
+    header, cell = split_kernel_file(path)
+    source = re.sub(r"^lab = Lab\(.*\)$", "", header, flags=re.MULTILINE) + edit(cell)
+    # Messages quote lines through linecache, which must see the source as it was run.
+    filename = str(path) if edit is str else f"{path.stem}_edited_{abs(hash(source))}.py"
+    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
+    collector = _Collector()
+    intercept.install()
+    exec(compile(source, filename, "exec"), {"__name__": "__main__", "__file__": str(path), "lab": collector})
+    if name not in collector.answers:
+        raise UsageError(f'{path} has no function marked @lab.answer("{name}").')
+    return collector.answers[name]

@@ -1,0 +1,38 @@
+"""The `kernellab` command. Each command imports what it needs when it runs, so that --help is quick."""
+
+import sys
+
+import typer
+
+from kernellab import __version__
+from kernellab.cli import bench, build, doctor, init, run
+from kernellab.cli.common import say
+from kernellab.errors import KernellabError, UsageError
+
+app = typer.Typer(
+    help="A lab course on writing fast CUDA kernels, with or without a GPU.\n\n"
+    "Exit status: 0 done, 1 a check failed, 2 wrong use or unusable input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (init.init, run.run, bench.bench, build.build, doctor.doctor):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Print the version and stop.")) -> None:
+    if version:
+        say(f"kernellab {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app(prog_name="kernellab")
+    except KernellabError as error:
+        say(f"kernellab: {error}", error=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        say(f"kernellab: cannot use {error.filename or 'a file'}: {error.strerror or error}.", error=True)
+        sys.exit(2)

@@ -1,0 +1,60 @@
+"""kernellab bench"""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kernellab.cli.common import CourseOption, say
+from kernellab.errors import UsageError
+
+
+def bench(
+    labs: Annotated[
+        list[str] | None, typer.Argument(metavar="[LAB]...", help="By default, all of them.")
+    ] = None,
+    json_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--json", metavar="FILE", help="Record the times here. Other labs in the file are kept."
+        ),
+    ] = None,
+    course: CourseOption = None,
+) -> None:
+    """Check and time every pass of the model solutions, and the library peers. Needs a GPU."""
+    from kernellab.analysis.standing import Standing
+    from kernellab.authoring.bench import bench_lab
+    from kernellab.course.loading import candidate_courses
+    from kernellab.course.record import Record, read_record
+    from kernellab.gpu.ceilings import measure_ceilings
+    from kernellab.gpu.probe import require_gpu
+    from kernellab.reporting.panels import panel_text
+    from kernellab.reporting.tables import speed_panel
+    from kernellab.storage import to_json, write_atomically
+
+    courses = candidate_courses(course)
+    found = next((c for c in courses if (c.root / "kernels").is_dir()), courses[0])
+    chosen = [found.lab(name) for name in labs] if labs else found.labs()
+    gpu = require_gpu("`kernellab bench`", "Without one, `kernellab run` shows the recorded times.")
+    records = {}
+    if json_file and json_file.exists() and json_file.stat().st_size:
+        earlier = read_record(json_file)
+        if earlier.gpu != gpu.card.name:
+            raise UsageError(
+                f"{json_file} holds times from an {earlier.gpu}, not this {gpu.card.name}. Name another file."
+            )
+        records = dict(earlier.labs)
+    ceilings = measure_ceilings()
+    for lab in chosen:
+        problem = lab.definition.problem
+        if not problem.cases_for("time"):
+            say(f"{lab.id} has no timed case.")
+            continue
+        records[lab.id] = times = bench_lab(lab, gpu, partial(say, error=True))
+        case, target = problem.cases_for("time")[0], problem.spec.target
+        standing = Standing(True, gpu.card.name, ceilings, case, target, times.passes, times.peers, {})
+        say(f"{lab.id}\n{panel_text(speed_panel(problem, standing))}\n")
+        if json_file:
+            record = Record(gpu.card.name, ceilings, dict(sorted(records.items())))
+            write_atomically(json_file, to_json(record, indent=1) + "\n")

@@ -1,0 +1,79 @@
+"""kernellab run"""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kernellab.cli.common import CourseOption, say
+from kernellab.errors import UsageError
+
+if TYPE_CHECKING:
+    from kernellab.course.loading import CourseLab
+
+
+def run(
+    target: Annotated[
+        str, typer.Argument(metavar="LAB_OR_NOTEBOOK", help="A lab, such as 03, or a .ipynb file.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the output goes.", show_default="out/LAB")
+    ] = None,
+    solution: Annotated[bool, typer.Option("--solution", help="Run the lab's model solution.")] = False,
+    backend: Annotated[str, typer.Option(help="auto, gpu or emulator.")] = "auto",
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the test inputs.")] = 0,
+    course: CourseOption = None,
+) -> None:
+    """Execute a notebook with papermill, and write its report.
+
+    Leaves the executed notebook, report.html, report.md, roofline.png and verdicts.json.
+    Exits with 1 if an answer fails or a cell raises; an exercise that is not attempted is no failure.
+    """
+    from kernellab.execution import VERDICTS_FILE, execute_lab_notebook
+    from kernellab.judge.verdict import FAILURES
+    from kernellab.notebook.backend import choose_backend
+    from kernellab.reporting.lab_report import write_report
+    from kernellab.reporting.panels import panel_text
+    from kernellab.reporting.tables import progress_panel
+
+    lab, notebook = locate(target, solution, course)
+    choose_backend(backend)  # so that a missing GPU is one message, not an error in every cell
+    folder = out or Path("out") / lab.id
+    say(f"Running {notebook}", error=True)
+    outcome = execute_lab_notebook(
+        notebook, folder, lab.course, {"backend": backend, "seed": seed}, progress=True
+    )
+    written = [outcome.notebook]
+    if outcome.results:
+        written += [folder / VERDICTS_FILE, *write_report(lab, outcome.results, folder)]
+        say(panel_text(progress_panel(lab.definition, outcome.results)))
+    for error in outcome.errors:
+        say(error, error=True)
+    say("Wrote:\n" + "\n".join(f"  {path}" for path in written))
+    verdicts = outcome.results.verdicts.values() if outcome.results else ()
+    if outcome.errors or not outcome.results or any(verdict.status in FAILURES for verdict in verdicts):
+        raise typer.Exit(1)
+
+
+def locate(target: str, solution: bool, course: Path | None) -> tuple["CourseLab", Path]:
+    """The lab and the notebook that LAB_OR_NOTEBOOK stands for."""
+    from kernellab.course.loading import candidate_courses, find_lab
+    from kernellab.execution import read_notebook
+
+    path = Path(target)
+    if path.suffix or path.is_file() or len(path.parts) > 1:
+        if solution:
+            raise UsageError("--solution goes with a lab's number or name, not with a notebook file.")
+        code = "\n".join(cell.source for cell in read_notebook(path).cells if cell.cell_type == "code")
+        opened = re.search(r"""^[^#\n]*\bLab\(\s*["']([^"']+)["']""", code, re.MULTILINE)
+        if opened is None:
+            raise UsageError(f'{path} is not a lab notebook: no cell opens a lab with Lab("...").')
+        return find_lab(opened[1], course, near=path.parent), path
+    lab = find_lab(target, course)
+    # A learner's copy of the course has no solutions, but the built-in course behind it does.
+    labs = [c.lab(lab.id) for c in candidate_courses(course) if c.match(lab.id)] if solution else [lab]
+    for candidate in labs:
+        if candidate.notebook(solution).is_file():
+            return candidate, candidate.notebook(solution)
+    raise UsageError(f"{lab.notebook(solution)} is missing. `kernellab init` or `kernellab build` writes it.")
