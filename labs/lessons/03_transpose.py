@@ -1,0 +1,388 @@
+# %% [markdown]
+"""
+# Lab 03: Transpose
+
+**What do you do when the loads can be coalesced, or the stores, but not both?**
+
+This lab builds on lab 02: sectors, coalescing, two-dimensional grids and `float4`. Allow about two hours.
+
+A transpose turns rows into columns. It does no arithmetic at all, so it ought to be as fast as a copy. To get there you will meet the GPU's second kind of memory, and the first case of threads that work together.
+"""
+
+# %% tags=["parameters"]
+backend = "auto"  # "gpu", "emulator", or "auto" to use a GPU if there is one
+seed = 0  # makes the test inputs
+
+# %% tags=["nbval-ignore-output"]
+import cupy as cp
+import numpy as np
+from numba import cuda, float32
+
+from kernellab import TODO, Lab, ceil_div, emulate
+from kernellab.course import EXACT, Array, Spec, Target
+
+lab = Lab("03_transpose", backend=backend, seed=seed)
+
+# %% [markdown]
+"""
+## The spec
+
+Nothing is rounded, so the result must be exact. The yardstick is `geam`, the routine with which cuBLAS transposes. Mind the shapes: `dst` has `cols` rows and `rows` columns.
+"""
+
+# %%
+# include: reference/transpose.py#spec
+
+lab.show_spec(spec)
+
+# %% [markdown]
+"""
+## The reference
+"""
+
+# %%
+# include: reference/transpose.py#reference
+
+
+reference(np.array([[1, 2, 3], [4, 5, 6]], np.float32))
+
+# %% [markdown]
+"""
+## The floor
+
+There are no FLOPs to count. **Predict** the compulsory bytes for a matrix of 8192 × 8192.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.predict("bytes", 2 * 4 * 8192 * 8192)
+lab.show_floor()
+
+# %% [markdown]
+"""
+## The naive kernel
+
+We follow the rule of lab 02, and lay the warps along the rows of `src`.
+"""
+
+# %%
+# include: kernels/transpose/0_naive.py
+
+# %%
+lab.show_accesses("naive")
+
+# %% [markdown]
+"""
+The load is perfect: 4 sectors. The store is as bad as can be: 32. On an {{gpu}} this kernel reaches {{gbs naive}} GB/s, where cuBLAS reaches {{gbs cuBLAS geam}}.
+
+Swapping `row` and `col` would only move the trouble to the load. What is a row of one matrix is a column of the other.
+"""
+
+# %%
+lab.picture("dilemma")
+
+# %% [markdown]
+"""
+## Pass 1: stage a tile in shared memory
+
+The way out is to turn the data somewhere that has no sectors. Each SM has a small, very fast memory of its own, which a kernel can use as it likes. It is called **shared memory**, because all the threads of a block share it. Each block gets its own piece, which holds junk at first and is gone when the block ends. In Numba you declare it with `cuda.shared.array(shape, dtype)`.
+
+Cut the matrix into squares of 32 × 32, called **tiles**, and give each to a block of 32 × 32 threads. The block works in two steps:
+
+1. Each warp copies a *row* of `src` into a *row* of the tile.
+2. Each warp copies a *column* of the tile into a *row* of `dst`.
+
+Both global accesses now run along rows. (This lab's diagrams show 8 lanes in place of 32.)
+"""
+
+# %%
+lab.picture("tile")
+
+# %% [markdown]
+"""
+In step 2 a thread reads an element that a *different* thread wrote in step 1. Warps run in no particular order, so that thread may not even have started. Between the steps we need a **barrier**: at `cuda.syncthreads()`, each thread waits until all the threads of its block have arrived. All of them must reach it, so keep it out of any `if` that only some of them enter.
+
+The tile moves as well as turning. The one whose corner is at `[row0, col0]` in `src` has its corner at `[col0, row0]` in `dst`.
+
+**Predict** the store sectors for every 32 elements.
+"""
+
+# %%
+lab.predict("tile", 4)
+
+# %%
+# include: kernels/transpose/1_tile.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+`tx` changes from lane to lane. So in *both* global accesses, `tx` belongs in the second index.
+</details>
+<details><summary>Hint 2</summary>
+
+The thread reads `src[row0 + ty, col0 + tx]` and writes `dst[col0 + ty, row0 + tx]`. These are different elements, so each needs its own guard. Which element of `src` belongs at that place in `dst`, and where in the tile is it?
+</details>
+<details><summary>Hint 3</summary>
+
+Write to `tile[ty, tx]`, and read from `tile[tx, ty]`. The second guard is `col0 + ty < cols and row0 + tx < rows`.
+</details>
+
+## Pass 2: pad the tile
+
+The sectors are down to the minimum, and the model solution is {{speedup tile / naive}} times faster. But a new line in the verdict has lit up: 31 **bank conflicts** for every 32 elements.
+
+Shared memory has no sectors, but it has a rule of its own. It is made of 32 **banks**, and its 4-byte **words** are dealt out to them in turn: word `w` is in bank `w % 32`. In one step, called a **wavefront**, each bank can deliver one word. If the lanes of a warp want words in 32 different banks, one wavefront serves them all. If several want different words from the *same* bank, they take turns, and each extra wavefront is a bank conflict. (Lanes that want the very same word get it together.)
+
+Look at what your kernel asks of the banks.
+"""
+
+# %%
+lab.show_accesses("tile")
+
+# %% [markdown]
+"""
+A row of the tile is 32 words long, so one step down a column is 32 words on, and lands in the same bank. The whole column is in one bank, and reading it takes 32 wavefronts.
+
+The cure is odd and cheap. Make each row longer than it needs to be, and never use the extra space, which is called **padding**.
+"""
+
+# %%
+lab.picture("pad")
+
+# %% [markdown]
+"""
+Numba must know the shape of a shared array when it compiles, and it will not do arithmetic to find it. That is why the row length, or **pitch**, gets a constant of its own.
+
+**Predict** the bank conflicts for every 32 elements.
+"""
+
+# %%
+lab.predict("pad", 0)
+
+# %%
+# include: kernels/transpose/2_pad.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+`tile[r, c]` is word `r * PITCH + c`. You want each step down a column to land one bank further on.
+</details>
+<details><summary>Hint 2</summary>
+
+One spare word in each row is enough. None of your indices change.
+</details>
+"""
+
+# %%
+lab.show_accesses("pad")
+
+# %% [markdown]
+"""
+That one word takes the model solution from {{ms tile}} ms to {{ms pad}} ms.
+
+## Pass 3: swizzle the tile
+
+The verdict now shows 128 unused bytes in each block. Here they do no harm. But in later labs shared memory will be scarce, and some instructions will need each row to start at an aligned address, which a spare word spoils. So learn the other cure now, while the kernel is small.
+
+Keep the rows 32 words long, but store each row in a different order: element `c` of row `r` goes to position `c ^ r`. The operator `^` is *exclusive or*. It flips those bits of `c` that are set in `r`, so `5 ^ 1` is 4 and `5 ^ 2` is 7. A reordering of this kind is a **swizzle**. It works because of two facts:
+
+- For a fixed `r`, the 32 values of `c` give 32 different positions. A row still fits, and still covers every bank.
+- For a fixed `c`, the 32 values of `r` give 32 different positions. So a column covers every bank too.
+"""
+
+# %%
+lab.picture("swizzle")
+
+# %% [markdown]
+"""
+**Predict** the unused shared bytes for each block.
+"""
+
+# %%
+lab.predict("swizzle", 0)
+
+# %%
+# include: kernels/transpose/3_swizzle.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+Wherever you had `tile[r, c]`, whatever `r` and `c` were, write `tile[r, c ^ r]`.
+</details>
+<details><summary>Hint 2</summary>
+
+The write becomes `tile[ty, tx ^ ty]`. In the read, the row is `tx` and the column is `ty`.
+</details>
+
+The time is the same as with padding ({{ms swizzle}} ms), as it should be: both remove the same conflicts.
+
+## Pass 4: coarsen
+
+The sectors are ideal and the conflicts are gone, and we are still at only {{gbs swizzle}} GB/s. What is left?
+
+Follow one thread. It works out its indices, loads 4 bytes, waits at a barrier for the slowest of 1,024 threads, stores 4 bytes, and ends. Only two such blocks fit on an SM. While a block waits at its barrier, or finishes, or is being replaced, half of that SM asks nothing of DRAM.
+
+So keep the tile, but give it to a block of 32 × 8 threads that move four elements each. Giving each thread more work is called **coarsening**. Eight blocks now fit on an SM, so while one waits the others load, and each thread's set-up is shared by four elements.
+"""
+
+# %%
+lab.picture("coarsen")
+
+# %% [markdown]
+"""
+**Predict** the elements for each thread.
+"""
+
+# %%
+lab.predict("coarsen", 32 / 8)
+
+# %%
+# include: kernels/transpose/4_coarsen.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+There are two loops, with one barrier between them. The whole tile must be full before any of it is read.
+</details>
+<details><summary>Hint 2</summary>
+
+Start each loop with `for step in range(0, TILE, BLOCK_ROWS):` and `ty = cuda.threadIdx.y + step`. Your old lines go inside, as they are.
+</details>
+
+## Pass 5: vectorize, in CUDA C
+
+Coarsening brought the model solution to {{gbs coarsen}} GB/s. For the rest we need `float4`, and so CUDA C. Shared memory is declared there with `__shared__`, and the barrier is `__syncthreads()`. A `__device__` function is a helper that a kernel can call, and `constexpr` marks a constant.
+
+Four neighbours in a row of `src` are not neighbours in `dst`, so a `float4` cannot pass through whole. The tile takes it apart, and puts different ones together.
+"""
+
+# %%
+lab.picture("vectors")
+
+# %% [markdown]
+"""
+The skeleton has three more changes, which are written for you:
+
+- The tile is 64 × 64, so each thread has four `float4` loads on their way at once.
+- Tiles at the edge, and matrices whose rows are not aligned, take a slow path. The fast path then needs no guards.
+- `blockIdx.x` goes *down* `src`. Blocks start in order of x, so those that run together now write side by side in `dst`, and DRAM takes long runs of writes best. No count in the verdict shows this. Only a real card can.
+
+A warp is now 8 threads across and 4 down. You will be storing `tile[r][c]`, with 4 neighbouring values of `r`, and with `c` going 0, 4, 8 and so on. Does your cure for conflicts still work? **Predict** the global requests for every 1,024 elements.
+"""
+
+# %%
+lab.predict("vectorize", 2 * 1024 / 128)
+
+# %%
+# include: kernels/transpose/5_vectorize.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+Padding is the simpler cure here, and in C you may write a sum in the declaration. Element `[i, j]` of `src` is `src[i * cols + j]`. A row of `dst` is `rows` long.
+</details>
+<details><summary>Hint 2</summary>
+
+Load `float4 v` from `&src[(row0 + r) * cols + col0 + c]`, with the cast from lab 02. Then store its fields one by one, in `tile[r][c]` to `tile[r][c + 3]`.
+</details>
+<details><summary>Hint 3</summary>
+
+On the way out, gather down a column: `make_float4(tile[c][r], tile[c + 1][r], ...)`. It goes to `&dst[(col0 + r) * rows + row0 + c]`.
+</details>
+
+## Break it
+
+Here is the smallest kernel that needs a barrier, without its barrier. It reverses 64 numbers through shared memory.
+"""
+
+
+# %%
+@cuda.jit
+def reverse(x):
+    staged = cuda.shared.array(64, float32)
+    t = cuda.threadIdx.x
+    staged[t] = x[t]
+    x[t] = staged[63 - t]
+
+
+for finding in emulate(reverse, 1, 64, np.arange(64, dtype=np.float32)).findings:
+    print(finding.message)
+
+# %% [markdown]
+"""
+Two threads use one place in memory, at least one of them writes, and nothing says which goes first. That is a **race**. On a real card a race may give the right answer a thousand times, and the wrong one when the card is busier. The emulator does not wait for bad luck: it remembers who touched each word since the last barrier.
+
+Add the barrier, and see the finding go. Then take the barrier out of your own tiled kernel, read the verdict, and put it back.
+
+## The roofline
+
+With no FLOPs to count, work is measured in elements moved. In the right panel, bytes moved on the chip now include shared memory, at 128 bytes for each wavefront. See how the first tile lies to the *left* of the naive kernel: its conflicts put it under the on-chip roof. Padding moves it back out.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.roofline()
+
+# %% [markdown]
+"""
+The model solution ends at {{speedup vectorize / cuBLAS geam}} times the speed of cuBLAS, and {{speedup vectorize / copy}} of a plain copy. Turning the matrix has become almost free.
+
+## Questions
+
+**1.** Would a padding of 2 remove the bank conflicts of the 32 × 32 tile? Would 3? Give the rule.
+"""
+
+# %%
+lab.write(
+    "padding",
+    """
+    With a pitch of 34, row r of a column is in bank (2r + c) % 32, so rows r and r + 16 collide: two
+    wavefronts. With 35 the bank is (3r + c) % 32, and all 32 differ. A column takes gcd(pitch, 32)
+    wavefronts, so any odd pitch works.
+    """,
+)
+
+# %% [markdown]
+"""
+**2.** The barrier stands outside both guards. What could go wrong if it were inside one?
+"""
+
+# %%
+lab.write(
+    "barrier",
+    """
+    In a tile at the edge, some threads fail the first guard and pass the second. They would skip the
+    barrier and read the tile before it is filled. A barrier that only part of a block reaches is
+    also undefined in itself: the block may hang.
+    """,
+)
+
+# %% [markdown]
+"""
+**3.** Name a pass that changed the time without changing the sectors or the conflicts. What did it change?
+"""
+
+# %%
+lab.write(
+    "counts",
+    """
+    Coarsening. The same bytes move in the same requests, but more of them are on their way at once:
+    an SM holds eight small blocks in place of two large ones, so it keeps loading while one block
+    waits at its barrier. It hides latency; it does not save traffic.
+    """,
+)
+
+# %%
+lab.summary()
+
+# %% [markdown]
+"""
+## Stretch
+
+The last kernel is fast only when both sizes are multiples of 4. Rewrite `transpose_slowly` to go through the tile with guarded, 4-byte accesses. Use `emulate` to count the store sectors for a matrix of 255 × 257, before and after. Why can they not come down to exactly 4 for every 32 elements?
+
+**Next:** in lab 04, threads do not merely swap values but combine them.
+"""
