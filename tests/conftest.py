@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from kernellab.course.loading import built_in_course
+from kernellab.gpu.probe import NoGpu, find_gpu
+
+
+def pytest_collection_modifyitems(items):
+    found = find_gpu()
+    for item in items:
+        if isinstance(found, NoGpu) and item.get_closest_marker("gpu"):
+            item.add_marker(pytest.mark.skip(reason=f"needs a GPU: {found.cause}"))
+
+
+@pytest.fixture(scope="session")
+def course():
+    return built_in_course()
+
+
+@pytest.fixture(autouse=True)
+def _emulator_switched_off_afterwards():
+    yield
+    if switch := sys.modules.get("kernellab.direct.switch"):
+        switch.use_emulator(False)
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run `kernellab ...` as a user would."""
+
+    def run(*args, cwd=None, **variables):
+        return subprocess.run(
+            [sys.executable, "-m", "kernellab", *map(str, args)],
+            cwd=cwd,
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+        )
+
+    return run

@@ -1,0 +1,34 @@
+"""Judge a model solution, or a copy of it with a fault planted."""
+
+from functools import cache
+
+from kernellab.authoring.solutions import model_answer
+from kernellab.course.loading import built_in_course
+from kernellab.judge.assess import assess
+
+COURSE = built_in_course()
+
+
+def replacing(*pairs):
+    """An edit that replaces each old text by its new one, and insists that the old text is there."""
+
+    def edit(source):
+        for old, new in zip(pairs[::2], pairs[1::2], strict=True):
+            assert old in source, f"the kernel no longer contains {old!r}"
+            source = source.replace(old, new)
+        return source
+
+    return edit
+
+
+@cache
+def verdict(lab_name, source, *pairs, judged_as=None, seed=0):
+    """The verdict on the model solution of the pass `source`, after replacing (old, new, old, new, ...)."""
+    lab = COURSE.lab(lab_name)
+    host = model_answer(lab, source, replacing(*pairs)) if pairs else model_answer(lab, source)
+    return assess(lab.definition, lab.definition.find_pass(judged_as or source), host, seed)[0]
+
+
+def reasons(found):
+    """The kinds of the findings, or else the status."""
+    return {finding.kind for finding in found.findings} or {found.status}

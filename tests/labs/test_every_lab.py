@@ -1,0 +1,88 @@
+"""What must hold for every lab of the course."""
+
+import json
+import re
+
+import nbformat
+import numpy as np
+import pytest
+
+from kernellab.course.record import course_records, stale_passes
+from kernellab.judge.workload import first_fault, make_workload
+from tests.labs.support import COURSE, verdict
+
+LABS = pytest.mark.parametrize("lab", COURSE.labs(), ids=lambda lab: lab.id)
+PASSES = [(lab, step) for lab in COURSE.labs() for step in lab.definition.passes]
+
+
+def each_pass(wanted):
+    chosen = [(lab, step) for lab, step in PASSES if wanted(lab, step)]
+    return pytest.mark.parametrize(
+        ("lab", "step"), chosen, ids=[f"{lab.id}-{step.name}" for lab, step in chosen]
+    )
+
+
+@each_pass(lambda lab, step: True)
+def test_the_model_solution_passes_with_another_seed(lab, step):
+    found = verdict(lab.id, step.name, seed=7)
+    assert found.status == "passed", found
+
+
+@each_pass(lambda lab, step: step.kind == "counted" and lab.definition.before(step))
+def test_a_counted_pass_rejects_the_pass_before_it(lab, step):
+    found = verdict(lab.id, lab.definition.before(step).name, judged_as=step.name)
+    assert found.status == "not-shown", found
+
+
+@each_pass(lambda lab, step: step.is_marked and lab.definition.before(step))
+def test_the_given_kernel_earns_no_marked_pass(lab, step):
+    assert verdict(lab.id, lab.definition.ladder[0].name, judged_as=step.name).status != "passed"
+
+
+@LABS
+@pytest.mark.parametrize("value", [0, np.nan])
+def test_all_zeros_and_nan_fail_in_the_counted_case(lab, value):
+    for problem in {id(p): p for p in map(lab.definition.problem_of, lab.definition.passes)}.values():
+        workload = make_workload(
+            problem, (problem.cases_for("count") or problem.cases_for("check"))[-1], seed=0
+        )
+        outputs = {name: np.full(array.shape, value, np.float32) for name, array in workload.expected.items()}
+        assert first_fault(workload, {**workload.inputs, **outputs}) is not None
+
+
+@LABS
+def test_the_record_is_of_these_kernels(lab):
+    records = [record.labs[lab.id] for record in course_records(COURSE) if lab.id in record.labs]
+    assert bool(records) == bool(lab.definition.problem.cases_for("time"))
+    assert [name for record in records for name in stale_passes(lab, record)] == []
+
+
+@LABS
+def test_the_learner_edition_has_no_outputs_and_no_missing_figures(lab):
+    notebook = nbformat.read(lab.notebook(), as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    text = "\n".join(cell.source for cell in notebook.cells)
+    assert not re.search(r"</?gap>|# include:|\(not recorded\)|\{\{(gpu|ms|gbs|tflops|speedup)", text)
+
+
+@each_pass(lambda lab, step: step.is_marked)
+def test_an_exercise_is_followed_by_hints(lab, step):
+    cells = nbformat.read(lab.notebook(), as_version=4).cells
+    (at,) = (
+        i for i, c in enumerate(cells) if c.cell_type == "code" and f'@lab.answer("{step.name}")' in c.source
+    )
+    assert cells[at + 1].source.count("<details>") >= 2
+
+
+@pytest.mark.slow
+@LABS
+def test_the_learner_edition_runs_untouched(lab, command, tmp_path):
+    done = command("run", lab.notebook(), "--out", tmp_path, "--backend", "emulator")
+    assert done.returncode == 0, done.stderr
+    results = json.loads((tmp_path / "verdicts.json").read_text())
+    assert results["written"] == results["predictions"] == {}
+    expected = {
+        exercise.name: "not-attempted" if getattr(exercise, "is_marked", True) else "passed"
+        for exercise in lab.definition.exercises
+    }
+    assert {name: found["status"] for name, found in results["verdicts"].items()} == expected
