@@ -15,8 +15,8 @@ from kernellab.emulator.ptx.syntax import Number, Operand, Register, Vector
 # What is known of a value's low bits: it is `residue` modulo `modulus`, a power of two up to WIDEST.
 Known = tuple[int, int]
 _UNKNOWN = (1, 0)
-_MAX_DEPTH = 24
 _MAX_ROUNDS = 12
+_MAX_REMEMBERED_LOADS = 32
 _BRANCHES_INSIDE = ("div", "rem", "sqrt", "rcp")  # when exact, these become a test and a call
 
 
@@ -86,22 +86,6 @@ def _low_bits(ops: Sequence[Op], definitions: Definitions) -> dict[int, Known]:
     return {}
 
 
-def _root(operand: Operand, offset: int, definitions: Definitions) -> tuple[int | None, int]:
-    """An address as a register plus a constant."""
-    for _ in range(_MAX_DEPTH):
-        op = definitions.only(operand)
-        match (op.statement.opcode, op.statement.operands[1:]) if op else None:
-            case "mov", [Number() as source]:
-                operand = source
-            case "add", [Register() as source, Number(value)] if definitions.only(source):
-                operand, offset = source, offset + value
-            case _:
-                break
-    if isinstance(operand, Register):
-        return operand.index, offset
-    return None, offset + (operand.value if isinstance(operand, Number) else 0)
-
-
 def _basic_blocks(segments: Sequence[Segment]) -> Iterator[list[Op]]:
     """Segments end at shuffles and at a length limit; the assembler's blocks do not."""
     entries = Counter(successor for segment in segments for successor in segment.successors)
@@ -126,7 +110,8 @@ def _runs(
         site, statement, key = op.site, op.statement, None
         ended = [other for other in runs if other[0] in op.writes]
         if site and op.address and site.space == "shared" and _is_plain(op):
-            root, offset = _root(op.address.base, op.address.offset, definitions)
+            base, offset = definitions.root(op.address)
+            root = base.index if base else None
             key = (root, site.operation, site.item)
             ended += [other for other in runs if other != key and "store" in (other[1], site.operation)]
         elif (
@@ -162,7 +147,15 @@ def _cover(used: set[int], item: int, widest: int, may_overfetch: bool) -> list[
     return parts
 
 
-def merge_shared_accesses(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
+def adjust_counts(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
+    _narrow_vector_loads(ops)
+    _drop_repeated_loads(segments, definitions)
+    _merge_shared_accesses(segments, ops, definitions)
+    _count_increments(ops)
+    _sink_arithmetic(segments)
+
+
+def _merge_shared_accesses(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
     """Neighbouring shared loads, or stores, become one wide access if it is provably aligned."""
     known = _low_bits(ops, definitions)
     for block in _basic_blocks(segments):
@@ -185,7 +178,7 @@ def merge_shared_accesses(segments: Sequence[Segment], ops: Sequence[Op], defini
                 site.issued += ((start - offset, width),)
 
 
-def narrow_vector_loads(ops: Sequence[Op]) -> None:
+def _narrow_vector_loads(ops: Sequence[Op]) -> None:
     """Of a vector, only the elements that are used are loaded."""
     read = {register for op in ops for register in op.reads}
     for op in ops:
@@ -196,11 +189,43 @@ def narrow_vector_loads(ops: Sequence[Op]) -> None:
             site.issued = tuple(_cover(used, site.item, site.width, may_overfetch=True)) or site.issued
 
 
-def sink_arithmetic(segments: Sequence[Segment]) -> None:
-    """A result that only one side of a branch needs is computed there, by the threads that go that way."""
+def _drop_repeated_loads(segments: Sequence[Segment], definitions: Definitions) -> None:
+    """What was loaded, and cannot have changed since, is not loaded again, even after a shuffle."""
+    entries = Counter(successor for segment in segments for successor in segment.successors)
+    inherited: dict[Segment, dict[tuple[str, int, int | None, int], None]] = {}
+    for segment in segments:
+        loaded = dict(inherited.pop(segment, {}))
+        for op in segment.ops:
+            site = op.site
+            if op.barrier or op.fences or (op.collective and not op.writes):
+                loaded.clear()
+            elif site and site.operation != "load":
+                loaded = {key: None for key in loaded if site.space not in (None, key[0])}
+            elif site and op.address and site.space and site.issued == ((0, site.width),) and _is_plain(op):
+                base, offset = definitions.root(op.address)
+                key = (site.space, site.width, base.index if base else None, offset)
+                if key in loaded:
+                    site.issued = ()
+                elif len(loaded) < _MAX_REMEMBERED_LOADS and site.space in ("global", "shared"):
+                    loaded[key] = None
+            if loaded and any(len(definitions.of[register]) > 1 for register in op.writes):
+                loaded = {key: None for key in loaded if key[2] not in op.writes}
+        inherited |= {successor: loaded for successor in segment.successors if entries[successor] == 1}
+
+
+def _count_increments(ops: Sequence[Op]) -> None:
+    """Lanes that add 1 to the same shared word, and ignore the result, are counted and served at once."""
+    for op in ops:
+        adds_integers = "add" in op.statement.modifiers and op.statement.name.endswith(("u32", "s32"))
+        if op.site and adds_integers and not op.site.result_used and op.statement.operands[-1] == Number(1):
+            op.site.service = "plain"
+
+
+def _sink_arithmetic(segments: Sequence[Segment]) -> None:
+    """A result is not computed by threads that are about to leave the kernel without using it."""
     entries = Counter(successor for segment in segments for successor in segment.successors)
     for segment in segments:
-        if len(segment.successors) != 2 or not segment.ops:
+        if len(segment.successors) != 2 or not any(side.is_end for side in segment.successors):
             continue
         needed_here = set(segment.selector_reads)
         needed = {side: set(side.live_in) for side in segment.successors}

@@ -7,7 +7,6 @@ from kernellab.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE
 
 _SECTOR_SHIFT = SECTOR_BYTES.bit_length() - 1
 _LANES = np.arange(WARP_SIZE)
-_PHASES_PER_WARP = 4
 
 
 def sectors(lanes: Lanes, offsets: Array) -> int:
@@ -30,12 +29,12 @@ def sectors(lanes: Lanes, offsets: Array) -> int:
 
 
 def wavefronts(lanes: Lanes, offsets: Array, width: int, service: str) -> tuple[int, int]:
-    """The wavefronts that shared memory takes, and the fewest that accesses of this shape could take.
+    """The wavefronts that shared memory takes, and the ideal, as Nsight Compute reckons both.
 
     A warp is served in phases of 128 bytes: all its lanes at once for up to 4 bytes each, half-warps for
-    8 and quarter-warps for 16. A phase takes as many wavefronts as its busiest bank has distinct words.
-    A load in which neighbouring lanes share addresses needs half the phases. An atomic serves lanes on
-    the same word one by one, unless it only counts them.
+    8 and quarter-warps for 16. A phase takes as many wavefronts as its busiest bank has distinct words;
+    with the service "serial" (atomics and asynchronous copies), as many as that bank has lanes. The
+    ideal is what the active lanes' bytes would fill.
     """
     offsets = spread(offsets, lanes.size)
     block = lanes.geometry.block_size
@@ -47,28 +46,45 @@ def wavefronts(lanes: Lanes, offsets: Array, width: int, service: str) -> tuple[
     unit_bytes = max(width, BANK_BYTES)
     columns = BANKS * BANK_BYTES // unit_bytes
     unit = offsets >> (unit_bytes.bit_length() - 1)
-    phase = lanes.row
-    if width > BANK_BYTES:
-        part = lanes.lane // columns
-        if service == "load":
-            part >>= _neighbours_share(lanes, unit).take(lanes.row)
-        phase = phase * _PHASES_PER_WARP + part
-    if service != "atomic":
+    taken = _busiest_bank(lanes, unit, columns, columns, distinct=service != "serial")
+    if width <= BANK_BYTES:
+        return int(taken.sum()), lanes.warps
+    active = np.bincount(lanes.row)
+    by_warp = _joined(lanes, unit, taken, active) if service == "load" else taken.sum(axis=1)
+    return int(by_warp.sum()), int(np.minimum(by_warp, -(-active // columns)).sum())
+
+
+def _busiest_bank(lanes: Lanes, unit: Array, columns: int, together: int, distinct: bool = True) -> Array:
+    """[warp, phase], where a phase is `together` lanes, and a row of banks holds `columns` units."""
+    each = WARP_SIZE // together
+    phase = lanes.row if each == 1 else lanes.row * each + lanes.lane // together
+    if distinct:
         keys = (phase << 32) | unit
         keys = np.sort(keys.reshape(-1, WARP_SIZE), axis=1).ravel() if lanes.whole_warps else np.sort(keys)
         unit = keys[run_starts(keys)]
         phase = unit >> 32
-    phases = int(phase[-1]) + 1
+    phases = lanes.warps * each
     load = np.bincount((unit & (columns - 1)) * phases + phase, minlength=columns * phases)
-    busiest = np.maximum.reduce(load.reshape(columns, phases))
-    return int(busiest.sum()), int(np.count_nonzero(busiest))
+    return np.maximum.reduce(load.reshape(columns, phases)).reshape(-1, each)
 
 
-def _neighbours_share(lanes: Lanes, unit: Array) -> Array:
-    """For each warp, whether every lane reads what lane^1 reads, or every lane what lane^2 reads."""
+def _joined(lanes: Lanes, unit: Array, taken: Array, active: Array) -> Array:
+    """Each warp's wavefronts for a wide load, whose phases may be served two at a time.
+
+    Two are joined if they then have no conflict, and every lane in them reads what lane^1 reads, or every
+    lane what lane^2 reads. Half a warp or less that reads one address takes a single wavefront.
+    """
+    columns = WARP_SIZE // taken.shape[1]
     table = lanes.table(unit, -1)
-    shares = np.zeros(len(table), bool)
+    apart = taken.reshape(lanes.warps, -1, 2).sum(axis=2)
+    shares = np.zeros(apart.shape, bool)
     for distance in (1, 2):
         other = table[:, _LANES ^ distance]
-        shares |= ((table == other) | (table < 0) | (other < 0)).all(axis=1)
-    return shares
+        shares |= ((table == other) | (table < 0) | (other < 0)).reshape(*apart.shape, -1).all(axis=2)
+    if not some(shares):
+        return apart.sum(axis=1)
+    joined = shares & (_busiest_bank(lanes, unit, columns, 2 * columns) <= 1)
+    by_warp = np.where(joined, np.minimum(apart, 1), apart).sum(axis=1)
+    if some(sparse := active <= WARP_SIZE // 2):
+        by_warp[sparse & ((table == table.max(axis=1, keepdims=True)) | (table < 0)).all(axis=1)] = 1
+    return by_warp

@@ -27,10 +27,27 @@ class Definitions:
         ops = self.of[operand.index] if isinstance(operand, Register) else []
         return ops[0] if len(ops) == 1 else None
 
+    def root(self, address: Address) -> tuple[Register | None, int]:
+        """An address as a register plus a constant."""
+        base, offset = address.base, address.offset
+        for _ in range(_SEARCH_DEPTH):
+            op = self.only(base)
+            match (op.statement.opcode, op.statement.operands[1:]) if op else None:
+                case "mov", [Number() as source]:
+                    base = source
+                case "add", [Register() as source, Number(value)] if self.only(source):
+                    base, offset = source, offset + value
+                case _:
+                    break
+        if isinstance(base, Register):
+            return base, offset
+        return None, offset + (base.value if isinstance(base, Number) else 0)
+
     def formula(self, operand: Operand, depth: int = _SEARCH_DEPTH) -> object:
         """Equal for operands that are computed in the same way from the same values."""
         if isinstance(operand, Address):
-            return self.formula(operand.base, depth), operand.offset
+            base, offset = self.root(operand)
+            return base and self.formula(base, depth), offset
         op = self.only(operand)
         if not depth or op is None or op.site or op.collective or len(op.statement.operands) > 3:
             return operand

@@ -7,6 +7,7 @@ from kernellab.card import EMULATED_CARD
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.program import Program
+from kernellab.emulator.ptx.layout import RESERVED_SHARED, WINDOWS
 from kernellab.emulator.scheduler import Scheduler
 from kernellab.emulator.wave import Setting, Wave
 from kernellab.evidence import Finding
@@ -19,6 +20,7 @@ WAVE_BYTES = 1 << 28
 MAX_RESIDENT_BYTES = 1 << 31
 MAX_RESIDENT_THREADS = 1 << 19
 MAX_THREADS = 1 << 31
+RESERVED_BASE = WINDOWS["shared"] + RESERVED_SHARED
 SHADOW_FACTOR = 12  # the checks' bytes for each byte of shared memory
 
 
@@ -107,7 +109,9 @@ def run_launch(setting: Setting) -> None:
         )
         Scheduler(wave).run()
         setting.order.finish_wave()
-        shared = [region for region in wave.private if region.space == "shared"]
+        shared = [
+            region for region in wave.private if region.space == "shared" and region.base != RESERVED_BASE
+        ]
         totals["shared_bytes_used"] += sum(
             geometry.blocks * region.size - region.count_unset() for region in shared
         )

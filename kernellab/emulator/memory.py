@@ -42,7 +42,7 @@ class Site:
     # The accesses that the card makes of it, as (bytes from this address, width). They are what is counted.
     issued: tuple[tuple[int, int], ...] = ()
     # How shared memory serves it: see costs.wavefronts.
-    service: Literal["load", "store", "rows", "atomic", "increment"] = "load"
+    service: Literal["load", "plain", "serial"] = "load"
     result_used: bool = True
 
 

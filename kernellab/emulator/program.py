@@ -10,7 +10,7 @@ from kernellab.emulator import assembler, flow, idioms
 from kernellab.emulator.instructions.decoder import constant
 from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.memory import Region
-from kernellab.emulator.ptx.layout import Placed, demangle
+from kernellab.emulator.ptx.layout import RESERVED_SHARED, RESERVED_SHARED_BYTES, WINDOWS, Placed, demangle
 from kernellab.emulator.ptx.linker import Linked, link
 from kernellab.emulator.ptx.parser import parse
 from kernellab.emulator.ptx.syntax import TYPE_BITS, Number, Special
@@ -28,6 +28,7 @@ class Program:
     is_numba: bool
     has_handoffs: bool
     syncs_grid: bool
+    uses_reserved_shared: bool
     retries_swaps: bool  # whether it has a compare-and-swap loop
     stored_through: frozenset[int] | None
     live_registers: int  # about the most that hold a value at once
@@ -61,6 +62,9 @@ class Program:
         ]
         if self.linked.dynamic_shared:
             regions.append(self.region(self.linked.dynamic_shared, dynamic_bytes, geometry.blocks))
+        if self.uses_reserved_shared:
+            base = WINDOWS["shared"] + RESERVED_SHARED
+            regions.append(Region("", "shared", base, RESERVED_SHARED_BYTES, copies=geometry.blocks))
         return regions
 
 
@@ -85,9 +89,7 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
     idioms.mark_tentative_loads(ops, definitions)
     idioms.mark_flag_stores(segments)
     idioms.mark_wait_loops(segments)
-    assembler.narrow_vector_loads(ops)
-    assembler.merge_shared_accesses(segments, ops, definitions)
-    assembler.sink_arithmetic(segments)
+    assembler.adjust_counts(segments, ops, definitions)
     read = {register for op in ops for register in op.reads}
     finds_workspace = any(
         Special("%envreg1") in op.statement.operands and read.intersection(op.writes) for op in ops
@@ -100,6 +102,7 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
         or any(not file.endswith((".cu", ".cuh", ".h")) for file, _ in sources[:1]),
         has_handoffs=any(op.fences for op in ops),
         syncs_grid=finds_workspace or any(op.barrier and op.barrier.number is None for op in ops),
+        uses_reserved_shared=any(Special("%reserved_smem_offset_1") in op.statement.operands for op in ops),
         retries_swaps=any(
             "cas" in op.statement.modifiers
             for s in segments

@@ -12,7 +12,7 @@ from kernellab.emulator.budget import Budget
 from kernellab.emulator.lanes import FULL_MASK, Array, Geometry, Lanes, RegisterFile
 from kernellab.emulator.memory import AddressMap, Piece, Region, Site
 from kernellab.emulator.ordering import Ordering
-from kernellab.emulator.ptx.layout import GRID_WORKSPACE
+from kernellab.emulator.ptx.layout import GRID_WORKSPACE, RESERVED_SHARED
 from kernellab.emulator.ptx.syntax import SourceLine
 from kernellab.emulator.report import Report
 from kernellab.emulator.tally import Tally
@@ -143,6 +143,7 @@ SPECIALS: dict[str, Callable[[Wave], Array | int]] = {
     "%lanemask_ge": lambda wave: FULL_MASK ^ ((1 << wave.geometry.lane) - 1),
     "%dynamic_smem_size": lambda wave: wave.launch.shared_bytes,
     "%total_smem_size": lambda wave: wave.launch.shared_bytes + wave.program.linked.static_shared_bytes,
+    "%reserved_smem_offset_1": lambda wave: RESERVED_SHARED,
     # The driver passes cooperative groups the address of the grid's barrier in these two.
     "%envreg1": lambda wave: GRID_WORKSPACE >> 32,
     "%envreg2": lambda wave: GRID_WORKSPACE & FULL_MASK,

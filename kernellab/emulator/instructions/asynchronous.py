@@ -50,7 +50,7 @@ def _start(d: Decoder) -> Op:
     (to, to_offset), (of, of_offset) = d.address(operands[0]), d.address(operands[1])
     read_count = _bytes_to_read(d, operands[3] if len(operands) > 3 + hints else size, width)
     reading = Site("load", "global", width, 4, d.line, issued=((0, width),))
-    writing = Site("store", "shared", width, 4, d.line, issued=((0, width),), service="store")
+    writing = Site("store", "shared", width, 4, d.line, issued=((0, width),), service="serial")
     # A short source is read byte by byte, since its array may end there, and counted by its first byte.
     first_byte = Site("load", "global", 1, 1, d.line, issued=((0, width),))
     later_byte = Site("load", "global", 1, 1, d.line)

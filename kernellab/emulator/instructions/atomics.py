@@ -11,7 +11,7 @@ from kernellab.emulator.instructions.moves import SCOPES, released, state_space,
 from kernellab.emulator.instructions.rounding import F32, flushed
 from kernellab.emulator.lanes import Array, Group, pick, run_starts, some, spread
 from kernellab.emulator.memory import Piece, Site
-from kernellab.emulator.ptx.syntax import TYPE_BITS, Number, Sink
+from kernellab.emulator.ptx.syntax import TYPE_BITS, Sink
 
 _WORDS = ("u32", "s32", "u64", "s64")
 _BITS = ("b32", "b64")
@@ -139,9 +139,7 @@ def atomic(d: Decoder) -> Op:
     base, offset = d.address(operands[returns])
     readers = [d.source(operand, kind) for operand in operands[returns + 1 :][:arity]]
     width = TYPE_BITS[kind] // 8
-    site = Site("atomic", space, width, width, d.line, strong=True, issued=((0, width),), service="atomic")
-    if name == "add" and kind in ("u32", "s32") and operands[returns + 1] == Number(1):
-        site.service = "increment"
+    site = Site("atomic", space, width, width, d.line, strong=True, issued=((0, width),), service="serial")
     update = _updater(name, kind, site)
 
     def run(group: Group) -> None:

@@ -13,6 +13,7 @@ from kernellab.emulator.instructions.rounding import (
     MODES,
     TO_INTEGER,
     directed,
+    flushed,
     narrow,
     to_odd,
     two_sum,
@@ -93,6 +94,11 @@ def _between_floats(d: Decoder, to: str, of: str) -> Conversion:
     whole = d.option(*_WHOLE_MODES)
     mode = d.option(*MODES, "rna") or "rn"
     clamp = saturated if d.flag("sat") else rectified if d.flag("relu") else None
+
+    if {to, of} == {"f32", "f64"} and mode == "rn" and not (whole or clamp or finite):
+        if of == "f32":
+            return lambda a: (flushed(a, F32) if flush else a).astype(np.float64)
+        return lambda a: flushed(a.astype(np.float32), F32) if flush else a.astype(np.float32)
 
     def compute(a: Array) -> Array:
         value = widen(a, FORMATS[of], flush and of == "f32")

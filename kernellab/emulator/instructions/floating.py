@@ -35,7 +35,7 @@ _ARITHMETIC = {
         2,
         np.subtract,
         lambda a, b, mode: odd_sum(a, -b, mode),
-        lambda a, b, mode: rounding.double_sum(a, -b, mode),
+        lambda a, b, mode: rounding.double_sum(a, np.where(b == b, -b, b), mode),
         1,
     ),
     "mul": Arithmetic(2, np.multiply, lambda a, b, _: a * b, rounding.double_product, 1),

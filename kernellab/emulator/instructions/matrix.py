@@ -172,7 +172,7 @@ def load_rows(d: Decoder) -> Op:
     count, transposes = int(d.choice(("x1", "x2", "x4"))[1]), d.flag("trans")
     destination, address = d.operands(2)
     base, offset = d.address(address)
-    site = Site("load", state_space(d), 16, 2, d.line, issued=((0, 16),), service="rows")
+    site = Site("load", state_space(d), 16, 2, d.line, issued=((0, 16),), service="plain")
 
     def compute(group: Group, _: Array, addresses: Array) -> Sequence[Array]:
         group.wave.order.pass_warp_barrier(group.lanes)
@@ -275,7 +275,7 @@ def _transfer(d: Decoder, part: Fragment, by_rows: bool, loads: bool) -> Op:
         run, lines, places = 2, lines - lines % 8 + places % 8, places - places % 8 + lines % 8
     width = run * part.item
     site = Site("load" if loads else "store", state_space(d), width, part.item, d.line, issued=((0, width),))
-    site.service = "load" if loads else "store"
+    site.service = "load" if loads else "plain"
 
     def addresses(group: Group, start: Array, pitch: Array) -> list[Array]:
         start = spread(start.view(f"u{start.itemsize}").astype(np.int64) + offset, group.size)

@@ -109,7 +109,7 @@ def _site(d: Decoder, operation: Operation, kind: str, address: object) -> Site:
         d.unsupported()
     strong = d.option("weak", "volatile", "relaxed", "acquire", "release") not in (None, "weak")
     site = Site(operation, space, width, item, d.line, strong, issued=((0, width),))
-    site.service = "load" if operation == "load" else "store"
+    site.service = "load" if operation == "load" else "plain"
     if (
         isinstance(address, Address)
         and isinstance(address.base, Number)

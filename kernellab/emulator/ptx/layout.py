@@ -16,6 +16,8 @@ WINDOWS = {"global": 0, "shared": 1 << 36, "local": 2 << 36, "const": 3 << 36, "
 NEAR_SPACING = 1 << 22  # between variables whose addresses must fit 31 bits
 FAR_SPACING = 1 << 38
 MAX_NEAR_VARIABLES = 500
+# The kilobyte of each block's shared memory that the driver keeps, and lends to cooperative groups.
+RESERVED_SHARED, RESERVED_SHARED_BYTES = (MAX_NEAR_VARIABLES + 1) * NEAR_SPACING, 1024
 MAX_GLOBAL_VARIABLES = 1 << 16
 FUNCTION_ADDRESSES = 1 << 12
 GRID_WORKSPACE = FAR_SPACING * 2
