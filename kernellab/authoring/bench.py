@@ -1,7 +1,7 @@
 """Judge and time a lab's model solutions and its peers on a GPU."""
 
 import datetime
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from kernellab.analysis.roofline import on_chip_intensity
 from kernellab.analysis.standing import fastest, speed_ratio
@@ -11,10 +11,12 @@ from kernellab.course import Case, Problem
 from kernellab.course.loading import CourseLab
 from kernellab.course.record import CaseTimes, LabRecord
 from kernellab.course.sources import source_hash
+from kernellab.evidence import Timing
 from kernellab.gpu.probe import Gpu, versions
+from kernellab.judge.answers import trace_answer
 from kernellab.judge.assess import assess
 from kernellab.judge.on_gpu import GpuBench
-from kernellab.judge.verdict import STATUS_TEXT, Verdict
+from kernellab.judge.verdict import STATUS_TEXT
 
 SEED = 0
 
@@ -32,7 +34,16 @@ def bench_lab(lab: CourseLab, gpu: Gpu, progress: Callable[[str], None]) -> LabR
             raise SolutionFails(f"{lab.id}, `{step.name}`: {STATUS_TEXT[verdict.status]}. {reasons}")
     progress(f"{lab.id}: peers")
     cases = problem.cases_for("time")
-    main, *others = (_case_times(problem, case, verdicts, bench) for case in cases)
+    main, *others = (
+        _case_times(problem, case, {name: v.timings[case.name] for name, v in verdicts.items()}, bench)
+        for case in cases
+    )
+    for case in problem.cases_for("survey"):
+        trial = next(bench.trials(problem, trace_answer(hosts[main.best], problem, [case], gpu.card)))
+        if trial.objection:
+            raise SolutionFails(f"{lab.id}, `{main.best}`: {trial.objection.message}")
+        assert trial.timing is not None
+        others.append(_case_times(problem, case, {main.best: trial.timing}, bench))
     target = problem.spec.target
     return LabRecord(
         **vars(main),
@@ -51,8 +62,7 @@ def bench_lab(lab: CourseLab, gpu: Gpu, progress: Callable[[str], None]) -> LabR
     )
 
 
-def _case_times(problem: Problem, case: Case, verdicts: Mapping[str, Verdict], bench: GpuBench) -> CaseTimes:
-    passes = {name: verdict.timings[case.name] for name, verdict in verdicts.items()}
+def _case_times(problem: Problem, case: Case, passes: dict[str, Timing], bench: GpuBench) -> CaseTimes:
     peers = bench.time_peers(problem, case)
     best = fastest(passes)
     assert best is not None

@@ -11,7 +11,8 @@ from kernellab.plan import Buffer
 
 # "check" and "count" cases run on the emulator, and criteria are read from the counts of a "count" case.
 # "large" and "time" cases need a GPU. The first "time" case is the one that the speed target is about.
-Use = Literal["check", "count", "large", "time"]
+# A "survey" case is no part of a verdict: `kernellab bench` checks and times the best pass and the peers in it.
+Use = Literal["check", "count", "large", "time", "survey"]
 InputMaker = Callable[..., Mapping[str, np.ndarray]]
 
 
@@ -24,7 +25,7 @@ class Case:
 
     @property
     def needs_gpu(self) -> bool:
-        return self.use in ("large", "time")
+        return self.use in ("large", "time", "survey")
 
     def __str__(self) -> str:
         return f"“{self.name}” ({', '.join(f'{name} = {value:,}' for name, value in self.values.items())})"

@@ -28,5 +28,6 @@ def assess(
     traced = trace_for_emulator(definition, step, host)
     trials = list(emulator_trials(problem, traced, seed))
     if gpu and not trials[-1].objection:
-        trials += gpu.trials(problem, trace_answer(host, problem, problem.cases, gpu.card))
+        cases = problem.cases_for("check", "count", "large", "time")
+        trials += gpu.trials(problem, trace_answer(host, problem, cases, gpu.card))
     return judge(definition, step, trials), traced

@@ -76,8 +76,10 @@ class GpuBench:
         return _Stage(self._workloads[key], buffers)
 
     def trials(self, problem: Problem, traced: Traced) -> Iterator[Trial]:
-        """Every case in order, up to the first that fails."""
+        """Every traced case in order, up to the first that fails."""
         for case in problem.cases:
+            if not traced.objection and case.name not in traced.plans:
+                continue
             if traced.objection:
                 trial = Trial(case, traced.objection, on_gpu=True)
             else:
@@ -88,9 +90,10 @@ class GpuBench:
 
     def _try(self, problem: Problem, case: Case, plan: Plan) -> Trial:
         where = f"On the GPU, in the case {case}:"
+        timed = case.use in ("time", "survey")
         try:
             stage = self._stage(problem, case, plan.buffers)
-            measured, fault = stage.attempt(run.load(plan, stage.arrays, self.card), case.use == "time")
+            measured, fault = stage.attempt(run.load(plan, stage.arrays, self.card), timed)
         except run.GpuFault as error:
             objection = Objection("unsafe", where, None, (error.finding,))
         except CompileError as error:
