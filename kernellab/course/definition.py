@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from kernellab.course.metrics import Criterion, Metric
@@ -84,7 +84,17 @@ class Definition:
         return by_name[known(name, by_name, "test exercise")]
 
     def problem_of(self, step: Pass) -> Problem:
-        return step.problem or self.problem
+        """The pass's own problem; or the lab's, less the cases that start at a later pass."""
+        if step.problem:
+            return step.problem
+        names = [other.name for other in self.ladder]
+        cases = tuple(
+            case
+            for case in self.problem.cases
+            if case.from_pass is None
+            or names.index(known(case.from_pass, names, "pass")) <= names.index(step.name)
+        )
+        return self.problem if len(cases) == len(self.problem.cases) else replace(self.problem, cases=cases)
 
     def before(self, step: Pass) -> Pass | None:
         ladder = self.ladder

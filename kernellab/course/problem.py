@@ -22,6 +22,7 @@ class Case:
     values: Mapping[str, Any]  # the named sizes, and the scalar arguments
     use: Use = "check"
     make_inputs: InputMaker | None = None  # in place of the problem's
+    from_pass: str | None = None  # the passes before this one are spared the case
 
     @property
     def needs_gpu(self) -> bool:

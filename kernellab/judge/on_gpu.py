@@ -67,10 +67,10 @@ class GpuBench:
     def __init__(self, card: Card, seed: int) -> None:
         self.card = card
         self._seed = seed
-        self._workloads: dict[tuple[int, str], Workload] = {}
+        self._workloads: dict[tuple[int, int], Workload] = {}
 
     def _stage(self, problem: Problem, case: Case, buffers: tuple[Buffer, ...]) -> _Stage:
-        key = (id(problem), case.name)
+        key = (id(problem.spec), id(case))  # passes with fewer cases share the rest
         if key not in self._workloads:
             self._workloads[key] = make_workload(problem, case, self._seed)
         return _Stage(self._workloads[key], buffers)
