@@ -4,6 +4,7 @@ import dis
 import itertools
 import linecache
 from collections.abc import Iterator
+from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -18,10 +19,15 @@ def code_objects(code: CodeType) -> Iterator[CodeType]:
 
 
 def global_names(function: FunctionType) -> list[str]:
+    return list(_global_names(function.__code__))
+
+
+@lru_cache(maxsize=1024)  # every launch asks, and disassembling can take longer than the kernel
+def _global_names(outermost: CodeType) -> list[str]:
     return sorted(
         {
             instruction.argval
-            for code in code_objects(function.__code__)
+            for code in code_objects(outermost)
             for instruction in dis.get_instructions(code)
             if instruction.opname == "LOAD_GLOBAL"
         }
