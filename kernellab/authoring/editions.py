@@ -8,7 +8,7 @@ import jupytext
 import nbformat
 from nbformat import NotebookNode
 
-from kernellab.authoring import gaps
+from kernellab.authoring import gaps, mends
 from kernellab.authoring.figures_in_prose import fill_figures
 from kernellab.course.loading import CourseLab
 from kernellab.course.sources import split_kernel_file
@@ -58,6 +58,8 @@ def _included(lab: CourseLab, include: re.Match, lesson: str) -> str:
         gaps.check_markers(file.read_text(encoding="utf-8"), str(file))
     if include["region"] is None:
         return split_kernel_file(path)[1].strip()
+    if include["region"] == "broken" and mends.has_mends(cell := split_kernel_file(path)[1]):
+        return mends.as_experiment(cell).strip()
     region = re.escape(include["region"])
     found = re.search(rf"^# <{region}>\n(.*?)^# </{region}>$", path.read_text(encoding="utf-8"), re.M | re.S)
     if found is None:

@@ -8,6 +8,7 @@
 import ast
 import re
 
+from kernellab.authoring import mends
 from kernellab.errors import UsageError
 
 _MARKER = re.compile(r"(?P<indent>\s*)(?P<comment>#|//) <(?P<closing>/?)gap> ?(?P<task>.*)")
@@ -15,6 +16,7 @@ _BLANKS = {"predict": "TODO", "write": '"""\nTODO\n"""'}
 
 
 def check_markers(text: str, where: str) -> None:
+    mends.check_mends(text, where)
     opened = None
     for number, line in enumerate(text.splitlines(), 1):
         if marker := _MARKER.fullmatch(line):
@@ -33,7 +35,7 @@ def check_markers(text: str, where: str) -> None:
 def solved(code: str) -> str:
     """Each gap filled, under its task as a comment."""
     lines = []
-    for line in code.split("\n"):
+    for line in mends.mended(code).split("\n"):
         marker = _MARKER.fullmatch(line)
         if marker is None:
             lines.append(line)
@@ -46,7 +48,7 @@ def opened(code: str) -> str:
     """Each gap as a TODO that says how many lines it takes, with no predictions or written answers."""
     lines: list[str] = []
     start, length = None, 0
-    for line in _without_given_values(code).split("\n"):
+    for line in _without_given_values(mends.as_exercise(code)).split("\n"):
         marker = _MARKER.fullmatch(line)
         if marker and start:
             size = f"{length} line{'s' * (length != 1)}"

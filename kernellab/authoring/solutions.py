@@ -24,8 +24,13 @@ class _Collector(HostTools):
     tests = answer
 
 
-def model_answer(lab: CourseLab, name: str, edit: Callable[[str], str] = str) -> Callable[..., Any]:
-    """The function that a kernel file marks as the answer `name`. `edit` may first change its cell."""
+def model_answer(
+    lab: CourseLab, name: str, edit: Callable[[str], str] = str, as_cell: bool = False
+) -> Callable[..., Any]:
+    """The function that a kernel file marks as the answer `name`. `edit` may first change its cell.
+
+    With `as_cell`, lines are numbered as in the notebook's cell, and not as in the file.
+    """
     path = lab.kernel_file(name)
     if path is None:
         raise UsageError(
@@ -33,13 +38,16 @@ def model_answer(lab: CourseLab, name: str, edit: Callable[[str], str] = str) ->
             "`kernellab init --solutions` adds the solutions to a copy of the course."
         )
     header, cell = split_kernel_file(path)
-    source = re.sub(r"^lab = Lab\(.*\)$", "", header, flags=re.MULTILINE) + edit(cell)
+    header = re.sub(r"^lab = Lab\(.*\)$", "", header, flags=re.MULTILINE)
+    header, source = (header, edit(cell)) if as_cell else ("", header + edit(cell))
     # Messages quote lines through linecache, which must see the source as it was run.
-    filename = str(path) if edit is str else f"{path.stem}_edited_{abs(hash(source))}.py"
+    filename = str(path) if edit is str and not as_cell else f"{path.stem}_edited_{abs(hash(source))}.py"
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     collector = _Collector()
     intercept.install()
-    exec(compile(source, filename, "exec"), {"__name__": "__main__", "__file__": str(path), "lab": collector})
+    scope = {"__name__": "__main__", "__file__": str(path), "lab": collector}
+    exec(header, scope)
+    exec(compile(source, filename, "exec"), scope)
     if name not in collector.answers:
         raise UsageError(f'{path} has no function marked @lab.answer("{name}").')
     return collector.answers[name]
