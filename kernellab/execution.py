@@ -62,7 +62,6 @@ def execute_lab_notebook(
                 dict(parameters),
                 cwd=str(path.resolve().parent),
                 progress_bar=progress,
-                request_save_on_cell_execute=False,
                 allow_errors=True,
                 kernel_manager_class=_manager_for_this_python(variables),
                 config=Config({"KernelManager": transport}),

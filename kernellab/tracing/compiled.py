@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from kernellab.errors import UsageError
 from kernellab.plan import Module
 from kernellab.storage import from_json, to_json, write_atomically
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2  # raise it with any change to what a front end makes of the same input
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,14 @@ class Compiled:
     entry: str
     cooperative: bool = False
     parameter_codes: tuple[int, ...] = ()  # CUDA C only: see c_signature
+
+
+def with_register_limit(ptx: str, registers: int) -> str:
+    """A limit given as a compiler option is not in the PTX, which is all that a plan keeps.
+
+    As with the option, a kernel's own launch bounds win.
+    """
+    return re.sub(r"(\.entry [^)]*\))(?=\s*\{)", rf"\1\n.maxnreg {registers}", ptx)
 
 
 def cache_folder() -> Path:

@@ -31,7 +31,7 @@ from numba.cuda.typing.typeof import typeof
 from kernellab.errors import CompileError
 from kernellab.plan import Argument, Module, Value
 from kernellab.tracing import python_code
-from kernellab.tracing.compiled import Compiled, cached
+from kernellab.tracing.compiled import Compiled, cached, with_register_limit
 from kernellab.tracing.errors import quote_line, refusal
 from kernellab.tracing.numba_messages import explain
 from kernellab.tracing.standin import StandIn
@@ -268,7 +268,7 @@ def _compile(kernel: Kernel, argtypes: tuple, cc: Capability, sources: dict[str,
         library._llvm_strs = [text.replace(flag.format(2), flag.format(1)) for text in library.llvm_strs]
         ptx = library.get_lto_ptx(cc=cc).rstrip("\0")
     if registers := options.get("max_registers"):
-        ptx = re.sub(r"(\.entry [^)]*\))", rf"\1\n.maxnreg {int(registers)}", ptx)
+        ptx = with_register_limit(ptx, int(registers))
     files = {
         found: text
         for found in re.findall(r'^\s*\.file\s+\d+\s+"(.*?)"', ptx, re.MULTILINE)

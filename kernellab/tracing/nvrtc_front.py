@@ -13,7 +13,7 @@ from cuda.pathfinder import find_nvidia_header_directory
 from kernellab.errors import CompileError
 from kernellab.plan import Argument, Module
 from kernellab.tracing import c_arguments, c_signature
-from kernellab.tracing.compiled import Compiled, cached
+from kernellab.tracing.compiled import Compiled, cached, with_register_limit
 from kernellab.tracing.errors import quote_line
 
 SOURCE_NAME = "kernel.cu"
@@ -77,6 +77,8 @@ def _compile(source: str, name: str, flags: list[str]) -> Compiled:
     if entry != name and name.isidentifier():
         raise CompileError(f'CuPy cannot find `{name}` under its C++ name. Declare it extern "C" __global__.')
     ptx = re.sub(rf'(\.file\s+\d+\s+")(?:[^"\n]*[/\\])?{SOURCE_NAME}"', rf'\1{SOURCE_NAME}"', ptx)
+    if limit := re.search(r"-maxrregcount[= ](\d+)", " ".join(flags)):
+        ptx = with_register_limit(ptx, int(limit[1]))
     return Compiled(Module(ptx, {SOURCE_NAME: source}), entry, parameter_codes=codes)
 
 
