@@ -1,0 +1,109 @@
+import json
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+from kernellab.authoring import gaps
+from kernellab.authoring.build import SolutionFails, build, drift
+from kernellab.authoring.editions import edition
+from kernellab.authoring.figures_in_prose import fill_figures
+from kernellab.cli.init import init
+from kernellab.course.loading import open_course
+from kernellab.course.record import record_for, stale_passes
+from kernellab.errors import UsageError
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """Lab 02, in a copy of the course."""
+    init(tmp_path, solutions=True)
+    return open_course(tmp_path).lab("02")
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_gap_is_opened_for_the_learner_and_filled_in_the_solution():
+    code = (
+        'def f():\n    # <gap> Add.\n    a = 1\n\n    # why\n    b = 2\n    # </gap>\nlab.predict("p", 3 * 4)'
+    )
+    assert gaps.opened(code) == 'def f():\n    # Add.\n    TODO  # 2 lines\nlab.predict("p", TODO)'
+    assert (
+        gaps.solved(code)
+        == 'def f():\n    # Add.\n    a = 1\n\n    # why\n    b = 2\nlab.predict("p", 3 * 4)'
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("x\n# <gap> a\n", "f:2: this gap is never"),
+        ("// </gap>", "f:1: .* not opened"),
+        ("# <gap>\n# <gap>", "f:2: .* line 1"),
+    ],
+)
+def test_unbalanced_markers_are_reported_at_their_line(text, said):
+    with pytest.raises(UsageError, match=said):
+        gaps.check_markers(text, "f")
+
+
+def test_drift_is_noticed_and_prose_is_rebuilt_with_the_outputs_kept(lab):
+    before = nbformat.read(lab.notebook(solution=True), as_version=4)
+    assert drift(lab) == []
+    edit(lab.lesson, "Allow about an hour.", "Allow a day.")
+    assert drift(lab) == [lab.notebook(), lab.notebook(solution=True)]
+    build(lab)
+    after = nbformat.read(lab.notebook(solution=True), as_version=4)
+    assert drift(lab) == []
+    assert [cell.get("outputs") for cell in after.cells] == [cell.get("outputs") for cell in before.cells]
+
+
+def test_a_missing_include_is_reported_at_its_line(lab):
+    edit(lab.lesson, "0_naive.py", "0_gone.py")
+    with pytest.raises(UsageError, match=r"02_coalescing.py:\d+: there is no file"):
+        edition(lab, solution=True)
+
+
+def test_a_record_goes_stale_with_the_code_but_not_with_comments(lab):
+    record, path = record_for(lab).labs[lab.id], lab.kernel_file("vectorize")
+    edit(path, "Two float4 loads", "Two wide loads")
+    edit(path, "Set `grid`", "Choose `grid`")
+    assert stale_passes(lab, record) == []
+    edit(path, "cols % 4 == 0", "cols % 8 == 0")
+    assert stale_passes(lab, record) == ["vectorize"]
+
+
+def test_figures_in_prose_come_from_the_record(lab):
+    record = record_for(lab)
+    passes = record.labs[lab.id].passes
+    expected = f"{record.gpu}: {passes['naive'].p50 / passes['coalesce'].p50:.2f}"
+    assert fill_figures(lab, "{{gpu}}: {{speedup coalesce / naive}}") == expected
+    with pytest.raises(UsageError, match="Did you mean 'naive'"):
+        fill_figures(lab, "{{ms naiv}}")
+
+
+@pytest.mark.slow
+def test_a_failing_solution_is_not_written(lab):
+    stored = lab.notebook(solution=True).read_bytes()
+    edit(lab.kernel_file("coalesce"), "+ bias[col]", "- bias[col]")
+    with pytest.raises(SolutionFails, match=r"1_coalesce.py: the solution of `coalesce` does not pass"):
+        build(lab)
+    assert lab.notebook(solution=True).read_bytes() == stored
+
+
+@pytest.mark.slow
+def test_a_corrupted_count_fails_nbval(lab):
+    path = lab.notebook(solution=True)
+    notebook = json.loads(path.read_text())
+    (cell,) = (cell for cell in notebook["cells"] if '@lab.answer("naive")' in "".join(cell["source"]))
+    data = cell["outputs"][0]["data"]
+    data["text/plain"] = "".join(data["text/plain"]).replace(" 33", " 34")
+    path.write_text(json.dumps(notebook))
+    command = [sys.executable, "-m", "pytest", "-q", "--nbval", "--nbval-current-env", path]
+    done = subprocess.run(command, cwd=lab.course.root, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "1 failed" in done.stdout

@@ -1,0 +1,59 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numba import cuda
+
+from kernellab import emulate
+from kernellab.plan import Module
+from kernellab.tracing import numba_front
+from kernellab.tracing.compiled import Compiled, cached
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERNELLAB_CACHE", str(tmp_path))
+    return tmp_path / "ptx"
+
+
+def result_with(value):
+    @cuda.jit(device=True)
+    def get():
+        return value[0]
+
+    @cuda.jit
+    def kernel(x):
+        x[0] = get()
+
+    x = np.zeros(1)
+    emulate(kernel, 1, 1, x)
+    return x[0]
+
+
+def test_an_equal_kernel_is_not_compiled_again(monkeypatch):
+    assert result_with((3,)) == 3
+    monkeypatch.setattr(numba_front, "_compile", None)
+    assert result_with((3,)) == 3
+
+
+def test_a_changed_constant_is_never_served_from_the_cache():
+    values = [(1,), (2,), (2.5,), np.array([4.0]), np.array([5.0])]
+    assert [result_with(value) for value in values] == [1, 2, 2.5, 4, 5]
+
+
+def test_a_damaged_entry_or_an_unusable_folder_costs_only_a_compile(folder, monkeypatch):
+    result_with((3,))
+    (entry,) = folder.iterdir()
+    entry.write_text(entry.read_text()[:100])
+    assert result_with((3,)) == 3
+    monkeypatch.setenv("KERNELLAB_CACHE", str(entry))
+    assert result_with((3,)) == 3
+
+
+def test_concurrent_writers_leave_whole_entries(folder):
+    def use(number):
+        return cached(number % 4, lambda: Compiled(Module(str(number % 4) * 200_000), "k")).module.ptx
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(use, range(64))) == [str(number % 4) * 200_000 for number in range(64)]
+    assert len(list(folder.iterdir())) == 4
