@@ -19,4 +19,4 @@ transpose_vectors = cp.RawKernel(SOURCE, "transpose_vectors")
 def vectorized(src, dst):
     rows, cols = src.shape
     grid = (ceil_div(rows, TILE), ceil_div(cols, TILE))
-    transpose_vectors(grid, (8, 32), (src, dst, np.int32(rows), np.int32(cols)))
+    transpose_vectors(grid, (8, TILE), (src, dst, np.int32(rows), np.int32(cols)))

@@ -266,7 +266,7 @@ lab.picture("vectors")
 """
 The skeleton has three more changes, which are written for you:
 
-- The tile is 64 × 64, so each thread has four `float4` loads on their way at once.
+- The tile is 64 × 64, for a block of 8 × 64 threads. Each thread has two `float4` loads on their way at once.
 - Tiles at the edge, and matrices whose rows are not aligned, take a slow path. The fast path then needs no guards.
 - `blockIdx.x` goes *down* `src`. Blocks start in order of x, so those that run together now write side by side in `dst`, and DRAM takes long runs of writes best. No count in the verdict shows this. Only a real card can.
 
