@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, Template
 from markupsafe import Markup
 
-from kernellab.reporting.tables import Panel
+from kernellab.reporting.tables import Panel, Table
 from kernellab.reporting.text import html_text, markdown_text
 
 _TONES = {
@@ -45,8 +45,10 @@ def panel_text(panel: Panel) -> str:
 def panel_markdown(panel: Panel) -> str:
     blocks = [f"**{markdown_text(panel.heading)}**", *map(markdown_text, panel.lead)]
     if panel.table:
-        header, *rows = (
-            [markdown_text(cell) for cell in row] for row in (panel.table.header, *panel.table.rows)
-        )
-        blocks.append("\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)))
+        blocks.append(table_markdown(panel.table))
     return "\n\n".join([*blocks, *map(markdown_text, panel.notes)])
+
+
+def table_markdown(table: Table) -> str:
+    header, *rows = ([markdown_text(cell) for cell in row] for row in (table.header, *table.rows))
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

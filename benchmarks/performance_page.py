@@ -1,0 +1,82 @@
+"""Write the tables of docs/performance.md and the README from the records in reference/recorded/."""
+
+import re
+from pathlib import Path
+
+from kernellab.analysis.standing import Standing
+from kernellab.course.loading import Course, built_in_course
+from kernellab.course.record import LabRecord, Record, course_records
+from kernellab.reporting.panels import table_markdown
+from kernellab.reporting.tables import Table, speed_panel
+
+_GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def headline(record: Record) -> str:
+    rows = tuple(
+        (
+            lab,
+            times.yardstick or "",
+            f"{times.target:.2f}" if times.target else "",
+            _ratio(times.ratio, times.target),
+        )
+        for lab, times in record.labs.items()
+    )
+    return table_markdown(Table(("Lab", "Yardstick", "Target", f"Reached on an {record.gpu}"), rows))
+
+
+def _ratio(ratio: float | None, target: float | None = None) -> str:
+    return "" if ratio is None else f"{ratio:.3f}" + (" (missed)" if target and ratio < target else "")
+
+
+def details(course: Course, record: Record) -> str:
+    ceilings = record.ceilings
+    return "\n\n".join(
+        [
+            f"## {record.gpu}",
+            f"Ceilings: copy {ceilings.dram_gb_per_s:,.0f} GB/s, shared memory {ceilings.on_chip_gb_per_s:,.0f} GB/s, "
+            f"float32 multiply-add {ceilings.fp32_gflop_per_s:,.0f} GFLOP/s.",
+            headline(record),
+            *(_lab_section(course, record, lab, times) for lab, times in record.labs.items()),
+        ]
+    )
+
+
+def _lab_section(course: Course, record: Record, lab: str, times: LabRecord) -> str:
+    problem = course.lab(lab).definition.problem
+    case = problem.cases_for("time")[0]
+    standing = Standing(
+        False, record.gpu, record.ceilings, case, problem.spec.target, times.passes, times.peers, {}
+    )
+    table = speed_panel(problem, standing).table
+    assert table is not None
+    versions = ", ".join(f"{name} {times.versions[name]}" for name in ("cuda toolkit", "cupy", "numba-cuda"))
+    parts = [f"### {lab}", f"The case {case}, on {times.date}, with {versions}.", table_markdown(table)]
+    if times.own_launch:
+        parts.append(
+            f"Launched by its own library and not from its plan, `{times.best}` takes {times.own_launch.p50:.4f} ms."
+        )
+    if times.other_cases:
+        rows = tuple(
+            (o.case, f"`{o.best}`", f"{o.passes[o.best].p50:.4f}", _ratio(o.ratio)) for o in times.other_cases
+        )
+        parts.append(
+            table_markdown(Table(("Other case", "Best pass", "p50 ms", f"× {times.yardstick}"), rows))
+        )
+    return "\n\n".join(parts)
+
+
+def pages() -> dict[Path, str]:
+    """What each page should hold."""
+    course = built_in_course()
+    records = course_records(course)
+    parts = {"headline": headline(records[0]), "details": "\n\n".join(details(course, r) for r in records)}
+    return {
+        path: _GENERATED.sub(lambda m: f"{m[1]}{parts[m[2]]}\n{m[3]}", path.read_text(encoding="utf-8"))
+        for path in (course.root / "README.md", course.root / "docs" / "performance.md")
+    }
+
+
+if __name__ == "__main__":
+    for page, text in pages().items():
+        page.write_text(text, encoding="utf-8")
