@@ -56,6 +56,7 @@ class Lab(HostTools):
             self._lab.id, "gpu" if self._gpu else "emulator", card.name, int(seed), versions()
         )
         self._traced: dict[str, Traced] = {}
+        self._hosts: dict[str, Callable[..., Any]] = {}
         use_emulator(self._gpu is None)
         # Small grids and host arrays are what a learner's experiments are made of.
         warnings.filterwarnings("ignore", message="Grid size .* under-utilization|Host array used in CUDA")
@@ -67,6 +68,7 @@ class Lab(HostTools):
         step = self._definition.find_pass(name)
 
         def decorate(host: Function) -> Function:
+            self._hosts[name] = host
             verdict, self._traced[name] = assess(self._definition, step, host, self._results.seed, self._gpu)
             self._keep(step, verdict)
             return host
@@ -164,6 +166,16 @@ class Lab(HostTools):
             roofline = roofline_of(self._definition, self._results, standing)
             show_figure(lambda: draw_roofline(roofline), "Picture: the roofline, with every pass.")
             show_panel(tables.speed_panel(self._definition.problem, standing))
+
+    def profile(self, name: str, recorded: bool = False) -> None:
+        """Your answer under compute-sanitizer and Nsight Compute; or the course's recording of its own kernel."""
+        from kernellab.notebook import profiles
+
+        self._definition.find_pass(name)
+        if recorded:
+            profiles.show_recording(self._lab, name)
+        else:
+            profiles.show_profile(self._lab, name, self._hosts.get(name), self._results)
 
     def summary(self) -> None:
         """The verdict of each exercise so far."""

@@ -1,0 +1,125 @@
+"""kernellab profile"""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kernellab.cli.common import CourseOption, say
+from kernellab.cli.run import locate
+from kernellab.errors import UsageError
+
+if TYPE_CHECKING:
+    from kernellab.gpu.probe import Gpu
+    from kernellab.profiling.sweep import Target
+
+
+def profile(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="LAB_OR_NOTEBOOK...", help="Labs, such as 03, or .ipynb files."),
+    ] = None,
+    solution: Annotated[
+        bool, typer.Option("--solution", help="Use the model solutions: of every lab, if none is named.")
+    ] = False,
+    passes: Annotated[
+        list[str] | None, typer.Option("--pass", metavar="NAME", help="Only this pass. May be repeated.")
+    ] = None,
+    sanitizers_only: Annotated[
+        bool,
+        typer.Option("--sanitizers-only", help="Just memcheck and racecheck, all at once; writes no files."),
+    ] = False,
+    record: Annotated[
+        bool, typer.Option("--record", help="For authors: store the tools' output for a lesson to show.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the output goes.", show_default="out/LAB")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the test inputs.")] = 0,
+    course: CourseOption = None,
+) -> None:
+    """Run each pass under compute-sanitizer and Nsight Compute. Needs a GPU.
+
+    Leaves profile.html, profile.json and Nsight Compute's own LAB.ncu-rep. Exits with 1 if an answer has a fault.
+    """
+    from kernellab.gpu.probe import require_gpu
+
+    if not names and not solution:
+        raise UsageError("Name a lab or a notebook, or give --solution for the model solutions of every lab.")
+    if record and (passes or sanitizers_only or seed or not names):
+        raise UsageError("--record takes whole labs, by name, with no --pass, --seed or --sanitizers-only.")
+    targets = _targets(names or [], solution or record, tuple(passes or ()), course)
+    if not sanitizers_only and len({target.lab.id for target in targets}) < len(targets):
+        raise UsageError(
+            "Two of these are of the same lab, and would share a folder. Profile them one by one."
+        )
+    gpu = require_gpu(
+        "`kernellab profile`", "Without one, `lab.profile(...)` in a cell shows the emulator's counts."
+    )
+    if sanitizers_only:
+        sound = [_sanitize(targets, gpu, seed)]
+    else:
+        sound = [
+            _profile(
+                t, gpu, out if out and len(targets) == 1 else (out or Path("out")) / t.lab.id, seed, record
+            )
+            for t in targets
+        ]
+    if not all(sound):
+        raise typer.Exit(1)
+
+
+def _targets(
+    names: list[str], solution: bool, passes: tuple[str, ...], course: Path | None
+) -> list["Target"]:
+    from kernellab.course.loading import candidate_courses
+    from kernellab.profiling.sweep import Target
+
+    if not solution:
+        return [Target(*locate(name, False, course), passes) for name in names]
+    courses = candidate_courses(course)
+    found = next((c for c in courses if (c.root / "kernels").is_dir()), courses[0])
+    return [Target(lab, None, passes) for lab in ([found.lab(name) for name in names] or found.labs())]
+
+
+def _profile(target: "Target", gpu: "Gpu", folder: Path, seed: int, record: bool) -> bool:
+    from kernellab.profiling import panels, recorded
+    from kernellab.profiling.collect import collect
+    from kernellab.profiling.page import write_page
+    from kernellab.reporting.panels import panel_text
+
+    lab, progress = target.lab, partial(say, error=True)
+    report = folder / f"{lab.id}.ncu-rep"
+    folder.mkdir(parents=True, exist_ok=True)  # now, and not after minutes of work
+    if record:
+        found, written = recorded.record(lab, gpu, report, progress), [recorded.recording_path(lab)]
+    else:
+        progress(f"{lab.id}: {target.notebook or 'the model solutions'}")
+        found, written = collect(lab, target.subjects(gpu.card), gpu, report, seed, progress=progress), []
+    written += write_page(lab, found, folder) + [report] * any(one.large for one in found.passes)
+    say(panel_text(panels.overview(found)) if found.passes else panels.headline(found))
+    for gap in found.gaps:
+        say(gap)
+    say("Wrote:\n" + "\n".join(f"  {path}" for path in written))
+    return record or not any(one.is_faulty for one in found.passes)
+
+
+def _sanitize(targets: list["Target"], gpu: "Gpu", seed: int) -> bool:
+    from kernellab.profiling.diagnosis import diagnose
+    from kernellab.profiling.panels import checks_table
+    from kernellab.profiling.sweep import sweep
+    from kernellab.profiling.tools import find_tool
+    from kernellab.reporting.panels import panel_text
+    from kernellab.reporting.tables import Panel
+
+    find_tool("compute-sanitizer")
+    clean = tried = 0
+    for target, passes in zip(targets, sweep(targets, gpu.card, seed), strict=True):
+        notes = tuple(f"  `{found.name}`: {diagnose(found)}" for found in passes if not found.checks)
+        say(panel_text(Panel(str(target.notebook or target.lab.id), table=checks_table(passes), notes=notes)))
+        for found in passes:
+            tried += bool(found.checks) or found.is_faulty
+            clean += bool(found.checks) and all(check.outcome == "clean" for check in found.checks)
+    say(f"{clean} of {tried} answers are clean under memcheck and racecheck, on the {gpu.card.name}.")
+    return clean == tried

@@ -1,0 +1,1 @@
+"""Answers under compute-sanitizer and Nsight Compute, beside the emulator's view of them."""

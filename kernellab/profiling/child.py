@@ -1,0 +1,73 @@
+"""The process that the tools watch: `python -m kernellab.profiling.child JOB.json`.
+
+It runs plans and nothing else. The tools then see no compiler and no library kernel, and a kernel that
+ends its CUDA context does not end the notebook's.
+"""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kernellab.errors import KernellabError
+from kernellab.gpu.probe import require_gpu
+from kernellab.plan import Plan
+from kernellab.storage import from_json
+
+JOB_VERSION = 1
+FINISHED = "Every launch finished."
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str  # of the pass; this and the case each get an NVTX range
+    case: str
+    plan: Plan
+    arrays: Mapping[str, str]  # a .npy file for each buffer that does not start out unset
+    results: str | None = None  # an .npz file to write the buffers to
+
+
+@dataclass(frozen=True)
+class Job:
+    tasks: tuple[Task, ...]
+    version: int = JOB_VERSION
+
+
+def run_job(job: Job) -> None:
+    import cupy
+    from cupy.cuda import nvtx
+
+    from kernellab.gpu import run
+
+    card = require_gpu("Running a plan").card
+    # The pool cuts arrays out of larger blocks, and memcheck knows only where the blocks end.
+    cupy.cuda.set_allocator(None)
+    for task in job.tasks:
+        arrays = {buffer.name: cupy.empty(buffer.shape, buffer.dtype) for buffer in task.plan.buffers}
+        for name, file in task.arrays.items():
+            arrays[name].set(np.load(file, mmap_mode="r"))
+        enqueue = run.load(task.plan, arrays, card)
+        nvtx.RangePush(task.name)
+        nvtx.RangePush(task.case)
+        enqueue()
+        run.synchronize()
+        nvtx.RangePop()
+        nvtx.RangePop()
+        if task.results:
+            np.savez(task.results, **{name: array.get() for name, array in arrays.items()})
+
+
+def main(file: str) -> None:
+    try:
+        run_job(from_json(Job, Path(file).read_bytes(), file, JOB_VERSION))
+    except KernellabError as error:
+        print(str(error).partition(" Restart the notebook")[0], flush=True)
+        os._exit(1)  # freeing arrays in a dead context would bury that line under tracebacks
+    print(FINISHED, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,154 @@
+"""Put a lab's answers through the emulator, the sanitizers and Nsight Compute, in that order."""
+
+import datetime
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from kernellab.course import Case, Problem
+from kernellab.course.loading import CourseLab
+from kernellab.gpu import ceilings
+from kernellab.gpu.probe import Gpu, NoGpu, versions
+from kernellab.judge.emulated import emulator_trials
+from kernellab.profiling import nsight
+from kernellab.profiling.child import Task
+from kernellab.profiling.data import PassProfile, Profile, ToolRun
+from kernellab.profiling.sanitizer import USUAL_TOOLS, sanitize
+from kernellab.profiling.subjects import Subject, large_case
+from kernellab.profiling.tools import ToolUnavailable, tool_version
+from kernellab.profiling.workbench import NO_TOOL, Workbench
+
+
+def collect(
+    lab: CourseLab,
+    subjects: Sequence[Subject],
+    gpu: Gpu | NoGpu,
+    report: Path,
+    seed: int = 0,
+    tools: Sequence[str] = USUAL_TOOLS,
+    progress: Callable[[str], None] = lambda text: None,
+) -> Profile:
+    """Nsight Compute's own report goes to `report`. A tool that cannot run leaves a gap, and the rest goes on."""
+    problems = {s.name: lab.definition.problem_of(lab.definition.find_pass(s.name)) for s in subjects}
+    progress(f"{lab.id}: the emulator")
+    emulated = {s.name: _emulate(s, problems[s.name], seed) for s in subjects}
+    passes = {name: found for name, (found, _) in emulated.items()}
+    profile = Profile(lab.id, None, tuple(passes.values()), date=datetime.date.today().isoformat())
+    if isinstance(gpu, NoGpu):
+        return replace(profile, gaps=(f"The tools need a GPU, but {gpu.cause}. {gpu.remedy}".strip(),))
+    runnable = [s for s in subjects if s.for_card.plans and not _may_hang(passes[s.name])]
+    gaps, used = [], versions() | {"driver": f"CUDA {gpu.driver}"}
+    with tempfile.TemporaryDirectory(prefix="kernellab-") as folder:
+        bench = Workbench(Path(folder), seed)
+        try:
+            progress(f"{lab.id}: compute-sanitizer")
+            cases = {s.name: emulated[s.name][1] for s in runnable}
+            for name, checks in _check(bench, runnable, problems, cases, tools, passes).items():
+                passes[name] = replace(passes[name], checks=checks, checked_cases=_describe(cases[name]))
+            used["compute-sanitizer"] = tool_version("compute-sanitizer")
+        except ToolUnavailable as error:
+            gaps.append(str(error))
+        try:
+            progress(f"{lab.id}: Nsight Compute")
+            if sound := [s for s in runnable if not passes[s.name].is_faulty]:
+                passes |= _measure(bench, sound, problems, passes, report)
+                used["Nsight Compute"] = tool_version("ncu")
+                profile = replace(profile, ceilings=ceilings.measure_ceilings())
+        except ToolUnavailable as error:
+            gaps.append(str(error))
+    return replace(profile, gpu=gpu.card.name, passes=tuple(passes.values()), gaps=tuple(gaps), versions=used)
+
+
+def check_only(lab: CourseLab, subjects: Sequence[Subject], seed: int = 0) -> tuple[PassProfile, ...]:
+    """The usual sanitizers on the small cases, and nothing else."""
+    problems = {s.name: lab.definition.problem_of(lab.definition.find_pass(s.name)) for s in subjects}
+    passes = {s.name: PassProfile(s.name, s.for_card.objection) for s in subjects}
+    runnable = [s for s in subjects if s.for_card.plans]
+    cases = {s.name: problems[s.name].cases_for("check", "count") for s in runnable}
+    with tempfile.TemporaryDirectory(prefix="kernellab-") as folder:
+        checks = _check(Workbench(Path(folder), seed), runnable, problems, cases, USUAL_TOOLS, passes)
+    return tuple(replace(found, checks=checks.get(name, ())) for name, found in passes.items())
+
+
+def _emulate(subject: Subject, problem: Problem, seed: int) -> tuple[PassProfile, list[Case]]:
+    """Also the cases for the sanitizers: the one in which the emulator finds a fault, or else all."""
+    trials = list(emulator_trials(problem, subject.for_emulator, seed))
+    found = PassProfile(subject.name, trials[-1].objection or subject.for_card.objection)
+    if counted := next((trial for trial in trials if trial.case.use == "count" and trial.counters), None):
+        found = replace(found, counted_case=str(counted.case), emulated=counted.counters)
+    return found, [trials[-1].case] if found.is_faulty else problem.cases_for("check", "count")
+
+
+def _may_hang(found: PassProfile) -> bool:
+    findings = found.objection.findings if found.objection else ()
+    return any(finding.kind == "limit" or finding.message.startswith("Deadlock") for finding in findings)
+
+
+def _describe(cases: Sequence[Case]) -> str:
+    return f"the case {cases[0]}" if len(cases) == 1 else f"{len(cases)} small cases"
+
+
+def _check(
+    bench: Workbench,
+    subjects: Sequence[Subject],
+    problems: Mapping[str, Problem],
+    cases: Mapping[str, Sequence[Case]],
+    tools: Sequence[str],
+    passes: Mapping[str, PassProfile],
+) -> dict[str, tuple[ToolRun, ...]]:
+    tasks = {
+        s.name: [
+            bench.task(s.name, problems[s.name], case, s.for_card.plans[case.name]) for case in cases[s.name]
+        ]
+        for s in subjects
+    }
+    # A pass that is known to be faulty would only spoil the others' shared run.
+    groups = [{name: own} for name, own in tasks.items() if passes[name].is_faulty]
+    groups += filter(None, [{name: own for name, own in tasks.items() if not passes[name].is_faulty}])
+
+    def run(tool: str, group: Mapping[str, list[Task]]) -> dict[str, ToolRun]:
+        if tool == NO_TOOL:
+            return {
+                name: bench.run_unwatched(own[-1], problems[name], cases[name][-1])
+                for name, own in group.items()
+            }
+        return sanitize(bench, tool, group)
+
+    with ThreadPoolExecutor(max(2, os.cpu_count() or 1)) as pool:
+        runs = [pool.submit(run, tool, group) for tool in tools for group in groups]
+    return {name: tuple(done.result()[name] for done in runs if name in done.result()) for name in tasks}
+
+
+def _measure(
+    bench: Workbench,
+    subjects: Sequence[Subject],
+    problems: Mapping[str, Problem],
+    passes: Mapping[str, PassProfile],
+    report: Path,
+) -> dict[str, PassProfile]:
+    """The large case shows speed. The emulator's own plan of the counted case shows whether its counts hold."""
+    wanted: list[tuple[Task, Case, bool]] = []
+    for subject in subjects:
+        name, problem = subject.name, problems[subject.name]
+        if passes[name].emulated:
+            case = problem.cases_for("count")[0]
+            wanted.append(
+                (bench.task(name, problem, case, subject.for_emulator.plans[case.name]), case, False)
+            )
+        if large := large_case(problem):
+            wanted.append((bench.task(name, problem, large, subject.for_card.plans[large.name]), large, True))
+    results = nsight.measure(bench, [task for task, _, _ in wanted], [big for _, _, big in wanted], report)
+    measured = dict(passes)
+    for (task, case, is_large), result in zip(wanted, results, strict=True):
+        found, problem, result = measured[task.name], problems[task.name], replace(result, case=str(case))
+        measured[task.name] = (
+            replace(
+                found, large=result, work=problem.work(case), compulsory_bytes=problem.compulsory_bytes(case)
+            )
+            if is_large
+            else replace(found, counted=result)
+        )
+    return measured

@@ -1,0 +1,275 @@
+"""A profile in words and tables, from the coarse to the fine. Each pass is a column."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from kernellab.analysis.roofline import Point, Roofline
+from kernellab.course import Definition
+from kernellab.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, Counts
+from kernellab.profiling import quantities as q
+from kernellab.profiling.data import DURATION, Line, Measured, PassProfile, Profile
+from kernellab.profiling.diagnosis import diagnose
+from kernellab.reporting.tables import Panel, Table
+from kernellab.reporting.text import number
+
+MOST_LINES = 6
+_MARKS = {"clean": "✓", "faults": "✗", "unfinished": "?"}
+
+
+@dataclass(frozen=True)
+class Section:
+    """A panel, and what is shown under it."""
+
+    panel: Panel
+    output: str = ""  # a tool's own words
+    roofline: Roofline | None = None
+
+
+def headline(profile: Profile) -> str:
+    """Of the first pass with a fault, or else of the last of those that were profiled in the first one's case."""
+    tried = [found for found in profile.passes if found.emulated or found.large or found.is_faulty]
+    if not tried:
+        return "There is nothing to profile: no answer has been attempted."
+    alike = [found for found in tried if found.counted_case == tried[0].counted_case]
+    chosen = next((found for found in tried if found.is_faulty), alike[-1])
+    return f"`{chosen.name}`: {diagnose(chosen)}"
+
+
+def overview(profile: Profile) -> Panel:
+    rows = tuple((f"`{found.name}`", diagnose(found)) for found in profile.passes)
+    return Panel("Diagnoses", table=Table(("", ""), rows))
+
+
+def sections(definition: Definition, profile: Profile, recorded: bool = False) -> list[Section]:
+    measured = [(found, found.large) for found in profile.passes if found.large]
+    counted = [found for found in profile.passes if found.emulated]
+    parts = list(_safety(profile.passes))
+    if measured:
+        parts += [Section(_peaks(measured)), *_roofline(definition, profile, recorded)]
+        parts += [Section(part(measured)) for part in (_occupancy, _stalls, _traffic)]
+    if counted:
+        parts.append(Section(_twins(counted)))
+    return parts + [Section(_lines(found)) for found in profile.passes if found.large or found.emulated]
+
+
+def checks_table(passes: Sequence[PassProfile], prefix: str = "") -> Table:
+    """A row for each pass where all is well, and for each tool where it is not."""
+    rows = []
+    for found in passes:
+        name = f"{prefix}`{found.name}`"
+        if found.checks and all(check.outcome == "clean" for check in found.checks):
+            rows.append((name, ", ".join(check.tool for check in found.checks), "✓ Nothing found."))
+        else:
+            rows += [(name, check.tool, f"{_MARKS[check.outcome]} {check.summary}") for check in found.checks]
+    return Table(("", "", ""), tuple(rows))
+
+
+def _safety(passes: Sequence[PassProfile]) -> Iterable[Section]:
+    if checked := [found for found in passes if found.checks]:
+        where = f", in {checked[0].checked_cases}" if len(checked) == 1 else ", in the small cases"
+        yield Section(Panel("Is it safe?", lead=(f"compute-sanitizer{where}.",), table=checks_table(checked)))
+    for found in checked:
+        for check in found.checks:
+            if check.outcome == "faults" and check.output:
+                yield Section(Panel(f"What {check.tool} printed for `{found.name}`", "unsafe"), check.output)
+
+
+Columns = Sequence[tuple[PassProfile, Measured]]
+
+
+def _table(columns: Columns, rows: dict[str, Callable[[PassProfile, Measured], str]]) -> Table:
+    return Table(
+        ("", *(f"`{found.name}`" for found, _ in columns)),
+        tuple((label, *(cell(*column) for column in columns)) for label, cell in rows.items()),
+    )
+
+
+def _metric(name: str, unit: str = "%") -> Callable[[PassProfile, Measured], str]:
+    """A metric that this card does not have stays blank."""
+    return lambda _, large: f"{large.longest[name]:,.0f}{unit}" if name in large.longest.metrics else ""
+
+
+def _by_case(names_and_cases: Iterable[tuple[str, str]]) -> str:
+    groups: dict[str, list[str]] = {}
+    for name, case in names_and_cases:
+        groups.setdefault(case, []).append(f"`{name}`")
+    if len(groups) == 1:
+        return f"in the case {next(iter(groups))}"
+    return "; ".join(f"{', '.join(names)} in the case {case}" for case, names in groups.items())
+
+
+def _peaks(columns: Columns) -> Panel:
+    rows = {"time under the profiler": lambda _, large: f"{number(large.total(DURATION) / 1e6)} ms"}
+    notes: tuple[str, ...] = ()
+    if any(len(large.kernels) > 1 for _, large in columns):
+        rows["launches"] = lambda _, large: str(len(large.kernels))
+        rows["the longest"] = lambda _, m: (
+            f"`{m.longest.label}`, {m.longest[DURATION] / m.total(DURATION):.0%}"
+        )
+        notes = (
+            "Percentages, stalls and lines are those of the longest launch. Times and bytes are totals.",
+        )
+    return Panel(
+        "1. How near is each unit to its peak?",
+        lead=(f"Nsight Compute's “Speed Of Light”, {_by_case((p.name, m.case) for p, m in columns)}.",),
+        table=_table(columns, rows | {unit: _metric(name) for unit, name in q.UNITS.items()}),
+        notes=notes,
+    )
+
+
+def _roofline(definition: Definition, profile: Profile, recorded: bool) -> Iterable[Section]:
+    """Of the first pass's problem: the others have other roofs."""
+    measured = [(found, found.large) for found in profile.passes if found.large]
+    ceilings, first = profile.ceilings, measured[0][0]
+    if ceilings is None:
+        return
+    problem = definition.problem_of(definition.find_pass(first.name))
+    alike = [
+        p for p in measured if definition.problem_of(definition.find_pass(p[0].name)).spec is problem.spec
+    ]
+    names = [step.name for step in definition.passes]
+    points = {}
+    for found, large in alike:
+        on_chip = SECTOR_BYTES * large.total(*q.L1_SECTORS) + BANKS * BANK_BYTES * large.total(
+            q.SHARED_WAVEFRONTS
+        )
+        rate, intensity = found.work / large.total(DURATION), found.work / on_chip if on_chip else None
+        points[found.name] = Point(names.index(found.name), found.name, None, None, rate, intensity)
+    compute_roof = ceilings.fp32_gflop_per_s if problem.flops else None
+    intensity = first.work / first.compulsory_bytes
+    roofline = Roofline(
+        problem.work_unit,
+        ceilings,
+        intensity,
+        compute_roof,
+        tuple(points.values()),
+        not recorded,
+        str(profile.gpu),
+    )
+    roof = min(roofline.dram_roof, compute_roof or roofline.dram_roof)
+    label = f"speed, against the {'DRAM' if roof == roofline.dram_roof else 'float32'} roof"
+    panel = Panel(
+        "2. Where is it on the roofline?",
+        lead=("The bytes moved on the chip are the card's own count here, and not the emulator's.",),
+        table=_table(alike, {label: lambda found, large: f"{found.work / large.total(DURATION) / roof:.0%}"}),
+    )
+    yield Section(panel, roofline=roofline)
+
+
+def _occupancy(columns: Columns) -> Panel:
+    rows = {
+        "occupancy reached": _metric(q.OCCUPANCY),
+        "occupancy possible": _metric(q.POSSIBLE_OCCUPANCY),
+        "an SM first runs out of": lambda _, large: q.occupancy_limit(large.longest),
+        "registers for each thread": _metric(q.REGISTERS, ""),
+        "blocks": _metric(q.BLOCKS, ""),
+    }
+    lead = "“Occupancy”: the warps on an SM, as a share of the most that it can hold."
+    return Panel("3. Are the SMs full?", lead=(lead,), table=_table(columns, rows))
+
+
+def _stalls(columns: Columns) -> Panel:
+    shares = [q.stall_shares(large.longest) for _, large in columns]
+    worst = {name: max(own.get(name, 0) for own in shares) for own in shares for name in own}
+    rows = tuple(
+        (f"`{name}`", *(f"{own.get(name, 0):.0%}" for own in shares), q.waits_for(name))
+        for name in sorted(worst, key=lambda name: -worst[name])
+        if worst[name] >= 0.05
+    )
+    return Panel(
+        "4. Why do warps wait?",
+        lead=("“Warp State Statistics”: the share of a warp's time for each kind of stall, from 5% up.",),
+        table=Table(("", *(f"`{found.name}`" for found, _ in columns), "it waits for"), rows),
+    )
+
+
+def _traffic(columns: Columns) -> Panel:
+    def over(top: float, bottom: float) -> str:
+        return f"{top / bottom:.2f}" if bottom else ""
+
+    rows = {
+        "DRAM bytes, read and written": lambda _, m: f"{number(m.total(*q.DRAM_BYTES) / 1e6)} MB",
+        "over the compulsory bytes": lambda p, m: over(m.total(*q.DRAM_BYTES), p.compulsory_bytes),
+        "sectors, over the fewest possible": lambda _, m: over(m.total(q.SECTORS), m.total(q.IDEAL_SECTORS)),
+        **{f"sectors found in {cache}": _metric(name) for cache, name in q.HIT_RATES.items()},
+        "bank conflicts": lambda _, m: number(m.total(q.CONFLICTS)),
+    }
+    return Panel(
+        "5. What does it ask of memory?",
+        lead=(
+            "“Memory Workload Analysis”. The last writes may still be in L2 at the end, and miss the DRAM count.",
+        ),
+        table=_table(columns, rows),
+    )
+
+
+def _pair(emulated: float, on_card: float | None) -> str:
+    if on_card is None:
+        return number(emulated)
+    return f"{number(emulated)} {'=' if emulated == on_card else '≠'} {number(on_card)}"
+
+
+def _twins(passes: Sequence[PassProfile]) -> Panel:
+    rows = []
+    for label, (counters, metrics) in q.TWINS.items():
+        pairs = [
+            (
+                sum(found.emulated[name] for name in counters),
+                found.counted.total(*metrics) if found.counted else None,
+            )
+            for found in passes
+            if found.emulated
+        ]
+        if any(any(pair) for pair in pairs):
+            rows.append((label, *(_pair(*pair) for pair in pairs)))
+    table = Table(("", *(f"`{found.name}`" for found in passes)), tuple(rows))
+    where = _by_case((found.name, found.counted_case) for found in passes)
+    if not any(found.counted for found in passes):
+        return Panel("The emulator's counts", lead=(f"Counted {where}.",), table=table)
+    differ = any("≠" in cell for row in rows for cell in row)
+    why = "The emulator counts the compiler's PTX. The card runs machine code, where accesses may be merged or split."
+    return Panel(
+        "The emulator beside the card",
+        lead=(f"The same launches on both, {where}. The emulator's count is on the left.",),
+        table=table,
+        notes=(why,) if differ else (),
+    )
+
+
+def _lines(found: PassProfile) -> Panel:
+    def by_place(measured: Measured | None) -> dict[tuple[str, int], Line]:
+        return {(line.file, line.number): line for line in measured.lines} if measured else {}
+
+    def costs(counts: Counts) -> tuple[int, int]:
+        sectors = counts.global_load_sectors + counts.global_store_sectors + counts.global_atomic_sectors
+        return sectors, counts.shared_bank_conflicts + counts.shared_atomic_conflicts
+
+    large, counted = by_place(found.large), by_place(found.counted)
+    entries = found.emulated.lines if found.emulated else ()
+    emulated = {(entry.file, entry.line): costs(entry.counts) for entry in entries}
+    sources = {(entry.file, entry.line): entry.source for entry in entries}
+    sources |= {place: line.source for place, line in large.items()}
+    samples = found.large.longest[q.SAMPLES] if found.large else 0
+    share = {place: line[q.LINE_SAMPLES] / samples for place, line in large.items() if samples}
+    notable = [place for place in sources if share.get(place, 0) >= 0.05 or any(emulated.get(place, ()))]
+    notable.sort(key=lambda place: (-share.get(place, 0), -sum(emulated.get(place, ()))))
+    rows = []
+    for place in sorted(notable[:MOST_LINES]):
+        cells = [str(place[1]), f"`{sources[place].strip()}`"]
+        cells += [f"{share[place]:.0%}", f"`{q.main_stall(large[place])}`"] if share.get(place) else ["", ""]
+        for count, column in zip(
+            emulated.get(place, (0, 0)), (q.LINE_SECTORS, q.LINE_CONFLICTS), strict=True
+        ):
+            on_card = (counted[place][column] if place in counted else 0) if counted else None
+            cells.append(_pair(count, on_card) if count or on_card else "")
+        rows.append(tuple(cells))
+    table = Table(
+        ("line", "", "waiting", "mostly", "sectors", "conflicts"), tuple(rows)
+    ).without_empty_columns()
+    if not found.large:
+        return Panel(f"The emulator's counts for each line of `{found.name}`", table=table)
+    lead = (
+        "“Source Counters”. Waiting is the share of the moments at which the profiler found a warp on that line. "
+        "Sectors and conflicts are from the counted case: the emulator's, then the card's."
+    )
+    return Panel(f"6. Which lines of `{found.name}`?", lead=(lead,), table=table)

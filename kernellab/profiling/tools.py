@@ -1,0 +1,80 @@
+"""Find NVIDIA's tools, and run them."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from kernellab.errors import UsageError
+
+TIME_LIMIT_SECONDS = 600
+_CONDA_PACKAGES = {"compute-sanitizer": "cuda-sanitizer-api", "ncu": "nsight-compute"}
+
+
+class ToolUnavailable(UsageError):
+    """A tool is missing, or cannot work on this machine."""
+
+
+def find_tool(name: str) -> str:
+    """On the PATH, beside this Python, or in the CUDA toolkit."""
+    toolkit = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda"
+    folders = [os.environ.get("PATH", ""), str(Path(sys.executable).parent), str(Path(toolkit) / "bin")]
+    if found := shutil.which(name, path=os.pathsep.join(folders)):
+        return str(Path(found).absolute())
+    raise ToolUnavailable(
+        f"`{name}` was not found on the PATH or in the CUDA toolkit. The pip wheels do not include it: install "
+        f"the CUDA toolkit, or run `conda install -c conda-forge {_CONDA_PACKAGES[name]}`."
+    )
+
+
+def tool_version(name: str) -> str:
+    found = re.search(r"Version (\S+)", run_tool([find_tool(name), "--version"]))
+    return found[1] if found else "unknown"
+
+
+def run_tool(command: Sequence[str], folder: Path | None = None) -> str:
+    """All that it printed. Exit statuses are not used: the tools pass on the watched program's."""
+    package_home = str(Path(__file__).resolve().parents[2])
+    python_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), package_home]))
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": python_path, "LC_ALL": "C.UTF-8"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except OSError as error:
+        raise ToolUnavailable(f"{command[0]} cannot be started: {error.strerror}.") from None
+    try:
+        return process.communicate(timeout=TIME_LIMIT_SECONDS)[0]
+    except subprocess.TimeoutExpired:
+        _end(process)
+        return f"{process.communicate()[0]}\nIt was stopped after {TIME_LIMIT_SECONDS} s. Does a kernel hang?"
+    except KeyboardInterrupt:
+        _end(process)
+        raise
+
+
+def last_words(output: str) -> str:
+    return next(
+        (line.strip() for line in reversed(output.splitlines()) if line.strip()), "It printed nothing."
+    )
+
+
+def _end(process: subprocess.Popen) -> None:
+    """The watched program would outlive the tool, and keep the card busy."""
+    with suppress(psutil.NoSuchProcess):
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+    process.kill()
