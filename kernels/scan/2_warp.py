@@ -1,0 +1,81 @@
+"""Warps scan in registers; only their totals pass through shared memory."""
+
+import numpy as np
+from numba import cuda, int32
+
+from kernellab import Lab, ceil_div
+
+lab = Lab("08_scan")
+
+# %%
+TILE = 1024
+WARPS = TILE // 32
+ALL_LANES = 0xFFFFFFFF
+
+
+@cuda.jit(device=True)
+def warp_scan(value):
+    """Called by all 32 lanes together. Each gets the sum of the values up to and including its own."""
+    lane = cuda.threadIdx.x % 32
+    # <gap> Five rounds of shuffle and add.
+    for distance in (1, 2, 4, 8, 16):
+        earlier = cuda.shfl_up_sync(ALL_LANES, value, distance)
+        if lane >= distance:
+            value = int32(value + earlier)
+    # </gap>
+    return value
+
+
+@cuda.jit(device=True)
+def block_scan(value):
+    """The same for a whole block."""
+    warp_sums = cuda.shared.array(WARPS, int32)
+    lane = cuda.threadIdx.x % 32
+    warp = cuda.threadIdx.x // 32
+    value = warp_scan(value)
+    # <gap> Leave each warp's total in warp_sums, let warp 0 scan them, and add the earlier warps' sum.
+    if lane == 31:
+        warp_sums[warp] = value
+    cuda.syncthreads()  # warp 0 is about to read every warp's total
+    if warp == 0:
+        warp_sums[lane] = warp_scan(warp_sums[lane])
+    cuda.syncthreads()  # every warp is about to read what warp 0 wrote
+    if warp > 0:
+        value = int32(value + warp_sums[warp - 1])
+    # </gap>
+    return value
+
+
+@cuda.jit
+def scan_tiles_shuffling(x, y, totals):
+    i = cuda.grid(1)
+    value = block_scan(x[i] if i < x.size else int32(0))
+    if i < x.size:
+        y[i] = value
+    if cuda.threadIdx.x == TILE - 1:
+        totals[cuda.blockIdx.x] = value
+
+
+@cuda.jit
+def add_prefixes(y, prefixes):
+    tile = cuda.blockIdx.x
+    i = cuda.grid(1)
+    # <gap> Your lines from the last pass, unchanged.
+    if tile > 0 and i < y.size:
+        y[i] += prefixes[tile - 1]
+    # </gap>
+
+
+def scan_by_warps(x, y):
+    tiles = ceil_div(x.size, TILE)
+    totals = lab.scratch(tiles, np.int32)
+    scan_tiles_shuffling[tiles, TILE](x, y, totals)
+    if tiles > 1:
+        prefixes = lab.scratch(tiles, np.int32)
+        scan_by_warps(totals, prefixes)
+        add_prefixes[tiles, TILE](y, prefixes)
+
+
+@lab.answer("warp")
+def by_warps(x, y):
+    scan_by_warps(x, y)
