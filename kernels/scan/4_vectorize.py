@@ -1,0 +1,32 @@
+"""Reduce, then scan, with a large tile held in registers as int4."""
+
+from pathlib import Path
+
+import cupy as cp
+import numpy as np
+
+from kernellab import Lab, ceil_div
+
+lab = Lab("08_scan")
+
+# %%
+THREADS = 16 * 32  # WARPS warps
+TILE = THREADS * 4 * 4  # ROWS int4 in each thread
+SOURCE = Path(__file__).with_suffix(".cu").read_text()
+sum_large_tiles = cp.RawKernel(SOURCE, "sum_tiles")
+scan_large_tiles = cp.RawKernel(SOURCE, "scan_from_prefixes")
+
+
+def scan_in_registers(x, y):
+    tiles = ceil_div(x.size, TILE)
+    prefixes = lab.scratch(tiles, np.int32)
+    if tiles > 1:
+        totals = lab.scratch(tiles, np.int32)
+        sum_large_tiles((tiles,), (THREADS,), (x, totals, np.int32(x.size)))
+        scan_in_registers(totals, prefixes)
+    scan_large_tiles((tiles,), (THREADS,), (x, y, prefixes, np.int32(x.size)))
+
+
+@lab.answer("vectorize")
+def vectorized(x, y):
+    scan_in_registers(x, y)
