@@ -1,0 +1,92 @@
+"""A warp reduces each row, so its loads are coalesced."""
+
+import math
+
+import numpy as np
+from numba import cuda, float32
+
+from kernellab import Lab, ceil_div
+
+lab = Lab("09_softmax")
+
+# %%
+THREADS = 256
+WARPS = THREADS // 32
+ALL_LANES = 0xFFFFFFFF
+
+
+@cuda.jit(device=True)
+def warp_max(value):
+    """Called by all 32 lanes together. Every lane gets the largest of their values."""
+    # <gap> Five rounds of the butterfly.
+    for distance in (16, 8, 4, 2, 1):
+        value = max(value, cuda.shfl_xor_sync(ALL_LANES, value, distance))
+    # </gap>
+    return value
+
+
+@cuda.jit(device=True)
+def warp_sum(value):
+    """Called by all 32 lanes together. Every lane gets the sum of their values."""
+    # <gap> The same, with an addition.
+    for distance in (16, 8, 4, 2, 1):
+        value += cuda.shfl_xor_sync(ALL_LANES, value, distance)
+    # </gap>
+    return value
+
+
+@cuda.jit
+def max_rows_by_warps(x, maxima):
+    row = cuda.grid(1) // 32
+    lane = cuda.threadIdx.x % 32
+    if row < x.shape[0]:
+        # <gap> Each lane finds the largest of its share of the row. One stores the warp's largest.
+        largest = float32(-math.inf)
+        for col in range(lane, x.shape[1], 32):
+            largest = max(largest, x[row, col])
+        largest = warp_max(largest)
+        if lane == 0:
+            maxima[row] = largest
+        # </gap>
+
+
+@cuda.jit
+def sum_rows_by_warps(y, sums):
+    row = cuda.grid(1) // 32
+    lane = cuda.threadIdx.x % 32
+    if row < y.shape[0]:
+        # <gap> The same for the sum.
+        total = float32(0)
+        for col in range(lane, y.shape[1], 32):
+            total += y[row, col]
+        total = warp_sum(total)
+        if lane == 0:
+            sums[row] = total
+        # </gap>
+
+
+@cuda.jit
+def exponentiate_shifted(x, maxima, y):
+    row = cuda.blockIdx.x
+    for col in range(cuda.threadIdx.x, x.shape[1], THREADS):
+        # <gap> Your line from the last pass, unchanged.
+        y[row, col] = math.exp(x[row, col] - maxima[row])
+        # </gap>
+
+
+@cuda.jit
+def divide(y, sums):
+    row = cuda.blockIdx.x
+    for col in range(cuda.threadIdx.x, y.shape[1], THREADS):
+        y[row, col] /= sums[row]
+
+
+@lab.answer("warp")
+def by_warps(x, y):
+    rows = x.shape[0]
+    maxima = lab.scratch(rows, np.float32)
+    sums = lab.scratch(rows, np.float32)
+    max_rows_by_warps[ceil_div(rows, WARPS), THREADS](x, maxima)
+    exponentiate_shifted[rows, THREADS](x, maxima, y)
+    sum_rows_by_warps[ceil_div(rows, WARPS), THREADS](y, sums)
+    divide[rows, THREADS](y, sums)
