@@ -9,7 +9,6 @@ from kernellab.errors import CompileError
 from kernellab.judge.verdict import Objection
 from kernellab.plan import Plan
 from kernellab.tracing.errors import HostError, LaunchRefused, NotAttempted
-from kernellab.tracing.trace import trace
 
 
 @dataclass(frozen=True)
@@ -19,6 +18,8 @@ class Traced:
 
 
 def trace_answer(host: Callable[..., object], problem: Problem, cases: Iterable[Case], card: Card) -> Traced:
+    from kernellab.tracing.trace import trace  # loads Numba and CuPy, which judging plans does not need
+
     plans = {}
     for case in cases:
         try:

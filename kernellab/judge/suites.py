@@ -12,7 +12,6 @@ from kernellab.judge.judging import objected
 from kernellab.judge.verdict import Check, Objection, Verdict
 from kernellab.judge.workload import Workload, named_outputs, workload_of, wrong_elements
 from kernellab.tracing.errors import HostError, NotAttempted
-from kernellab.tracing.trace import call_authors_function
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,8 @@ class Suite:
 
 def collect_suite(design: TestDesign, author: Callable[[], Any]) -> Suite | Objection:
     """Run the learner's function, which returns (spec, reference, cases), and keep only data."""
+    from kernellab.tracing.trace import call_authors_function  # loads Numba and CuPy; judging does not
+
     try:
         return call_authors_function(author, lambda: _suite_from(design, author()))
     except NotAttempted as error:
