@@ -54,7 +54,6 @@ def execute_lab_notebook(
     errors = []
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     with tempfile.TemporaryDirectory(prefix="kernellab-") as private:
-        transport = {} if sys.platform == "win32" else {"transport": "ipc", "ip": f"{private}/kernel"}
         try:
             papermill.execute_notebook(
                 notebook,
@@ -63,8 +62,7 @@ def execute_lab_notebook(
                 cwd=str(path.resolve().parent),
                 progress_bar=progress,
                 allow_errors=True,
-                kernel_manager_class=_manager_for_this_python(variables),
-                config=Config({"KernelManager": transport}),
+                **kernel_options("ipykernel_launcher", variables, Path(private)),
             )
         except papermill.PapermillExecutionError:
             pass  # every cell's error is read from the executed notebook
@@ -88,13 +86,15 @@ def _mark_parameters(notebook: nbformat.NotebookNode) -> None:
                 return
 
 
-def _manager_for_this_python(variables: dict[str, str]) -> type[AsyncKernelManager]:
-    """A kernelspec named python3 may be any Python; only this one is known to have kernellab."""
-    spec = KernelSpec(
-        argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"], env=variables
-    )
+def kernel_options(module: str, variables: dict[str, str], private: Path) -> dict[str, object]:
+    """For papermill: start `module` as the kernel, with its sockets in the folder `private`.
+
+    A kernelspec named python3 may be any Python; only this one is known to have kernellab.
+    """
+    spec = KernelSpec(argv=[sys.executable, "-m", module, "-f", "{connection_file}"], env=variables)
+    transport = {} if sys.platform == "win32" else {"transport": "ipc", "ip": f"{private}/kernel"}
 
     class Manager(AsyncKernelManager):
         kernel_spec = property(lambda self: spec)
 
-    return Manager
+    return {"kernel_manager_class": Manager, "config": Config({"KernelManager": transport})}
