@@ -19,7 +19,7 @@ _CLEAR = {width: np.zeros(1, carrier) for width, carrier in CARRIERS.items()}
 def load(group: Group, site: Site, addresses: Array, offset: int) -> Array:
     """The bytes at each thread's address. A thread whose access is illegal gets zeros."""
     pieces = locate(group, site, addresses, offset)
-    for piece in pieces:
+    for piece in () if site.checked_apart else pieces:
         inspect(group.wave, site, piece)
     if len(pieces) == 1 and pieces[0].chosen is None:
         return pieces[0].gather(pieces[0].region.data)
@@ -47,7 +47,7 @@ def inspect(wave: Wave, site: Site, piece: Piece, payload: Array | None = None) 
         diagnoses.copy_in_flight(wave, region, site, thread)
     if region.space == "shared" or (region.space == "global" and _may_race(wave, site, piece)):
         races.track(wave, site, piece, payload)
-    if region.unset is None:
+    if region.unset is None or site.may_be_unset:
         return
     wave.budget.charge(8, piece.footprint.lanes.size)
     if site.operation != "store" and (thread := _first_flagged(piece, region.unset)) is not None:

@@ -16,6 +16,7 @@ from kernellab.emulator.ptx.syntax import Number, Operand, Register, Vector
 Known = tuple[int, int]
 _UNKNOWN = (1, 0)
 _MAX_ROUNDS = 12
+_ORDERED = frozenset({"volatile", "relaxed", "acquire", "release", "cv"})
 _MAX_REMEMBERED_LOADS = 32
 _BRANCHES_INSIDE = ("div", "rem", "sqrt", "rcp")  # when exact, these become a test and a call
 
@@ -98,7 +99,7 @@ def _basic_blocks(segments: Sequence[Segment]) -> Iterator[list[Op]]:
 
 
 def _is_plain(op: Op) -> bool:
-    return op.statement.opcode in ("ld", "st") and op.site is not None and not op.site.strong
+    return op.statement.opcode in ("ld", "st") and _ORDERED.isdisjoint(op.statement.modifiers)
 
 
 def _runs(

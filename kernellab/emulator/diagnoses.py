@@ -139,12 +139,13 @@ def race(wave: "Wave", region: Region, site: Site, thread: int, other_site: Site
         gap, hint = "a different value", f"Give each thread its own element, or combine them with {atomic}."
     elif same_block:
         gap, hint = "with no barrier between them", f"Is a {barrier} missing?"
-        if same_warp and (size <= WARP_SIZE or wave.order.exchanged.any()):
+        if same_warp:
             hint += f" Even the lanes of one warp need a {_spell(wave, 'warp barrier')}."
     else:
         gap = "and blocks run in no fixed order"
         hint = f"Use a second launch or an atomic; to hand data over, call {_spell(wave, 'fence')} before the flag is set."
-    if site.line == other_site.line and {site.operation, other_site.operation} == {"load", "store"}:
+    updates = site.line == other_site.line and {site.operation, other_site.operation} == {"load", "store"}
+    if updates and (same_block or not wave.program.has_handoffs):
         hint = f"If threads update the same element, use {atomic}. " + (
             f"If one reads what another replaces, read first, call {barrier}, then write."
             if same_block

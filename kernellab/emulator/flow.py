@@ -203,7 +203,7 @@ def _finish(segment: Segment) -> None:
         segment.steps.append((op.run, tuple({*op.reads, *op.writes} - live)))
         _live_before([op], live)
     segment.steps.reverse()
-    segment.passes = 2 + sum(op.passes for op in segment.ops)
+    segment.passes = 2 + len(segment.ops) // 2 + sum(op.passes for op in segment.ops)
     for op in segment.ops:
         per_thread, per_warp = segment.counts.setdefault(op.statement.line, (Counter(), Counter()))
         per_thread.update(op.per_thread, thread_instructions=1)

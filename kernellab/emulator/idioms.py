@@ -131,6 +131,30 @@ def mark_wait_loops(segments: Sequence[Segment]) -> None:
         latch.only_waits = latch.waits and not (has_state or has_effects or reads_clock)
 
 
+def unmark_idle_volatiles(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
+    """`volatile` makes a flag of what a loop waits on. It is no stand-in for a barrier or an atomic."""
+    polled = {
+        op.site.space
+        for latch in segments
+        if latch.waits
+        for part in latch.loop
+        for op in part.ops
+        if op.polls and op.site
+    }
+    volatiles = [op for op in ops if op.site and "volatile" in op.statement.modifiers]
+    is_alone = not polled and not any(op.site and op.site.operation == "atomic" for op in ops)
+    updated = set()
+    for store in (
+        [op for op in volatiles if op.statement.opcode == "st"][:_SEARCH_SEGMENTS] if is_alone else ()
+    ):
+        value = store.statement.operands[1]
+        loads = definitions.behind([value.index] if isinstance(value, Register) else [])
+        updated |= {op for load in loads if load.address == store.address for op in (load, store)}
+    for op in volatiles:
+        if op.site and (op in updated or (op.site.space == "shared" and polled.isdisjoint((None, "shared")))):
+            op.site.strong = False
+
+
 def parameters_stored_through(ops: Sequence[Op], definitions: Definitions) -> frozenset[int] | None:
     """The addresses of the parameters that global stores take their pointers from; None if that is unclear."""
     bases = [

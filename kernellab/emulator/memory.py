@@ -44,6 +44,9 @@ class Site:
     # How shared memory serves it: see costs.wavefronts.
     service: Literal["load", "plain", "serial"] = "load"
     result_used: bool = True
+    # See `speculation`.
+    checked_apart: bool = False
+    may_be_unset: bool = False
 
 
 class Region:

@@ -120,6 +120,9 @@ class Ordering:
         if self.has_handoffs:
             self.acquired[threads] = np.maximum(self.acquired[threads], tick)
 
+    def has_seen(self, threads: Array, ticks: Array) -> Array:
+        return self.acquired[threads] >= ticks if self.has_handoffs else np.zeros(len(threads), bool)
+
     def unordered(self, earlier: Array, threads: Array, were_reads: bool, since: int) -> Array:
         """The positions at which the stamp in `earlier` is not ordered before the thread in `threads`."""
         where = np.flatnonzero(earlier > ((since << TICK_SHIFT) | THREAD_MASK))

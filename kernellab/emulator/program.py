@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from kernellab.emulator import assembler, flow, idioms
+from kernellab.emulator import assembler, flow, idioms, speculation
 from kernellab.emulator.instructions.decoder import constant
 from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.memory import Region
@@ -86,9 +86,11 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
     segments = flow.build(linked.statements)
     ops = [op for segment in segments for op in segment.ops]
     definitions = idioms.Definitions(ops)
+    idioms.mark_wait_loops(segments)
+    idioms.unmark_idle_volatiles(segments, ops, definitions)
     idioms.mark_tentative_loads(ops, definitions)
     idioms.mark_flag_stores(segments)
-    idioms.mark_wait_loops(segments)
+    speculation.check_where_used(segments, definitions)
     assembler.adjust_counts(segments, ops, definitions)
     read = {register for op in ops for register in op.reads}
     finds_workspace = any(
@@ -100,7 +102,7 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
         names=dict(names),
         is_numba="NumbaEnv" in ptx
         or any(not file.endswith((".cu", ".cuh", ".h")) for file, _ in sources[:1]),
-        has_handoffs=any(op.fences for op in ops),
+        has_handoffs=any(op.fences or (op.polls and op.statement.opcode == "atom") for op in ops),
         syncs_grid=finds_workspace or any(op.barrier and op.barrier.number is None for op in ops),
         uses_reserved_shared=any(Special("%reserved_smem_offset_1") in op.statement.operands for op in ops),
         retries_swaps=any(

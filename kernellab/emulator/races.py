@@ -13,6 +13,7 @@ from kernellab.emulator import diagnoses
 from kernellab.emulator.lanes import Array, some, spread
 from kernellab.emulator.memory import WIDEST, Piece, Region, Site
 from kernellab.emulator.ordering import THREAD_MASK, TICK_SHIFT
+from kernellab.evidence import WARP_SIZE
 
 if TYPE_CHECKING:
     from kernellab.emulator.wave import Wave
@@ -169,6 +170,9 @@ def _check(
         wave.budget.charge(24, len(cells))
         earlier = slot.take(cells)
         racing = wave.order.unordered(earlier, threads, trail.are_reads, since)
+        if len(racing) and trail is history.strong_writes and site.operation == "store":
+            # A thread that has seen the result of these atomics may reset their counter.
+            racing = racing[~wave.order.has_seen(threads[racing], earlier[racing] >> TICK_SHIFT)]
         if len(racing) and trail is history.writes:
             wave.budget.charge(80, len(cells))
             if payload is not None:
@@ -185,7 +189,10 @@ def _check(
                 took_part = np.isin(mine, history.joint[tick]) & (earlier[racing] >> TICK_SHIFT == tick)
                 racing = racing if site.operation != "load" else racing[~took_part]
         if len(racing):
-            _report(wave, site, piece, int(threads[racing[0]]), int(earlier[racing[0]]))
+            # A pair from two warps, if there is one, does not suggest that a warp barrier would do.
+            others = (earlier[racing] & THREAD_MASK) - wave.first_thread
+            position = racing[np.argmax(others // WARP_SIZE != threads[racing] // WARP_SIZE)]
+            _report(wave, site, piece, int(threads[position]), int(earlier[position]))
     return agreed
 
 

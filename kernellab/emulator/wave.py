@@ -78,7 +78,7 @@ class Wave:
         self.copies_in_flight = np.zeros(geometry.size, np.int32)
         self.phase_ticks: dict[Region, Array] = {}  # when each mbarrier last completed a phase
         self.call_depth = np.zeros(geometry.size, np.int32)
-        self.call_stack: dict[tuple[int, int], Array] = {}  # by call and register: [depth, thread]
+        self.call_stack: dict[tuple[object, int], Array] = {}  # by function and register: [depth, thread]
 
         self.watched: int | None = None
         self.times_watched: Counter[Site] = Counter()

@@ -163,7 +163,7 @@ def extract(d: Decoder) -> Op:
         negative = (a >> _amount(start + length - 1, a) & 1 != 0) & (length != 0)
         return np.where(negative, field | ~mask, field)
 
-    return d.pure(compute, kind, kind, "u32", "u32", passes=14)
+    return d.pure(compute, kind, kind, "u32", "u32", passes=24)
 
 
 @instruction("bfi")
@@ -175,7 +175,7 @@ def insert(d: Decoder) -> Op:
         mask = _low_bits(length & 0xFF, base) << start
         return base & ~mask | field << start & mask
 
-    return d.pure(compute, kind, kind, kind, "u32", "u32", passes=14)
+    return d.pure(compute, kind, kind, kind, "u32", "u32", passes=24)
 
 
 @instruction("bmsk")

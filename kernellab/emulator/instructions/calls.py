@@ -9,7 +9,7 @@ import numpy as np
 from kernellab.emulator import diagnoses
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.instructions.decoder import Barrier, Decoder, Op, instruction
-from kernellab.emulator.lanes import Array, Group, spread
+from kernellab.emulator.lanes import Array, Group
 from kernellab.emulator.ptx.syntax import Address, Number, Operand, Register, Vector
 from kernellab.emulator.report import MAX_PRINTED
 from kernellab.emulator.wave import Wave
@@ -124,7 +124,7 @@ def trap(d: Decoder) -> Op:
     return _stop(d, lambda wave, thread: "hits a trap (a failed assertion, or an error raised in the kernel)")
 
 
-def _moves(d: Decoder, operand: Operand) -> list[tuple[slice, slice]]:
+def _moves(operand: Operand) -> list[tuple[slice, slice]]:
     numbers = (
         [item.value for item in operand.items if isinstance(item, Number)]
         if isinstance(operand, Vector)
@@ -134,59 +134,54 @@ def _moves(d: Decoder, operand: Operand) -> list[tuple[slice, slice]]:
     return [(slice(of, of + size), slice(to, to + size)) for of, to, size in triples]
 
 
+def _stack_level(group: Group, key: tuple[Operand, int], like: Array, depth: int, d: Decoder) -> Array:
+    """One register's stack, [depth, thread], grown to hold `depth`."""
+    wave = group.wave
+    stack = wave.call_stack.get(key, np.zeros((0, wave.geometry.size, *like.shape[1:]), like.dtype))
+    if depth >= len(stack):
+        if depth >= MAX_RECURSION or sum(part.nbytes for part in wave.call_stack.values()) > MAX_STACK_BYTES:
+            diagnoses.stopped(
+                wave, d.line, int(group.lanes.threads[0]), "overflows its stack, recursing too deeply"
+            )
+            raise Halt
+        more = np.zeros((depth + 4 - len(stack) // 2, *stack.shape[1:]), stack.dtype)
+        stack = wave.call_stack[key] = np.concatenate((stack, more))
+        wave.budget.charge(4, stack.nbytes)
+    return stack
+
+
 def _stack(d: Decoder, pushes: bool) -> Op:
     """Save or restore the registers and the call frame of a function that calls itself."""
-    saved, passed = d.operands(2)
+    name, passed, saved = d.operands(3)
     registers = (
         [item for item in saved.items if isinstance(item, Register)] if isinstance(saved, Vector) else []
     )
-    kinds = ["pred" if register.bits == 1 else f"b{register.bits}" for register in registers]
-    readers = (
-        [d.source(register, kind) for register, kind in zip(registers, kinds, strict=True)] if pushes else []
-    )
-    writers = (
-        [] if pushes else [d.target(register, kind) for register, kind in zip(registers, kinds, strict=True)]
-    )
-    moves = _moves(d, passed)
+    typed = [(register, "pred" if register.bits == 1 else f"b{register.bits}") for register in registers]
+    readers = [d.source(*register) for register in typed] if pushes else []
+    writers = [] if pushes else [d.target(*register) for register in typed]
+    moves = _moves(passed)
 
     def run(group: Group) -> None:
         wave, threads = group.wave, group.lanes.threads
-        frames = wave.private[0].data.reshape(wave.geometry.size, -1)
+        frames = wave.private[0].data.reshape(wave.geometry.size, wave.private[0].stride)
         frame = frames[threads]
+        wave.budget.charge(4, frame.size)
         wave.call_depth[threads] -= not pushes
         depth = wave.call_depth[threads]
         wave.call_depth[threads] += pushes
         if pushes:
-            for key, value in enumerate([*(spread(read(group), group.size) for read in readers), frame]):
-                _level(group, key, value, int(depth.max()), d)[depth, threads] = value
+            for number, value in enumerate([*(read(group) for read in readers), frame]):
+                _stack_level(group, (name, number), value, int(depth.max()), d)[depth, threads] = value
             updated = frame.copy()
         else:
             *values, updated = (
-                wave.call_stack[id(saved), key][depth, threads] for key in range(len(writers) + 1)
+                wave.call_stack[name, number][depth, threads] for number in range(len(writers) + 1)
             )
             for write, value in zip(writers, values, strict=True):
                 write(group, value)
         for source, destination in moves:
             updated[:, destination] = frame[:, source]
         frames[threads] = updated
-
-    def _level(group: Group, key: int, like: Array, depth: int, d: Decoder) -> Array:
-        wave = group.wave
-        stack = wave.call_stack.get(
-            (id(saved), key), np.zeros((0, wave.geometry.size, *like.shape[1:]), like.dtype)
-        )
-        if depth >= len(stack):
-            if (
-                depth >= MAX_RECURSION
-                or sum(part.nbytes for part in wave.call_stack.values()) > MAX_STACK_BYTES
-            ):
-                diagnoses.stopped(
-                    wave, d.line, int(group.lanes.threads[0]), "overflows its stack, recursing too deeply"
-                )
-                raise Halt
-            stack = np.concatenate((stack, np.zeros((depth + 4, *stack.shape[1:]), stack.dtype)))
-            wave.call_stack[id(saved), key] = stack
-        return stack
 
     return Op(run, 40 + 12 * len(registers))
 

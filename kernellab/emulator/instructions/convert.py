@@ -42,6 +42,10 @@ def convert(d: Decoder) -> Op:
             passes=100,
         )
     build, passes = _CONVERSIONS[to in _WHOLE, of in _WHOLE]
+    if to in (*FLOATS, "tf32") and (
+        to not in ("f32", "f64") or not {"rz", "rm", "rp"}.isdisjoint(d.modifiers)
+    ):
+        passes = 150  # NumPy has no fast way to these
     return d.pure(build(d, to, of), to, of, passes=passes)
 
 

@@ -27,7 +27,7 @@ class Arithmetic:
 
 _ONE = np.ones(1)
 _FMA = Arithmetic(
-    3, rounding.single_fma, lambda a, b, c, mode: odd_sum(a * b, c, mode), rounding.double_fma, 2, 200
+    3, rounding.single_fma, lambda a, b, c, mode: odd_sum(a * b, c, mode), rounding.double_fma, 2, 260
 )
 _ARITHMETIC = {
     "add": Arithmetic(2, np.add, odd_sum, rounding.double_sum, 1),
@@ -35,7 +35,7 @@ _ARITHMETIC = {
         2,
         np.subtract,
         lambda a, b, mode: odd_sum(a, -b, mode),
-        lambda a, b, mode: rounding.double_sum(a, np.where(b == b, -b, b), mode),
+        rounding.double_difference,
         1,
     ),
     "mul": Arithmetic(2, np.multiply, lambda a, b, _: a * b, rounding.double_product, 1),
@@ -106,7 +106,13 @@ def _through_double(
     )
 
 
-def single_source(d: Decoder, operand: Operand, flush: bool) -> Reader:
+def _all_normal(value: Array) -> bool:
+    if len(value) == 1:
+        return abs(value.item()) > 2.0**-126
+    return bool(np.count_nonzero(np.abs(value) > _TINY) == len(value))
+
+
+def _single_source(d: Decoder, operand: Operand, flush: bool) -> Reader:
     """A float32 operand, with its subnormals flushed. A register is searched for them only once."""
     read = d.source(operand, "f32")
     if not flush:
@@ -120,7 +126,8 @@ def single_source(d: Decoder, operand: Operand, flush: bool) -> Reader:
         value = read(group)
         if group.normal.get(index) is group.values[index]:
             return value
-        if some((value.view(np.uint32) << 1) - 1 < 0xFFFFFF):
+        if not _all_normal(value) and some((value.view(np.uint32) << 1) - 1 < 0xFFFFFF):
+            group.wave.budget.charge(16, group.size)
             return flushed(value, F32)
         group.remember_normal(index)
         return value
@@ -132,7 +139,7 @@ def _single(d: Decoder, arithmetic: Arithmetic, **counts: int) -> Op:
     """The common case, float32 to nearest, in NumPy's own float32."""
     flush = d.flag("ftz")
     destination, *operands = d.operands(1 + arithmetic.arity)
-    readers = [single_source(d, operand, flush) for operand in operands]
+    readers = [_single_source(d, operand, flush) for operand in operands]
     write, index, function = (
         d.target(destination, "f32"),
         d.register(destination, "f32")[0],
@@ -142,9 +149,9 @@ def _single(d: Decoder, arithmetic: Arithmetic, **counts: int) -> Op:
     def run(group: Group) -> None:
         values = [read(group) for read in readers]
         result = function(*values)
-        usual = np.abs(result) > _TINY
         # Zeros are common, and need nothing done. NaNs and subnormals take the long way.
-        if np.count_nonzero(usual) < len(result) and some(result[~usual]):
+        if not _all_normal(result) and some(~(np.abs(result) > _TINY) & (result != 0)):
+            group.wave.budget.charge(50, group.size)
             result = narrow(arithmetic.wide(*(widen(value, F32) for value in values), "rn"), F32, "rn", flush)
         write(group, result)
         if flush:

@@ -11,6 +11,7 @@ from kernellab.emulator.ptx.syntax import TYPE_BITS
 
 Binary = Callable[[Array, Array], Array]
 _WORDS = ("u32", "s32")
+_DIVISION_PASSES = {"u": 24, "s": 48}
 
 
 def doubled(kind: str) -> str:
@@ -42,7 +43,7 @@ def _product(d: Decoder, kind: str) -> tuple[Binary, str, int]:
         return (
             (lambda a, b: (np.multiply(a << 8 >> 8, b << 8 >> 8, dtype=np.int64) >> shift).astype(a.dtype)),
             kind,
-            8,
+            16,
         )
     if part == "wide":
         if TYPE_BITS[kind] == 64:
@@ -106,7 +107,7 @@ def _with_carry(
         if carry_out:
             carry_out(group, (a < b) | (total > partial) if subtracts else (partial < a) | (total < partial))
 
-    return Op(run, passes=30)
+    return Op(run, passes=50)
 
 
 def _all_ones_where_zero(result: Array, divisor: Array) -> Array:
@@ -124,13 +125,25 @@ def _quotient(a: Array, b: Array) -> Array:
 @instruction("div", floats=False)
 def divide(d: Decoder) -> Op:
     kind = d.choice(INTEGERS)
-    return d.pure(lambda a, b: _all_ones_where_zero(_quotient(a, b), b), kind, kind, kind, passes=16)
+    return d.pure(
+        lambda a, b: _all_ones_where_zero(_quotient(a, b), b),
+        kind,
+        kind,
+        kind,
+        passes=_DIVISION_PASSES[kind[0]],
+    )
 
 
 @instruction("rem")
 def remainder(d: Decoder) -> Op:
     kind = d.choice(INTEGERS)
-    return d.pure(lambda a, b: _all_ones_where_zero(a - _quotient(a, b) * b, b), kind, kind, kind, passes=18)
+    return d.pure(
+        lambda a, b: _all_ones_where_zero(a - _quotient(a, b) * b, b),
+        kind,
+        kind,
+        kind,
+        passes=_DIVISION_PASSES[kind[0]],
+    )
 
 
 @instruction("abs", "neg", floats=False)
@@ -148,7 +161,7 @@ def extreme(d: Decoder) -> Op:
 @instruction("sad")
 def absolute_difference(d: Decoder) -> Op:
     kind = d.choice(INTEGERS)
-    return d.pure(lambda a, b, c: np.maximum(a, b) - np.minimum(a, b) + c, kind, kind, kind, kind, passes=4)
+    return d.pure(lambda a, b, c: np.maximum(a, b) - np.minimum(a, b) + c, kind, kind, kind, kind, passes=10)
 
 
 def _fields(word: Array, bits: int) -> list[Array]:
@@ -165,7 +178,7 @@ def dot_product(d: Decoder) -> Op:
         products = (x * y for x, y in zip(_fields(a, bits), _fields(b, 8)[skipped:], strict=False))
         return sum(products, start=c).astype(np.uint32)
 
-    return d.pure(dot, "u32", first, second, "u32", passes=40)
+    return d.pure(dot, "u32", first, second, "u32", passes=80)
 
 
 _PACKED: dict[str, Binary] = {
@@ -195,4 +208,4 @@ def packed(d: Decoder) -> Op:
         placed = [(part & (1 << bits) - 1) << n * bits for n, part in enumerate(parts)]
         return sum(placed[1:], start=placed[0]).astype(np.uint32)
 
-    return d.pure(compute, "u32", first, second, "u32", passes=80)
+    return d.pure(compute, "u32", first, second, "u32", passes=160)

@@ -165,6 +165,10 @@ def double_sum(a: Array, b: Array, mode: str) -> Array:
     return a + b if mode == "rn" else double_fma(a, np.ones(1), b, mode)
 
 
+def double_difference(a: Array, b: Array, mode: str) -> Array:
+    return a - b if mode == "rn" else double_sum(a, -b, mode)
+
+
 def double_product(a: Array, b: Array, mode: str) -> Array:
     return a * b if mode == "rn" else np.where(_ordinary(a, b), double_fma(a, b, np.zeros(1), mode), a * b)
 

@@ -88,10 +88,10 @@ class _Activation:
     start: Label
     end: Label
     slots: tuple[_Slot, ...]  # results, then parameters
-    first_register: int
     # For recursion: where each thread goes on returning, as an index into `returns`.
     link: Register
     returns: list[Label]
+    stack_statements: list[int] = field(default_factory=list)
 
 
 def link(unit: Unit, entry: str, sources: Mapping[str, str]) -> Linked:
@@ -323,6 +323,10 @@ class _Linker:
             self.emit("bra", self.stack[-1].end)
         else:
             operands = (self.resolve(operand, names) for operand in instruction.operands)
+            if self.stack and opcode == "ld":  # a function's own parameters lie in local memory
+                instruction = replace(
+                    instruction, opcode=re.sub(r"\.param(::func)?", ".local", instruction.opcode)
+                )
             self.emit(
                 "exit" if opcode == "ret" else instruction.opcode, *operands, guard=None if after else guard
             )
@@ -387,7 +391,7 @@ class _Linker:
             return
         line, first = self.line, len(self.register_bits)
         start, end, after = self.new_label(), self.new_label(), self.new_label()
-        activation = _Activation(function, start, end, slots, first, self.new_register(32), [after])
+        activation = _Activation(function, start, end, slots, self.new_register(32), [after])
         self.stack.append(activation)
         self.emit("mov.u32", activation.link, Number(0))
         self.emit("label", start)
@@ -396,6 +400,13 @@ class _Linker:
         )
         self.emit("label", end)
         if len(activation.returns) > 1:
+            saved = Vector(
+                tuple(Register(n, bits) for n, bits in enumerate(self.register_bits[first:], first))
+            )
+            for position in activation.stack_statements:
+                self.spend(len(saved.items))
+                statement = self.statements[position]
+                self.statements[position] = replace(statement, operands=(*statement.operands, saved))
             self.emit("brx.idx", activation.link, Vector(tuple(activation.returns)))
         self.emit("label", after)
         self.stack.pop()
@@ -408,21 +419,19 @@ class _Linker:
         if any(isinstance(item, Variable) and item.space == "local" for item in bodies):
             self.emit("call unsupported.a recursive function with local arrays")
             return
-        saved = Vector(
-            tuple(
-                Register(n, self.register_bits[n])
-                for n in range(active.first_register, len(self.register_bits))
-            )
-        )
-        self.spend(len(saved.items))
         # Each move is (from, to, bytes) within the call frame.
         pairs = list(zip(slots, active.slots, strict=True))
         inward = [Number(n) for mine, its in pairs[results:] for n in (mine.offset, its.offset, mine.size)]
         outward = [Number(n) for mine, its in pairs[:results] for n in (its.offset, mine.offset, mine.size)]
         back = self.new_label()
-        self.emit("call stack.push", saved, Vector(tuple(inward)))
+        self.emit_stack("push", active, inward)
         self.emit("mov.u32", active.link, Number(len(active.returns)))
         active.returns.append(back)
         self.emit("bra", active.start)
         self.emit("label", back)
-        self.emit("call stack.pop", saved, Vector(tuple(outward)))
+        self.emit_stack("pop", active, outward)
+
+    def emit_stack(self, action: str, active: _Activation, moves: list[Number]) -> None:
+        """Its first operand names the stack. The registers to save are added once they are all known."""
+        active.stack_statements.append(len(self.statements))
+        self.emit(f"call stack.{action}", Number(active.start.index), Vector(tuple(moves)))

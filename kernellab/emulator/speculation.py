@@ -1,0 +1,137 @@
+"""Check a load only for what the author's code reads.
+
+The compiler loads more than that. It turns `if (k < n) sum += s[k]` into a load by every thread and a
+selection, widens three neighbouring loads to four, and copies the padding of a struct. None of these is a
+race or a read of unset memory, so such a load is checked element by element, where the element is used.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from kernellab.emulator import access
+from kernellab.emulator.flow import Segment
+from kernellab.emulator.idioms import Definitions
+from kernellab.emulator.instructions import Op
+from kernellab.emulator.instructions.decoder import Decoder, Reader
+from kernellab.emulator.lanes import Group, some, spread
+from kernellab.emulator.memory import Site
+from kernellab.emulator.ptx.syntax import Address, Number, Register, Vector
+
+MAX_FOLLOWED = 12
+# An instruction that passes a value on only for the threads in which a predicate has a certain value.
+Gate = tuple[Op, Register, bool]
+Step = Callable[[Group], None]
+
+
+def _gate(op: Op, register: int) -> Gate | None:
+    if op.reads.count(register) != 1:
+        return None
+    match op.statement.opcode, op.statement.operands:
+        case "selp", (_, first, _, Register() as chosen) if chosen.index != register:
+            return op, chosen, isinstance(first, Register) and first.index == register
+        case "and" | "or", (_, Register(bits=1) as a, Register(bits=1) as b):
+            return op, b if a.index == register else a, op.statement.opcode == "and"
+    return None
+
+
+class _Uses:
+    def __init__(self, segments: Sequence[Segment], definitions: Definitions) -> None:
+        self.definitions = definitions
+        self.places = {op: (segment, n) for segment in segments for n, op in enumerate(segment.ops)}
+        self.branched_on = {register for segment in segments for register in segment.selector_reads}
+        self.of: defaultdict[int, list[Op]] = defaultdict(list)
+        for op in self.places:
+            for register in set(op.reads):
+                self.of[register].append(op)
+
+    def gates(self, load: Op, register: int) -> list[Gate] | None:
+        """The gates that every use of a loaded value lies behind; None if some use lies behind none."""
+        gates, queue = [], [register]
+        for current in queue:
+            if current in self.branched_on or len(self.definitions.of[current]) > 1:
+                return None
+            for use in self.of[current]:
+                elsewhere = self.places[use][0] is not self.places[load][0]
+                if (
+                    elsewhere
+                    or use.site
+                    or use.collective
+                    or use.barrier
+                    or len(queue) + len(gates) > MAX_FOLLOWED
+                ):
+                    return None
+                if gate := _gate(use, current):
+                    gates.append(gate)
+                else:
+                    queue += use.writes
+        return gates
+
+    def is_only_copied(self, register: int) -> bool:
+        def copies(use: Op) -> bool:
+            is_store = use.statement.opcode == "st" and "shared" in use.statement.modifiers
+            return is_store and use.reads[0] != register
+
+        return len(self.of[register]) <= MAX_FOLLOWED and all(copies(use) for use in self.of[register])
+
+    def precede(self, op: Op, check: Step) -> None:
+        segment, position = self.places[op]
+        run, dead = segment.steps[position]
+
+        def check_and_run(group: Group) -> None:
+            check(group)
+            run(group)
+
+        segment.steps[position] = (check_and_run, dead)
+        segment.passes += 16
+
+
+def _check(
+    site: Site, address: tuple[Reader, int], chosen: Reader | None = None, wanted: bool = True
+) -> Step:
+    def check(group: Group) -> None:
+        addresses = address[0](group)
+        if chosen:
+            reading = spread(chosen(group) == wanted, group.size)
+            if not some(reading):
+                return
+            group = group if reading.all() else group.subset(reading)
+        for piece in access.locate(group, site, addresses, address[1]):
+            access.inspect(group.wave, site, piece)
+
+    return check
+
+
+def check_where_used(segments: Sequence[Segment], definitions: Definitions) -> None:
+    uses = _Uses(segments, definitions)
+    for load in uses.places:
+        site, address = load.site, load.address
+        if not (site and address and load.statement.opcode == "ld" and site.space in ("shared", "global")):
+            continue
+        destination = load.statement.operands[0]
+        items = destination.items if isinstance(destination, Vector) else (destination,)
+        used = {
+            n: item.index
+            for n, item in enumerate(items)
+            if isinstance(item, Register) and uses.of[item.index]
+        }
+        # The compiler dares to load early only from an address that it knows to be in bounds.
+        base, constant = definitions.root(address)
+        gates = {n: None if base else uses.gates(load, register) for n, register in used.items()}
+        copied = {
+            n for n, register in used.items() if site.space == "shared" and uses.is_only_copied(register)
+        }
+        if site.strong or (len(used) in (0, len(items)) and not copied and not any(gates.values())):
+            continue
+        decoder = Decoder(load.statement)
+        for n in used:
+            element = replace(site, width=site.item, issued=(), may_be_unset=n in copied)
+            for gate, predicate, wanted in gates[n] or ():
+                where = decoder.address(Address(Number(constant), n * site.item))
+                uses.precede(gate, _check(element, where, decoder.source(predicate, "pred"), wanted))
+            if not gates[n]:
+                uses.precede(
+                    load,
+                    _check(element, decoder.address(replace(address, offset=address.offset + n * site.item))),
+                )
+        site.checked_apart = True
