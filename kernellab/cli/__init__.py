@@ -5,7 +5,7 @@ import sys
 import typer
 
 from kernellab import __version__
-from kernellab.cli import bench, build, doctor, init, profile, run
+from kernellab.cli import bench, build, doctor, grade, init, profile, run
 from kernellab.cli.common import say
 from kernellab.errors import KernellabError, UsageError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init.init, run.run, bench.bench, profile.profile, build.build, doctor.doctor):
+for command in (init.init, run.run, grade.grade, bench.bench, profile.profile, build.build, doctor.doctor):
     app.command()(command)
 
 

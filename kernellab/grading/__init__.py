@@ -1,0 +1,1 @@
+"""Batch grading: from an LMS download to a gradebook. docs/instructors.md describes it."""

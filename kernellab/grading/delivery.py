@@ -1,0 +1,109 @@
+"""One answer as it leaves a notebook, and the checks that make it safe to judge."""
+
+import re
+from dataclasses import dataclass, replace
+
+from kernellab.course.problem import Use
+from kernellab.errors import InvalidPlan
+from kernellab.grading.limits import clipped
+from kernellab.judge.answers import Traced
+from kernellab.judge.emulated import MOST_SCRATCH_BYTES
+from kernellab.judge.suites import Suite
+from kernellab.judge.verdict import Objection
+from kernellab.plan import MAX_STEPS, PLAN_VERSION, Buffer, Fill, Launch, Plan, Value, View
+
+GPU_USES: tuple[Use, ...] = ("check", "count", "large", "time")
+MOST_ITEMS = 1024  # buffers of a plan, or parameters of a launch
+MOST_AXES = 32
+_DTYPE = re.compile(r"\|[biu]1|<(?:[iuf][248]|c8|c16)")
+_PARAMETER = re.compile(r"(?:[0-9a-f]{2}){1,4096}")
+# Tracing can end in no other way. None of these earns anything, so forging one gains nothing.
+_OWN_FAULTS = ("not-attempted", "does-not-compile", "unsafe")
+
+
+@dataclass(frozen=True)
+class Delivery:
+    emulated: Traced | None = None
+    on_gpu: Traced | None = None
+    suite: Suite | Objection | None = None
+
+
+def checked_objection(objection: Objection) -> Objection:
+    if objection.status not in _OWN_FAULTS:
+        raise InvalidPlan(f"It claims the verdict “{objection.status}”, which only the grader can give.")
+    findings = tuple(
+        replace(finding, message=clipped(finding.message), source="", array=None)
+        for finding in objection.findings[:10]
+    )
+    return Objection(objection.status, clipped(objection.message), None, findings)
+
+
+def checked_plans(
+    traced: Traced | None, own_buffers: dict[str, tuple[Buffer, ...]], scratch_bytes: int = MOST_SCRATCH_BYTES
+) -> Traced:
+    """`own_buffers` holds the spec's arrays for each case that needs a plan. Raises InvalidPlan."""
+    if traced is None:
+        raise InvalidPlan("It holds no plans.")
+    if traced.objection:
+        return Traced(objection=checked_objection(traced.objection))
+    _require(traced.plans.keys() == own_buffers.keys(), "Its cases are not the lab's")
+    for case, plan in traced.plans.items():
+        _check_plan(plan, own_buffers[case], scratch_bytes)
+    return traced
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise InvalidPlan(f"{otherwise}.")
+
+
+def _check_plan(plan: Plan, own: tuple[Buffer, ...], scratch_bytes: int) -> None:
+    _require(plan.version == PLAN_VERSION, f"A plan's format is not version {PLAN_VERSION}")
+    _require(len(plan.steps) <= MAX_STEPS >= len(plan.modules), f"A plan has more than {MAX_STEPS} steps")
+    _require(len(plan.buffers) <= MOST_ITEMS, f"A plan has more than {MOST_ITEMS} arrays")
+    _require(plan.buffers[: len(own)] == own, "A plan's arrays are not those of the spec")
+    scratch = plan.buffers[len(own) :]
+    for buffer in scratch:
+        _check_layout(buffer.dtype, buffer.shape)
+        _require(buffer.role == "scratch" and not buffer.skew, "An added array is not plain scratch memory")
+    _require(
+        sum(buffer.nbytes for buffer in scratch) <= scratch_bytes,
+        f"It asks for more than {scratch_bytes >> 20:,} MB of scratch memory",
+    )
+    sizes = {buffer.name: buffer.nbytes for buffer in plan.buffers}
+    _require(len(sizes) == len(plan.buffers), "Two arrays have one name")
+    _require(plan.launches, "A plan launches nothing")
+    for step in plan.steps:
+        if isinstance(step, Launch):
+            _check_launch(step, len(plan.modules), sizes)
+        elif isinstance(step, Fill):
+            end = step.offset + step.nbytes
+            _require(0 <= step.offset <= end <= sizes.get(step.buffer, -1), "A fill lies outside its array")
+            _require(0 <= step.byte <= 255, "A fill's value is not a byte")
+
+
+def _check_layout(dtype: str, shape: tuple[int, ...]) -> None:
+    _require(_DTYPE.fullmatch(dtype), "An array's dtype is not a number's")
+    _require(len(shape) <= MOST_AXES and all(0 <= size < 2**40 for size in shape), "A shape is impossible")
+
+
+def _check_launch(launch: Launch, modules: int, sizes: dict[str, int]) -> None:
+    _require(0 <= launch.module < modules, "A launch names a module that its plan lacks")
+    _require(all(0 < size < 2**31 for size in (*launch.grid, *launch.block)), "A launch's size is impossible")
+    _require(0 <= launch.shared_bytes < 2**31, "A launch's shared memory is impossible")
+    _require(len(launch.arguments) <= MOST_ITEMS, f"A launch has more than {MOST_ITEMS} arguments")
+    for argument in launch.arguments:
+        if isinstance(argument, Value):
+            _require(_PARAMETER.fullmatch(argument.hex), "A launch's argument is not a value's bytes")
+        elif isinstance(argument, View):
+            _check_view(argument, sizes)
+
+
+def _check_view(view: View, sizes: dict[str, int]) -> None:
+    """What a kernel does with a view is the back end's to check. This is about the words that describe it."""
+    _check_layout(view.dtype, view.shape)
+    _require(0 <= view.offset <= sizes.get(view.buffer, -1), "A launch's argument lies outside its array")
+    _require(
+        len(view.strides) == len(view.shape) and all(abs(stride) < 2**62 for stride in view.strides),
+        "A launch's argument has impossible strides",
+    )

@@ -1,0 +1,219 @@
+"""Fill in one column of a Canvas gradebook or a Moodle grading worksheet. Every other byte is kept."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernellab.course.loading import CourseLab
+from kernellab.errors import UsageError
+from kernellab.grading.encodings import BOM, unicode_encoding
+from kernellab.grading.marks import Row
+
+_NUMBER = re.compile(r"\d+(?:[.,](?:\d{1,2}|\d{4,}))?")  # not 1,000, which could be one or a thousand
+_PARTICIPANT = re.compile(r"[^\d@]*[^\d\s.,@-]\s*(\d+)")  # "Participant 12", in any language
+_ASSIGNMENT = re.compile(r".*\(\d+\)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Field:
+    value: str
+    start: int
+    end: int
+
+
+Line = list[_Field]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    name: str
+    place: _Field
+
+
+@dataclass(frozen=True)
+class Gradebook:
+    text: str
+    encoding: str
+    separator: str
+    column: str
+    maximum: float
+    decimal: str
+    entries: Sequence[tuple[str, _Entry]]  # each with its id
+
+
+@dataclass(frozen=True)
+class Filled:
+    content: bytes
+    count: int
+    replaced: int  # of those, the ones that had another mark
+    without_row: list[str]  # students who handed something in
+    without_submission: list[str]
+    without_score: list[str]
+
+
+def read_gradebook(path: Path, lab: CourseLab, column: str | None) -> Gradebook:
+    content = path.read_bytes()
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UsageError(
+            f"{path} is a workbook, not CSV. Use the file as the LMS exported it, or save it as CSV."
+        )
+    encoding = unicode_encoding(content)
+    try:
+        text = content.decode(encoding, errors="surrogateescape")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is cut short, or is not text. Export it again.") from None
+    for separator in ",;\t|":
+        lines = _lines(text, separator)
+        try:
+            found = _as_canvas(lines, lab, column) or _as_moodle(lines, column)
+        except UsageError as error:
+            raise UsageError(f"{path}: {_shown(str(error))}") from None
+        if found:
+            title, maximum, entries = found
+            marks = [maximum, *(entry.place.value for _, entry in entries)]
+            decimal = "," if any(re.fullmatch(r"\d+,\d+", value) for value in marks) else "."
+            return Gradebook(
+                text, encoding, separator, _shown(title), float(maximum.replace(",", ".")), decimal, entries
+            )
+    raise UsageError(
+        f"{path} is neither a Canvas gradebook (a column `ID`, and a row `Points Possible`) nor a Moodle "
+        "grading worksheet (identifiers such as `Participant 12`, and a maximum grade). Export it again."
+    )
+
+
+def fill(book: Gradebook, rows: Sequence[Row], max_score: float) -> Filled:
+    """Scores are scaled to the gradebook's own maximum. A student with no score keeps what was there."""
+    claims = Counter(row.id or row.student for row in rows)
+    by_id: Mapping[str, Row] = {key: row for row in rows if claims[key := row.id or row.student] == 1}
+    pieces, done, count, replaced = [], 0, 0, 0
+    absent, unscored = [], []
+    for identity, entry in book.entries:
+        row = by_id.get(identity)
+        if row is None:
+            absent += [] if claims[identity] else [_shown(f"{entry.name} ({identity})")]
+        elif row.score is None:
+            unscored.append(row.student)
+        else:
+            mark = f"{row.score * (book.maximum / max_score if book.maximum else 1):.2f}".replace(
+                ".", book.decimal
+            )
+            is_quoted = book.separator in mark or book.text.startswith('"', entry.place.start)
+            pieces += [book.text[done : entry.place.start], f'"{mark}"' if is_quoted else mark]
+            done, count = entry.place.end, count + 1
+            replaced += entry.place.value not in ("", mark)
+    content = "".join([*pieces, book.text[done:]]).encode(book.encoding, errors="surrogateescape")
+    matched = {identity for identity, _ in book.entries} & by_id.keys()
+    strangers = [row.student for row in rows if (row.id or row.student) not in matched]
+    return Filled(content, count, replaced, strangers, absent, unscored)
+
+
+def _shown(text: str) -> str:
+    """Bytes that are not UTF-8 are most likely Windows's."""
+    return re.sub("[\udc80-\udcff]", lambda m: bytes([ord(m[0]) - 0xDC00]).decode("cp1252", "replace"), text)
+
+
+def _lines(text: str, separator: str) -> list[Line]:
+    """The csv module does not say where a field lies, and would not write the others back as they were."""
+    one = re.escape(separator)
+    field = re.compile(rf'( *"((?:[^"]+|"")*+)" *|[^{one}\r\n]*)({one}|\r*\n|\r|\Z)')
+    lines: list[Line] = [[]]
+    for match in field.finditer(text, len(text) - len(text.lstrip(BOM))):
+        value = match[1] if match[2] is None else match[2].replace('""', '"')
+        lines[-1].append(_Field(value.strip(), *match.span(1)))
+        if match[3] != separator:
+            lines.append([])
+    return [line for line in lines if any(cell.value for cell in line)]
+
+
+def _values(line: Line) -> list[str]:
+    return [" ".join(cell.value.split()).casefold() for cell in line]
+
+
+def _entry(line: Line, name: int, place: int) -> _Entry:
+    if place >= len(line):
+        raise UsageError(f"the row of {line[min(name, len(line) - 1)].value} is too short. Export it again.")
+    return _Entry(line[name].value, line[place])
+
+
+_Found = tuple[str, str, list[tuple[str, _Entry]]]  # the column's title, its maximum, and the students
+
+
+def _as_canvas(lines: list[Line], lab: CourseLab, column: str | None) -> _Found | None:
+    top = next((n for n, line in enumerate(lines) if "id" in _values(line)), len(lines))
+    points = next((line for line in lines[top:] if "points possible" in _values(line)), None)
+    if points is None:
+        return None
+    header, titles = lines[top], [cell.value for cell in lines[top]]
+    key, name = _values(header).index("id"), _values(points).index("points possible")
+    numbered = (
+        (re.fullmatch(r"(\d+)(?:[.,]0+)?", line[key].value), line) for line in lines[top:] if key < len(line)
+    )
+    students = [(match[1], line) for match, line in numbered if match]
+    assignments = [n for n, title in enumerate(titles) if _ASSIGNMENT.fullmatch(title)]
+    if column:
+        place = _named(titles, column, assignments)
+    else:
+        number, words = int(lab.id.split("_")[0]), lab.slug.replace("_", ".")
+        like = re.compile(rf"(?i)\blab\W*0*{number}(?!\d|\.\d)|(?<![a-z]){words}(?![a-z])")
+        likely = [n for n in assignments if like.search(titles[n])]
+        if not likely and len(assignments) == 1:
+            is_empty = not any(_entry(line, name, assignments[0]).place.value for _, line in students)
+            likely = assignments if is_empty else []
+        if len(likely) != 1:
+            choices = (
+                "; ".join(titles[n] for n in assignments) or "none yet: make the assignment in Canvas first"
+            )
+            raise UsageError(f"say with --column which column is for {lab.id}. Its assignments: {choices}.")
+        (place,) = likely
+    maximum = _entry(points, name, place).place.value
+    if not _NUMBER.fullmatch(maximum):
+        raise UsageError(
+            f"the points possible for {titles[place]} are “{maximum}”. Write a plain number, such as 10.00."
+        )
+    return titles[place], maximum, [(identity, _entry(line, name, place)) for identity, line in students]
+
+
+def _as_moodle(lines: list[Line], column: str | None) -> _Found | None:
+    """Its headers are translated, so columns are known by their content: the grade precedes the maximum."""
+    wide = [line for line in lines if sum(bool(cell.value) for cell in line) >= 3]
+    if len(wide) < 2:
+        return None
+    first = next(n for n, cell in enumerate(wide[-1]) if cell.value)
+    key = _values(wide[0]).index("identifier") if "identifier" in _values(wide[0]) else first
+    marked = [(_PARTICIPANT.fullmatch(line[key].value) if key < len(line) else None, line) for line in wide]
+    students = [(match[1], line) for match, line in marked if match]
+    if not students or students[0][1] is wide[0]:
+        return None
+    header = wide[wide.index(students[0][1]) - 1]
+    titles, known = [cell.value for cell in header], _values(header)
+    constant = [
+        n
+        for n in range(1, len(header))
+        if len(values := {line[n].value if n < len(line) else "" for _, line in students}) == 1
+        and _NUMBER.fullmatch(values.pop())
+    ]
+    if not constant:
+        return None
+    most = known.index("maximum grade") if "maximum grade" in known else constant[-1]
+    place = known.index("grade") if "grade" in known else most - 1
+    place = _named(titles, column, range(len(titles))) if column else place
+    if most not in constant:
+        return None
+    entries = [(identity, _entry(line, min(key + 1, len(line) - 1), place)) for identity, line in students]
+    if not all(re.fullmatch(r"[\d.,-]*", entry.place.value) for _, entry in entries):
+        raise UsageError(
+            f"the column {titles[place]} does not hold grades. Name the right one with --column."
+        )
+    return titles[place], students[0][1][most].value, entries
+
+
+def _named(titles: list[str], column: str, among: Sequence[int]) -> int:
+    """The column with this title, with or without the number that Canvas adds."""
+    wanted = re.compile(rf"{re.escape(column.strip())}(\s*\(\d+\))?", re.IGNORECASE)
+    found = [n for n, title in enumerate(titles) if wanted.fullmatch(_shown(title))]
+    if len(found) != 1:
+        choices = "; ".join(titles[n] for n in among)
+        raise UsageError(f"{len(found) or 'no'} columns are called “{column}”. Choose from: {choices}.")
+    return found[0]

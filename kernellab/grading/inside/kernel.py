@@ -1,0 +1,171 @@
+"""The Jupyter kernel that a graded notebook runs in. It says where it has got to, and drops all output."""
+
+# ruff: noqa: E402
+import gc
+import sys
+
+gc.disable()  # collecting while the libraries load finds nothing, and takes a sixth of the time
+sys.modules.update(dict.fromkeys(("debugpy", "jedi")))  # type: ignore[arg-type]
+
+import os
+import traceback
+from dataclasses import replace
+from types import CodeType, SimpleNamespace
+from typing import Any
+
+import psutil
+from ipykernel.ipkernel import IPythonKernel
+from ipykernel.kernelapp import IPKernelApp
+from ipykernel.zmqshell import ZMQInteractiveShell
+from traitlets import Type
+from traitlets.config import Config
+
+from kernellab.grading.children import Channel, discard
+from kernellab.grading.inside.lab import trace_only
+from kernellab.grading.inside.omissions import NotRun, Omissions, is_the_sandboxs_doing
+from kernellab.grading.limits import clipped
+from kernellab.grading.messages import ORDERS_VARIABLE, Message, Orders
+from kernellab.storage import from_json, to_json
+
+_IGNORED_MAGICS = ("pip", "conda", "mamba", "micromamba", "uv", "timeit", "matplotlib", "autoreload")
+_MEMORY_TO_KEEP = 0.75  # of the limit. The rest is for compiling the answers that follow.
+
+
+class Sitting:
+    """One run of the notebook, statement by statement."""
+
+    def __init__(self, orders: Orders, channel: Channel) -> None:
+        self.orders, self._channel = orders, channel
+        self._place = Message("reached", cell=-1)
+        self._omissions = Omissions()
+        self._process = psutil.Process()
+
+    def send(self, message: Message) -> None:
+        place = self._place
+        line = message.line or place.line
+        self._channel.send(to_json(replace(message, cell=place.cell, statement=place.statement, line=line)))
+
+    def begin_cell(self) -> bool:
+        """Whether the next cell is to run at all."""
+        return self._reach(Message("reached", self._place.cell + 1))
+
+    def end_cell(self) -> None:
+        if self._place.cell + 1 == self.orders.cell_count:
+            self.send(Message("finished"))
+
+    def begin_statement(self, code: CodeType) -> bool:
+        """Whether it is to run."""
+        line = min((line for _, _, line in code.co_lines() if line), default=0)
+        return self._reach(replace(self._place, statement=self._place.statement + 1, line=line))
+
+    def end_statement(self, code: CodeType, error: BaseException | None, namespace: dict[str, Any]) -> bool:
+        """Whether its cell goes on."""
+        if isinstance(error, MemoryError) or self._memory() > _MEMORY_TO_KEEP * self.orders.memory_bytes:
+            self.send(Message("memory"))
+            os._exit(1)
+        affected = self._omissions.affect(code)
+        if error is None:
+            self._omissions.note_run(code, affected)
+        elif affected or isinstance(error, NotRun) or is_the_sandboxs_doing(error):
+            if not affected and not isinstance(error, NotRun):
+                self.send(Message("left-out", text=_described(error)))
+            self._omissions.note_omitted(code, namespace)
+        else:
+            self.send(Message("raised", line=_line_of(error, code), text=_described(error)))
+            return False
+        if (affected or error) and {"answer", "tests"} & set(code.co_names):
+            for name in self.orders.exercises:
+                if name in code.co_consts:
+                    self.send(Message("withheld", name=name))
+        return True
+
+    def _reach(self, place: Message) -> bool:
+        self._place = place
+        if place.statement >= self.orders.cuts.get(place.cell, sys.maxsize):
+            return False
+        self.send(Message("reached", number=self._memory()))
+        return True
+
+    def _memory(self) -> float:
+        used = self._process.memory_info()
+        return float(getattr(used, "data", used.rss))
+
+
+def _described(error: BaseException) -> str:
+    if isinstance(error, SyntaxError):
+        return clipped(f"{type(error).__name__}: {error.msg}")
+    return clipped("".join(traceback.format_exception_only(error)).strip().removeprefix("kernellab.errors."))
+
+
+def _line_of(error: BaseException, code: CodeType) -> int:
+    frames = traceback.walk_tb(error.__traceback__)
+    return ([line for frame, line in frames if frame.f_code.co_filename == code.co_filename] or [0])[-1]
+
+
+class Shell(ZMQInteractiveShell):
+    sitting: Sitting
+
+    async def run_cell_async(self, *args: Any, **kwargs: Any) -> Any:
+        result = await super().run_cell_async(*args, **kwargs)
+        if error := result.error_before_exec:
+            line = getattr(error, "lineno", None) or 0
+            self.sitting.send(Message("raised", line=line, text=_described(error)))
+        return result
+
+    async def run_code(self, code_obj: CodeType, result: Any = None, *, async_: bool = False) -> bool:
+        """IPython calls this for each statement of a cell, and ends the cell if it returns True."""
+        if not self.sitting.begin_statement(code_obj):
+            return True
+        outcome = SimpleNamespace(error_in_exec=None)
+        await super().run_code(code_obj, outcome, async_=async_)
+        return not self.sitting.end_statement(code_obj, outcome.error_in_exec, self.user_ns)
+
+    def run_line_magic(self, magic_name: str, line: str, _stack_depth: int = 1) -> Any:
+        if magic_name in _IGNORED_MAGICS:
+            raise NotRun
+        return super().run_line_magic(magic_name, line, _stack_depth + 1)
+
+    def system_piped(self, cmd: str) -> None:
+        """`!pip install ...` and its like are passed over."""
+
+    def getoutput(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotRun
+
+    def showtraceback(self, *args: Any, **kwargs: Any) -> None:
+        """Errors go to the grader, and drawing a traceback is slow."""
+
+    def ask_exit(self) -> None:
+        raise SystemExit
+
+
+class Kernel(IPythonKernel):
+    shell_class = Type(Shell)
+
+    async def do_execute(self, code: str, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        reply = await super().do_execute(code if Shell.sitting.begin_cell() else "", *args, **kwargs)
+        Shell.sitting.end_cell()
+        return reply
+
+
+def main() -> None:
+    Shell.sitting = sitting = Sitting(from_json(Orders, os.environ[ORDERS_VARIABLE], "The orders"), Channel())
+    trace_only(sitting.orders, sitting.send)
+    config = Config(
+        HistoryManager={"enabled": False},
+        InteractiveShell={"ast_node_interactivity": "none"},
+        IPKernelApp={"outstream_class": None},
+    )
+    app = IPKernelApp.instance(kernel_class=Kernel, config=config)
+    app.initialize()
+    app.shell.system = app.shell.system_piped
+    app.shell.display_formatter.format = lambda *args, **kwargs: ({}, {})
+    app.shell.display_pub.publish = lambda *args, **kwargs: None
+    app.shell.user_ns.update(backend="emulator", seed=0)  # in case the parameters cell is gone
+    gc.freeze()
+    gc.enable()
+    discard(2)
+    app.start()
+
+
+if __name__ == "__main__":
+    main()

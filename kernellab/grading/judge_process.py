@@ -1,0 +1,94 @@
+"""The process that judges one notebook's answers. It knows the seed, and runs none of the student's Python."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernellab.course import Case, Pass, Problem, TestDesign
+from kernellab.course.loading import Course
+from kernellab.course.record import COPY
+from kernellab.errors import InvalidPlan, UsageError
+from kernellab.gpu.probe import require_gpu
+from kernellab.grading.children import Channel, restrict, take_request
+from kernellab.grading.delivery import GPU_USES, Delivery, checked_objection, checked_plans
+from kernellab.grading.limits import JUDGE_LIMITS, clipped
+from kernellab.grading.verdicts import Docket, Judged
+from kernellab.judge.emulated import emulator_trials
+from kernellab.judge.judging import judge
+from kernellab.judge.suites import judge_suite
+from kernellab.judge.verdict import Objection, Verdict
+from kernellab.plan import Buffer
+from kernellab.storage import from_json, to_json
+
+if TYPE_CHECKING:
+    from kernellab.judge.on_gpu import GpuBench
+
+
+@dataclass
+class Court:
+    docket: Docket
+
+    def __post_init__(self) -> None:
+        self._definition = Course(Path(self.docket.course)).lab(self.docket.lab).definition
+
+    def hear(self, name: str, answer: str) -> Judged:
+        exercise = next(exercise for exercise in self._definition.exercises if exercise.name == name)
+        try:
+            delivery = from_json(Delivery, answer, "It")
+            if isinstance(exercise, TestDesign):
+                return Judged(self._test_design(exercise, delivery))
+            return self._pass(exercise, delivery)
+        except (InvalidPlan, UsageError) as error:
+            return Judged(Verdict(name, "not-judged", f"The answer was refused. {clipped(str(error), 500)}"))
+
+    def _test_design(self, design: TestDesign, delivery: Delivery) -> Verdict:
+        suite = delivery.suite
+        if suite is None:
+            raise InvalidPlan("It holds no test cases.")
+        return judge_suite(design, checked_objection(suite) if isinstance(suite, Objection) else suite)
+
+    def _pass(self, step: Pass, delivery: Delivery) -> Judged:
+        problem = self._definition.problem_of(step)
+        traced = checked_plans(delivery.emulated, _buffers(problem, problem.cases_for("check", "count")))
+        trials = list(emulator_trials(problem, traced, self.docket.seed))
+        if not self.docket.use_gpu or trials[-1].objection:
+            return Judged(judge(self._definition, step, trials))
+        most_scratch = require_gpu("--gpu").memory_bytes // 2
+        traced = checked_plans(delivery.on_gpu, _buffers(problem, problem.cases_for(*GPU_USES)), most_scratch)
+        verdict = judge(self._definition, step, [*trials, *self._bench.trials(problem, traced)])
+        timed = [verdict.timings.get(case.name) for case in problem.cases_for("time")[:1]]
+        if step.problem or not (timed and timed[0] and self._yardstick_ms):
+            return Judged(verdict)
+        return Judged(verdict, self._yardstick_ms / timed[0].p50)
+
+    @cached_property
+    def _bench(self) -> "GpuBench":
+        from kernellab.judge.on_gpu import GpuBench
+
+        return GpuBench(require_gpu("--gpu").card, self.docket.seed)
+
+    @cached_property
+    def _yardstick_ms(self) -> float | None:
+        problem = self._definition.problem
+        target = problem.spec.target
+        timing = self._bench.time_peers(problem, problem.cases_for("time")[0])[target.of if target else COPY]
+        return timing.p50 if timing else None
+
+
+def _buffers(problem: Problem, cases: Iterable[Case]) -> dict[str, tuple[Buffer, ...]]:
+    return {case.name: problem.buffers(case) for case in cases}
+
+
+def main() -> None:
+    docket, channel = from_json(Docket, take_request(), "The request"), Channel()
+    if not docket.use_gpu:  # CUDA reserves far more addresses than it uses
+        restrict(JUDGE_LIMITS.memory_bytes)
+    court = Court(docket)
+    for name, answer in docket.answers.items():
+        channel.send(to_json(court.hear(name, answer)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Every limit that grading sets. docs/instructors.md states them."""
+
+from dataclasses import dataclass
+
+MB = 2**20
+
+# The download.
+MOST_FILES = 200_000
+MOST_ZIP_BYTES = 8192 * MB  # unpacked
+MOST_FILE_BYTES = 256 * MB  # with stored outputs
+MOST_FILES_TRIED = 60  # of one student's
+MOST_CODE_BYTES = 2 * MB
+MOST_CODE_CELLS = 1000
+
+# A running notebook.
+MOST_RUNS = 8
+MOST_PROCESSES = 32
+MOST_SCRATCH_BYTES = 256 * MB
+WALL_FACTOR = 3  # seconds on the clock for each second of processor time, so a busy machine costs no marks
+NOTEBOOK_FACTOR = 10  # the time for a whole run, in cells
+LEAST_START_SECONDS = 60
+
+# What comes out of it.
+MOST_MESSAGES = 100_000
+MOST_MESSAGE_BYTES = 32 * MB
+MOST_BYTES_SENT = 128 * MB
+MOST_TEXT = 20_000  # characters of one written answer or error
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 30  # of processor time, for one step: a cell, or the judging of one answer
+    memory_bytes: int = 2048 * MB
+
+
+# The emulator's own budget, which is deterministic, ends an endless kernel long before these do.
+JUDGE_LIMITS = Limits(seconds=300, memory_bytes=12_288 * MB)
+
+
+def clipped(text: str, most: int = MOST_TEXT) -> str:
+    """Text that is short enough to show, and can be encoded."""
+    shown = text[:most].encode(errors="replace").decode()
+    return shown if len(text) <= most else f"{shown}… ({len(text) - most:,} more characters)"

@@ -1,0 +1,49 @@
+"""What passes between the grader and a sandbox: one request in, and lines of JSON out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from kernellab.card import Card
+
+ORDERS_VARIABLE = "KERNELLAB_TRACE_ONLY"
+
+
+@dataclass(frozen=True)
+class Orders:
+    """All that a notebook's kernel is told. The seed is not among it."""
+
+    lab: str
+    exercises: tuple[str, ...]  # the others are not traced
+    cell_count: int
+    memory_bytes: int
+    gpu: Card | None = None  # a second card to trace for
+    cuts: Mapping[int, int] = field(default_factory=dict)  # by cell, the statement at which it is to stop
+
+
+@dataclass(frozen=True)
+class Request:
+    orders: Orders
+    cells: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Message:
+    kind: Literal[
+        "opened",  # the lab
+        "reached",  # a statement is about to run; `number` is the memory in use
+        "raised",  # an error, in `text`, ended the cell
+        "left-out",  # a statement needs something, named in `text`, that the sandbox lacks
+        "answer",  # `text` is a Delivery
+        "withheld",  # the answer `name` depends on a statement that was not run
+        "written",
+        "predicted",
+        "memory",  # it ran out
+        "finished",
+    ]
+    cell: int = 0  # an index into Request.cells
+    statement: int = 0
+    line: int = 0
+    name: str = ""
+    text: str = ""
+    number: float = 0.0

@@ -1,0 +1,93 @@
+"""A submitted file as code cells. Nothing else of a notebook is read, so no editor's metadata can matter."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kernellab.grading.encodings import BOM, unicode_encoding
+from kernellab.grading.limits import MB, MOST_CODE_BYTES, MOST_CODE_CELLS
+
+_OTHER_FORMATS = (
+    (rb"%PDF", "a PDF"),
+    (rb"PK\x03\x04", "a zip archive or an office document"),
+    (rb"\x89PNG|\xff\xd8\xff", "a picture"),
+    (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html)", "a web page"),
+    (rb"version https://git-lfs", "a Git LFS pointer"),
+)
+_OPENS = re.compile(r"""^[^#\n]*\bLab\(\s*(?:name\s*=\s*)?["']?([\w-]+)""", re.MULTILINE)
+# These only wrap a cell. Without them its statements can be followed one by one.
+_WRAPPER = re.compile(r"\A(\s*)%%(?=(?:time|capture)\b)")
+
+
+class Unreadable(Exception):
+    """A file cannot be graded. The message ends the sentence "The file ..."."""
+
+
+@dataclass(frozen=True)
+class Notebook:
+    cells: tuple[str, ...]  # the code cells that are not empty
+    numbers: tuple[int, ...]  # the place of each among all the cells, from 1
+
+    @property
+    def labs_opened(self) -> list[str]:
+        return [name for cell in self.cells if "Lab(" in cell for name in _OPENS.findall(cell)]
+
+
+def parse_notebook(content: bytes) -> Notebook:
+    cells = _cells_of(_json_of(content))
+    code = {}
+    for number, cell in enumerate(cells, 1):
+        if isinstance(cell, dict) and cell.get("cell_type") == "code":
+            source = _text_of(cell.get("source", cell.get("input")), number)
+            if source.strip():
+                code[number] = _WRAPPER.sub(r"\1# ", source)
+    if len(code) > MOST_CODE_CELLS or sum(map(len, code.values())) > MOST_CODE_BYTES:
+        raise Unreadable(
+            f"has more than {MOST_CODE_CELLS:,} code cells or {MOST_CODE_BYTES // MB} MB of code"
+        )
+    return Notebook(tuple(code.values()), tuple(code))
+
+
+def cells_answering(cells: Sequence[str], name: str) -> list[int]:
+    """The cells in whose text the exercise is handed in, whether or not they run."""
+    call = re.compile(rf"""^[^#\n]*\.(?:answer|tests)\(\s*(?:name\s*=\s*)?["']{re.escape(name)}["']""", re.M)
+    return [index for index, cell in enumerate(cells) if call.search(cell)]
+
+
+def _json_of(content: bytes) -> object:
+    for signature, what in _OTHER_FORMATS:
+        if re.match(signature, content[:200]):
+            raise Unreadable(f"is {what}, not a notebook")
+    encoding = unicode_encoding(content)
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        text = content.decode("cp1252" if encoding == "utf-8" else encoding, errors="replace")
+    text = text.lstrip(BOM).strip().rstrip("\0\x1a")
+    if not text:
+        raise Unreadable("is empty")
+    if not text.startswith("{"):
+        raise Unreadable("is not a Jupyter notebook")
+    try:
+        return json.loads(text, strict=False)
+    except json.JSONDecodeError as error:
+        if re.search(r"^<{7} ", text, re.MULTILINE):
+            raise Unreadable("has an unresolved Git merge conflict") from None
+        raise Unreadable(f"is truncated or damaged: its JSON breaks off at line {error.lineno:,}") from None
+    except (ValueError, RecursionError):
+        raise Unreadable("is damaged: its JSON cannot be read") from None
+
+
+def _cells_of(notebook: object) -> list:
+    match notebook:
+        case {"cells": list(cells)} | {"worksheets": [{"cells": list(cells)}, *_]}:
+            return cells
+    raise Unreadable("is JSON, but not a Jupyter notebook")
+
+
+def _text_of(source: object, number: int) -> str:
+    parts = source if isinstance(source, list) else [source or ""]
+    if not all(isinstance(part, str) for part in parts):
+        raise Unreadable(f"is damaged: the source of cell {number} is not text")
+    return re.sub(r"\r\n?", "\n", "".join(parts)).lstrip(BOM).encode(errors="replace").decode()

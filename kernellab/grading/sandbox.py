@@ -1,0 +1,120 @@
+"""The command and the environment in which a notebook runs: inside bubblewrap, where that works."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import kernellab
+from kernellab.course.loading import COURSE_VARIABLE
+from kernellab.grading.limits import MOST_SCRATCH_BYTES
+
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_PREFIX_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "include", "nvvm", "targets", "pyvenv.cfg")
+_TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH")
+_KEPT_VARIABLES = (*_TOOLKIT_VARIABLES, "CONDA_PREFIX", "LD_LIBRARY_PATH", "SYSTEMROOT")
+_PACKAGE = Path(kernellab.__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Bubblewrap:
+    program: str
+    sizes_folders: bool  # it has --size
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    command: list[str]
+    environment: dict[str, str]
+    scratch: Path | None  # on this machine's disk, where there is no sandbox to keep it in memory
+
+
+@cache
+def find_bubblewrap() -> Bubblewrap | str:
+    """Bubblewrap, or why it cannot be used."""
+    program = shutil.which("bwrap")
+    if program is None:
+        return "bubblewrap (bwrap) is not installed"
+    for size in (("--size", "4096"), ()):
+        mounts = ("--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm")
+        trial = subprocess.run(
+            [program, *_ISOLATION, *mounts, sys.executable, "-S", "-c", ""], capture_output=True, text=True
+        )
+        if trial.returncode == 0:
+            return Bubblewrap(program, bool(size))
+    return f"bubblewrap does not work here ({trial.stderr.strip()})"
+
+
+def enclose(module: str, course: Path, scratch: Path, private: Iterable[str]) -> Enclosure:
+    """Run `python -m module` so that it sees Python, `course`, and none of the `private` paths."""
+    command, found = [sys.executable, "-P", "-m", module], find_bubblewrap()
+    if isinstance(found, str):
+        scratch.mkdir()
+        return Enclosure(command, _environment(course, scratch), scratch)
+    size = ["--size", str(MOST_SCRATCH_BYTES)] if found.sizes_folders else []
+    arguments = [found.program, *_ISOLATION, "--proc", "/proc", "--dev", "/dev"]
+    arguments += [*size, "--tmpfs", "/dev/shm", *size, "--tmpfs", "/tmp", *_mounts(private)]
+    arguments += ["--ro-bind", str(course), "/course", "--remount-ro", "/dev", "--remount-ro", "/"]
+    return Enclosure(
+        [*arguments, "--chdir", "/tmp", *command], _environment(Path("/course"), Path("/tmp")), None
+    )
+
+
+def _environment(course: Path, scratch: Path) -> dict[str, str]:
+    kept = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+    return kept | {
+        COURSE_VARIABLE: str(course),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
+        # The package's parent comes last: in a checkout it also holds folders with common names.
+        "PYTHONPATH": os.pathsep.join(dict.fromkeys(map(str, [*_libraries(), _PACKAGE.parent]))),
+        **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "KERNELLAB_CACHE"), str(scratch)),
+        **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PYTHONUTF8", "PIP_NO_INDEX"), "1"),
+        **dict.fromkeys(("PYTHONHASHSEED", "PYTHONBREAKPOINT"), "0"),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "CUDA_VISIBLE_DEVICES": "",
+        "MPLBACKEND": "agg",
+    }
+
+
+@cache
+def _libraries() -> list[Path]:
+    """The folders on Python's path that hold installed packages."""
+    folders = (Path(entry).absolute() for entry in sys.path if entry)
+    return [folder for folder in folders if any(folder.glob("*.dist-info"))]
+
+
+def _mounts(private: Iterable[str]) -> list[str]:
+    toolkits = ["/usr/local/cuda", *filter(None, map(os.environ.get, _TOOLKIT_VARIABLES))]
+    prefixes = {Path(prefix) for prefix in ("/", "/usr", sys.prefix, sys.base_prefix, *toolkits)}
+    wanted = {prefix / part for prefix in prefixes for part in _PREFIX_PARTS}
+    wanted |= {*_libraries(), _PACKAGE, Path("/etc/ld.so.cache"), Path(sys.executable).resolve()}
+    if (interpreter := Path(sys.executable)).is_symlink():
+        wanted.add(Path(os.path.normpath(interpreter.parent / interpreter.readlink())))
+    shown = {path: path.resolve() for path in wanted if path.exists()}
+    # Any copy of kernellab that was installed from a wheel carries the solutions.
+    secrets = {Path(path).resolve() for path in private} | {(_PACKAGE / "_course").resolve()}
+    for real in shown.values():
+        for pattern in ("kernellab/_course", "python*/*-packages/kernellab/_course"):
+            secrets |= set(real.glob(pattern))
+    covered = {
+        path / secret.relative_to(real)
+        for secret in secrets
+        for path, real in shown.items()
+        if real in secret.parents and secret.exists()
+    }
+    arguments, sealed = [], []
+    mounted: dict[Path, bool] = {}  # whether each mount point shows what is there
+    for path in sorted({*shown, *covered}, key=lambda path: path.parts):
+        is_visible = next((mounted[parent] for parent in path.parents if parent in mounted), False)
+        if path in covered and is_visible:
+            mounted[path] = False
+            arguments += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+            sealed += ["--remount-ro", str(path)] if path.is_dir() else []
+        elif path not in covered and not is_visible:
+            mounted[path] = True
+            arguments += ["--ro-bind", str(path), str(path)]
+    return arguments + sealed
