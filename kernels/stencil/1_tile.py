@@ -1,0 +1,69 @@
+"""A block loads its pixels and a rim of one more into shared memory, and reads the neighbours there."""
+
+import numpy as np
+from numba import cuda, float32
+
+from kernellab import Lab, ceil_div
+
+lab = Lab("07_stencil")
+
+# %%
+TILE = 32
+SPAN = TILE + 2  # with the halo
+BLOCK_ROWS = 8
+
+
+@cuda.jit(device=True)
+def clamp(index, size):
+    """The nearest index that exists."""
+    return min(max(index, 0), size - 1)
+
+
+@cuda.jit(device=True)
+def sobel_in_tile(tile, r, c):
+    """The strength at tile[r, c]."""
+    two = float32(2)
+    gx = (tile[r - 1, c + 1] - tile[r - 1, c - 1]) + two * (tile[r, c + 1] - tile[r, c - 1])
+    gx += tile[r + 1, c + 1] - tile[r + 1, c - 1]
+    gy = (tile[r + 1, c - 1] - tile[r - 1, c - 1]) + two * (tile[r + 1, c] - tile[r - 1, c])
+    gy += tile[r + 1, c + 1] - tile[r - 1, c + 1]
+    return gx * gx + gy * gy
+
+
+@cuda.jit
+def sobel_tiled(image, strength):
+    tile = cuda.shared.array((SPAN, SPAN), float32)
+    tx = cuda.threadIdx.x
+    ty = cuda.threadIdx.y
+    row0 = cuda.blockIdx.y * TILE  # the corner of this block's outputs
+    col0 = cuda.blockIdx.x * TILE
+    rows, cols = image.shape
+
+    # <gap> Fill all SPAN × SPAN places of the tile, with the block's 256 threads. Then everybody waits.
+    for place in range(ty * TILE + tx, SPAN * SPAN, TILE * BLOCK_ROWS):
+        r, c = place // SPAN, place % SPAN
+        tile[r, c] = image[clamp(row0 + r - 1, rows), clamp(col0 + c - 1, cols)]
+    cuda.syncthreads()  # a pixel's neighbours were loaded by other threads
+    # </gap>
+
+    for step in range(0, TILE, BLOCK_ROWS):
+        r = ty + step
+        # <gap> Store the strength of the pixel [row0 + r, col0 + tx], if it exists.
+        if row0 + r < rows and col0 + tx < cols:
+            strength[row0 + r, col0 + tx] = sobel_in_tile(tile, r + 1, tx + 1)
+        # </gap>
+
+
+@cuda.jit
+def apply_threshold(strength, threshold, edges):
+    col, row = cuda.grid(2)
+    if row < edges.shape[0] and col < edges.shape[1]:
+        edges[row, col] = strength[row, col] > threshold
+
+
+@lab.answer("tile")
+def tiled(image, threshold, edges):
+    rows, cols = image.shape
+    strength = lab.scratch((rows, cols), np.float32)
+    sobel_tiled[(ceil_div(cols, TILE), ceil_div(rows, TILE)), (TILE, BLOCK_ROWS)](image, strength)
+    apply_threshold[(ceil_div(cols, 32), ceil_div(rows, 8)), (32, 8)](strength, threshold, edges)
