@@ -1,0 +1,27 @@
+"""The vectorized kernel cut in two, with the strengths passing through global memory."""
+
+from pathlib import Path
+
+import cupy as cp
+import numpy as np
+
+from kernellab import Lab, ceil_div
+
+lab = Lab("07_stencil")
+
+# %%
+THREADS = 128
+STRIP = 4  # as in the source
+SOURCE = Path(__file__).with_suffix(".cu").read_text()
+sobel_vectors = cp.RawKernel(SOURCE, "sobel_vectors")
+threshold_vectors = cp.RawKernel(SOURCE, "threshold_vectors")
+
+
+@lab.answer("split")
+def split(image, threshold, edges):
+    rows, cols = image.shape
+    strength = lab.scratch((rows, cols), np.float32)
+    grid = (ceil_div(cols, 4 * THREADS), ceil_div(rows, STRIP))
+    sobel_vectors(grid, (THREADS,), (image, strength, np.int32(rows), np.int32(cols)))
+    blocks = ceil_div(edges.size, 4 * 256)
+    threshold_vectors((blocks,), (256,), (strength, threshold, edges, np.int32(edges.size)))
