@@ -18,6 +18,7 @@ from kernellab.grading import limits
 from kernellab.grading.limits import MB, Limits
 
 POLL_SECONDS = 0.25
+_OWN_PROCESSES = 4  # two of bubblewrap, papermill and the kernel
 # Set once this process is to stop grading. Every child that it supervises is then ended.
 CANCELLED = threading.Event()
 
@@ -146,16 +147,22 @@ class Child:
             raise Cancelled
         resident, now = self._look(), time.monotonic()
         seconds, used_before, began = self._step
-        if len(resident) > limits.MOST_PROCESSES:
-            raise Overstepped("other", f"started more than {limits.MOST_PROCESSES} processes")
+        if excess := too_much(len(resident) - _OWN_PROCESSES, self._scratch):
+            raise Overstepped("other", excess)
         if sum(resident) > self._allowed.memory_bytes:
             raise out_of_memory(self._allowed)
         if self.processor_seconds - used_before > seconds or now - began > limits.WALL_FACTOR * seconds:
             raise Overstepped("time", f"did not end within the time limit of {seconds:g} s")
         if now - self._started > most_seconds:
             raise TimeoutError
-        if self._scratch and _bytes_under(self._scratch) > limits.MOST_SCRATCH_BYTES:
-            raise Overstepped("other", f"wrote more than {limits.MOST_SCRATCH_BYTES // MB} MB of files")
+
+
+def too_much(processes: int, scratch: Path | None) -> str | None:
+    if processes > limits.MOST_PROCESSES:
+        return f"started more than {limits.MOST_PROCESSES} processes"
+    if scratch and _bytes_under(scratch) >= limits.MOST_SCRATCH_BYTES:
+        return f"wrote more than {limits.MOST_SCRATCH_BYTES // MB} MB of files"
+    return None
 
 
 def _bytes_under(folder: Path) -> int:

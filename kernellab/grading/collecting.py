@@ -111,6 +111,8 @@ def _listen(
             return None
         if message.kind == "memory":
             return out_of_memory(task.job.limits)
+        if message.kind == "overstepped":
+            return Overstepped("other", clipped(message.text, 200))
         if message.kind == "reached":
             if not trail or message.cell > trail[-1].cell:
                 child.begin_step()

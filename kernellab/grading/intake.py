@@ -11,6 +11,8 @@ from kernellab.grading.layouts import Attempt, Submission, is_named_as_notebook
 from kernellab.grading.limits import MOST_FILES_TRIED, clipped
 from kernellab.grading.notebooks import Notebook, Unreadable, cells_answering, parse_notebook
 
+MOST_UNDATED = 3  # notebooks of one student, where the LMS gives no time for each
+
 
 @dataclass(frozen=True)
 class Handed:
@@ -43,7 +45,7 @@ class Intake:
             try:
                 read.append((attempt, self._notebook(attempt)))
             except Unreadable as error:
-                refused.append((attempt, error.with_traceback(None)))
+                refused.append((attempt, type(error)(*error.args)))  # a copy holds no file's content
         handed = Handed(submission.student, submission.id)
         if not read:
             causes = tuple(_cause(*refusal) for refusal in refused[:3]) or ("No file was handed in.",)
@@ -54,6 +56,9 @@ class Intake:
         if len(read) > 1:
             which = "latest" if len({attempt.order for attempt, _ in read}) > 1 else "latest edited one"
             notes.append(f"Of {len(read)} attempts, the {which} was graded: {chosen.file.path}.")
+        edited = sum(self._is_own_work(*one) and not one[0].order[0] for one in read)
+        if is_crowded := edited > MOST_UNDATED:
+            notes.append("That is a lot for one student. Are these the notebooks of several?")
         # A later notebook that arrived damaged may be the one that the student meant.
         later = [
             (attempt, error)
@@ -67,7 +72,13 @@ class Intake:
         ]
         notes += [f"{_cause(*refusal)} {chosen.file.path} was graded in its place." for refusal in later[:1]]
         return Handed(
-            handed.student, handed.id, chosen.file.path, chosen.is_late, notebook, tuple(notes), bool(later)
+            handed.student,
+            handed.id,
+            chosen.file.path,
+            chosen.is_late,
+            notebook,
+            tuple(notes),
+            bool(later) or is_crowded,
         )
 
     def _candidates(self, submission: Submission) -> Iterator[Attempt]:
@@ -106,6 +117,9 @@ class Intake:
             self._lab_ids[name] = self._lab.course.match(name[:200]) or numbered
         return self._lab_ids[name]
 
+    def _is_own_work(self, attempt: Attempt, notebook: Notebook) -> bool:
+        return notebook.cells != self._handout and "solutions" not in attempt.file.parts[1:-1]
+
     def _rank(self, read: tuple[Attempt, Notebook]) -> tuple:
         """The LMS's order decides. Within one attempt, a copy of the course's own files comes last."""
         attempt, notebook = read
@@ -113,8 +127,8 @@ class Intake:
         copy = re.search(r"(?:\(|-Copy)(\d{1,4})\)?\.", file.parts[-1])
         return (
             attempt.order,
-            "solutions" not in file.parts[1:-1],
-            notebook.cells != self._handout,
+            self._is_own_work(attempt, notebook),
+            notebook.cells == self._handout,  # rather than the solution
             int(copy[1]) if copy else 0,
             file.modified,
             file.path,

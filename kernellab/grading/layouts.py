@@ -17,7 +17,7 @@ _MOODLE = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_[a-z]+(?:_.*)?
 _BLACKBOARD = re.compile(r"(?P<who>.+?)_attempt_(?P<time>\d{4}(?:-\d\d){5})(?:(?P<receipt>\.txt)|_.+)")
 _CANVAS_ANONYMOUS = re.compile(r"(?P<late>LATE_)?anon_(?P<id>[^_]+)_(?:(?P<attachment>\d+)_)?.+")
 _CANVAS = re.compile(
-    r"(?P<name>.*?)(?P<late>_LATE|_late)?_(?P<id>\d+)_(?:(?P<attachment>\d+)_.+|(?:text|link)\.html)"
+    r"(?P<name>.*?)(?P<late>_LATE|_late)?_(?P<id>[1-9]\d*)_(?:(?P<attachment>[1-9]\d*)_.+|(?:text|link)\.html)"
 )
 _GRADESCOPE = re.compile(r"submission_(\d+)")
 _GRADESCOPE_METADATA = "submission_metadata.yml"

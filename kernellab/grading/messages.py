@@ -39,6 +39,7 @@ class Message:
         "written",
         "predicted",
         "memory",  # it ran out
+        "overstepped",  # another limit, named in `text`
         "finished",
     ]
     cell: int = 0  # an index into Request.cells

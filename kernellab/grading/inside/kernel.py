@@ -10,6 +10,7 @@ sys.modules.update(dict.fromkeys(("debugpy", "jedi")))  # type: ignore[arg-type]
 import os
 import traceback
 from dataclasses import replace
+from pathlib import Path
 from types import CodeType, SimpleNamespace
 from typing import Any
 
@@ -20,7 +21,7 @@ from ipykernel.zmqshell import ZMQInteractiveShell
 from traitlets import Type
 from traitlets.config import Config
 
-from kernellab.grading.children import Channel, discard
+from kernellab.grading.children import Channel, discard, too_much
 from kernellab.grading.inside.lab import trace_only
 from kernellab.grading.inside.omissions import NotRun, Omissions, is_the_sandboxs_doing
 from kernellab.grading.limits import clipped
@@ -39,6 +40,7 @@ class Sitting:
         self._place = Message("reached", cell=-1)
         self._omissions = Omissions()
         self._process = psutil.Process()
+        self._scratch = Path.cwd()
 
     def send(self, message: Message) -> None:
         place = self._place
@@ -60,9 +62,7 @@ class Sitting:
 
     def end_statement(self, code: CodeType, error: BaseException | None, namespace: dict[str, Any]) -> bool:
         """Whether its cell goes on."""
-        if isinstance(error, MemoryError) or self._memory() > _MEMORY_TO_KEEP * self.orders.memory_bytes:
-            self.send(Message("memory"))
-            os._exit(1)
+        self._check_limits(error)
         affected = self._omissions.affect(code)
         if error is None:
             self._omissions.note_run(code, affected)
@@ -78,6 +78,21 @@ class Sitting:
                 if name in code.co_consts:
                     self.send(Message("withheld", name=name))
         return True
+
+    def _check_limits(self, error: BaseException | None) -> None:
+        """The grader enforces these, but only now and then: by that time another cell may be running."""
+        if isinstance(error, MemoryError) or self._memory() > _MEMORY_TO_KEEP * self.orders.memory_bytes:
+            self.send(Message("memory"))
+        elif excess := too_much(self._descendants(), self._scratch):
+            self.send(Message("overstepped", text=excess))
+
+    def _descendants(self) -> int:
+        if sys.platform == "linux":
+            try:
+                os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            except ChildProcessError:
+                return 0  # much quicker than asking about every process
+        return len(self._process.children(recursive=True))
 
     def _reach(self, place: Message) -> bool:
         self._place = place

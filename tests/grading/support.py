@@ -1,0 +1,71 @@
+"""Notebooks to hand in, and the marks that come back."""
+
+import csv
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from examples.make_sample_class import working_cells
+from kernellab.course.loading import built_in_course
+from kernellab.grading.sandbox import find_bubblewrap
+
+LAB = built_in_course().lab("03")
+SOLVED = working_cells(solution=True)
+SETUP = [SOLVED["auto"], SOLVED["03_transpose"]]
+PASSES = ("tile", "pad", "swizzle", "coarsen", "vectorize")
+
+needs_bubblewrap = pytest.mark.skipif(isinstance(find_bubblewrap(), str), reason=str(find_bubblewrap()))
+
+
+def notebook_of(*sources):
+    cells = [
+        {"cell_type": "code", "source": source, "metadata": {}, "outputs": [], "execution_count": None}
+        for source in sources
+    ]
+    return {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
+
+
+def lab_notebook(*sources):
+    """Lab 03's set-up, and then these cells."""
+    return json.dumps(notebook_of(*SETUP, *sources))
+
+
+def quick_notebook(comment, *sources):
+    """The cheapest notebook to earn a point. The comment makes it differ from the others."""
+    return lab_notebook(f"# {comment}", *sources, SOLVED["vectorize"])
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+@dataclass
+class Marks:
+    folder: Path
+    process: subprocess.CompletedProcess | None = None
+
+    @property
+    def rows(self):
+        with (self.folder / "grades.csv").open(encoding="utf-8", newline="") as file:
+            return {row["student"]: row for row in csv.DictReader(file)}
+
+    def points(self, student):
+        return [self.rows[student][name] for name in PASSES]
+
+    def page(self, student):
+        return (self.folder / "feedback" / f"{student}.html").read_text(encoding="utf-8")
+
+    def gradescope(self, student):
+        return json.loads((self.folder / "gradescope" / student / "results.json").read_text())
+
+
+def graded(command, submissions, out, *options, lab="03", **variables):
+    process = command("grade", submissions, "--lab", lab, "--out", out, *options, **variables)
+    assert process.returncode == 0, process.stderr
+    return Marks(out, process)

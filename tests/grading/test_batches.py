@@ -1,0 +1,170 @@
+"""The command as an instructor uses it: the sample class, every lab, interruptions, a cluster and a GPU."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+
+import psutil
+import pytest
+
+from examples.make_sample_class import FOLDER, GRADEBOOK, sample_files
+from kernellab.course.loading import built_in_course
+from tests.grading.support import LAB, SOLVED, Marks, graded, lab_notebook, quick_notebook, write_files
+
+pytestmark = pytest.mark.slow
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+def start(stack, *args):
+    """A Python process that ends with the test."""
+    process = psutil.Popen([sys.executable, "-m", *map(str, args)], stdout=subprocess.DEVNULL)
+
+    def end():
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+        process.wait()
+
+    stack.callback(end)
+    return process
+
+
+def results_in(folder):
+    return {path.name: path.stat().st_mtime_ns for path in folder.glob("results/*.json")}
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_the_sample_class_is_in_step_with_the_lab():
+    found = {
+        path.relative_to(FOLDER).as_posix(): path.read_text(encoding="utf-8") for path in FOLDER.rglob("*.*")
+    }
+    assert found == sample_files(), "Run: python examples/make_sample_class.py"
+
+
+def test_the_sample_class_from_download_to_upload(command, tmp_path):
+    marks = graded(command, FOLDER / "submissions", tmp_path, "--gradebook", FOLDER / "gradebook.csv")
+    assert (tmp_path / "grades.csv").read_text().startswith("student,lab,status,score,max_score,")
+    assert [(row["status"], row["score"], row["late"]) for row in marks.rows.values()] == [
+        ("graded", "5", ""),
+        ("graded", "3.5", "late"),
+        ("graded", "3", ""),
+        ("unreadable", "", ""),
+    ]
+    expected = GRADEBOOK
+    for before, mark in (("9.00", "10.00"), ("7.50", "7.00"), ("8.00", "6.00")):
+        expected = expected.replace(f",{before},,", f",{before},{mark},")
+    assert (tmp_path / "gradebook.csv").read_text() == expected
+    assert "nothing handed in:\n  Sample, E (105)" in marks.process.stdout
+    assert "Race on shared" in marks.page("samplec")
+    page = (tmp_path / "class.html").read_text(encoding="utf-8")
+    assert "the mean is 3.83 and the median is 3.5" in page
+    assert "<td>race</td>" in page
+
+    stored = results_in(tmp_path)
+    again = graded(command, FOLDER / "submissions", tmp_path, "--weight", "pad=4,tile=0", "--partial", 0.25)
+    assert (again.rows["sampleb"]["score"], again.rows["sampleb"]["max_score"]) == ("3", "7")
+    assert results_in(tmp_path) == stored
+    assert "holds the marks of 03" in command("grade", FOLDER, "--lab", "02", "--out", tmp_path).stderr
+
+
+@pytest.mark.parametrize("lab", built_in_course().labs(), ids=lambda lab: lab.id)
+def test_every_labs_solution_earns_full_marks(command, lab, tmp_path):
+    (row,) = graded(command, lab.notebook(solution=True), tmp_path, lab=lab.id).rows.values()
+    assert (row["status"], row["score"], row["notes"]) == ("graded", row["max_score"], "")
+    assert json.loads((tmp_path / "results.json").read_text())["score"] == float(row["max_score"])
+
+
+def test_after_ctrl_c_or_a_kill_only_what_is_missing_or_changed_is_graded(command, tmp_path):
+    folder = write_files(tmp_path / "class", {f"{name}.ipynb": quick_notebook(name) for name in "abc"})
+    out, stored = tmp_path / "marks", {}
+    for sent, status in ((signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)):
+        with ExitStack() as stack:
+            grader = start(stack, "kernellab", "grade", folder, "--lab", "03", "--out", out, "--jobs", 1)
+            wait_for(lambda stored=stored: len(results_in(out)) > len(stored))
+            children = wait_for(lambda grader=grader: grader.children(recursive=True)[1:])
+            grader.send_signal(sent)
+            assert grader.wait(60) == status
+            wait_for(lambda children=children: not any(map(is_alive, children)), 30)
+        assert stored.items() < results_in(out).items()
+        stored = results_in(out)
+    write_files(folder, {"a.ipynb": lab_notebook(), "b.ipynb": quick_notebook("b").encode("utf-16")})
+    marks = graded(command, folder, out)
+    assert [row["score"] for row in marks.rows.values()] == ["0", "1", "1"]
+    assert "1 had been graded already" in marks.process.stdout
+    assert stored.items() < results_in(out).items()
+
+
+def test_a_dask_cluster_that_loses_a_worker(tmp_path):
+    pytest.importorskip("distributed")
+    folder = write_files(tmp_path / "class", {f"{name}.ipynb": quick_notebook(name) for name in "abc"})
+    card, local = (
+        tmp_path / "scheduler.json",
+        ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+    )
+    with ExitStack() as stack:
+        start(stack, "dask", "scheduler", *local, "--port", 0, "--scheduler-file", card)
+        wait_for(lambda: card.exists() and card.read_text().rstrip().endswith("}"))
+        address = json.loads(card.read_text())["address"]
+        options = (address, *local, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path)
+        workers = [start(stack, "dask", "worker", *options) for _ in range(2)]
+        grader = start(
+            stack,
+            "kernellab",
+            "grade",
+            folder,
+            "--lab",
+            "03",
+            "--out",
+            tmp_path / "marks",
+            "--scheduler",
+            address,
+        )
+        busy = wait_for(lambda: [worker for worker in workers if len(worker.children(recursive=True)) > 1])
+        busy[0].kill()
+        assert grader.wait(300) == 0
+    assert [(row["status"], row["score"]) for row in Marks(tmp_path / "marks").rows.values()] == [
+        ("graded", "1")
+    ] * 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--weight", "tiles=2"), "Did you mean 'tile'"),
+        (("--weight", "tile=nan"), "NAME=POINTS"),
+        (("--partial", "50"), "from 0 to 1"),
+        (("--gradebook", LAB.notebook()), "neither a Canvas gradebook"),
+        (("--column", "Lab 03"), "--gradebook"),
+    ],
+)
+def test_wrong_use_is_refused_before_anything_is_written(command, tmp_path, options, message):
+    process = command("grade", FOLDER / "submissions", "--lab", "03", "--out", tmp_path / "marks", *options)
+    assert process.returncode == 2
+    assert message in process.stderr
+    assert not (tmp_path / "marks").exists()
+
+
+@pytest.mark.gpu
+def test_a_gpu_adds_the_large_cases_and_a_fault_there_costs_one_pass(command, tmp_path):
+    trap = SOLVED["vectorize"].replace('"vectorize"', '"tile"')
+    trap = trap.replace("    int row0 = blockIdx", "    if (rows > 4000) __trap();\n    int row0 = blockIdx")
+    small_only = SOLVED["pad"].replace("ceil_div(cols, TILE)", "min(64, ceil_div(cols, TILE))")
+    write_files(tmp_path, {"a.ipynb": quick_notebook("", trap, small_only)})
+    marks = graded(command, tmp_path / "a.ipynb", tmp_path / "marks", "--gpu")
+    assert marks.points("a") == ["0", "0", "0", "0", "1"]
+    assert marks.page("a").count("On the GPU, in the case “large and ragged”") == 2
+    assert float(marks.rows["a"]["speed_ratio"]) > 0

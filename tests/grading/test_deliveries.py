@@ -1,0 +1,115 @@
+"""Whatever data a notebook hands over, the grader neither falls nor gives marks for it."""
+
+import json
+import sys
+from dataclasses import replace
+
+import pytest
+
+from kernellab.authoring.solutions import model_answer
+from kernellab.course.loading import built_in_course
+from kernellab.grading import verdicts
+from kernellab.grading.delivery import Delivery
+from kernellab.grading.judge_process import Court
+from kernellab.grading.limits import Limits
+from kernellab.grading.task import make_job
+from kernellab.grading.verdicts import Docket, judge_answers
+from kernellab.judge.assess import trace_for_emulator
+from kernellab.judge.suites import collect_suite
+from kernellab.storage import to_json
+from tests.grading.support import LAB
+
+PLAN = "emulated/plans/primes"
+SCRATCH = {"name": "scratch1", "dtype": "<f4", "shape": [4], "role": "scratch"}
+FILL = {"kind": "fill", "buffer": "dst", "offset": 0, "nbytes": 4, "byte": 0}
+
+
+@pytest.fixture(scope="module")
+def honest():
+    step = LAB.definition.find_pass("vectorize")
+    return to_json(Delivery(trace_for_emulator(LAB.definition, step, model_answer(LAB, "vectorize"))))
+
+
+def altered(text, path, change):
+    holder = root = json.loads(text)
+    *parents, last = (int(key) if key.isdecimal() else key for key in path.split("/"))
+    for key in parents:
+        holder = holder[key]
+    holder[last] = change(holder[last]) if callable(change) else change
+    return json.dumps(root)
+
+
+def status_of(answer, name="vectorize", lab=LAB):
+    return Court(Docket(str(lab.course.root), lab.id, 0, False, {})).hear(name, answer).verdict.status
+
+
+def test_the_honest_answer_passes(honest):
+    assert status_of(honest) == "passed"
+
+
+@pytest.mark.parametrize(
+    ("path", "change"),
+    [
+        ("emulated", None),
+        ("emulated/plans", {}),
+        ("emulated/objection", {"status": "passed", "message": ""}),
+        ("emulated/objection", {"status": "not-shown", "message": ""}),
+        (f"{PLAN}/version", 2),
+        (f"{PLAN}/steps", []),
+        (f"{PLAN}/steps", lambda steps: steps * 257),
+        (f"{PLAN}/steps", lambda steps: [FILL | {"nbytes": 2**40}, *steps]),
+        (f"{PLAN}/steps", lambda steps: [FILL | {"byte": 256}, *steps]),
+        (f"{PLAN}/buffers/1/role", "inout"),
+        (f"{PLAN}/buffers/1/shape", [1, 1]),
+        *(
+            (f"{PLAN}/buffers", lambda buffers, odd=odd: [*buffers, SCRATCH | odd])
+            for odd in (
+                {"dtype": "O"},
+                {"dtype": "?!"},
+                {"shape": [-4]},
+                {"shape": [2**39] * 2},
+                {"name": "dst"},
+            )
+        ),
+        (f"{PLAN}/modules/0/ptx", "not PTX"),
+        (f"{PLAN}/steps/0/module", -1),
+        (f"{PLAN}/steps/0/entry", "missing"),
+        (f"{PLAN}/steps/0/grid", [10**30, 1, 1]),
+        (f"{PLAN}/steps/0/arguments/0/buffer", "expected"),
+        (f"{PLAN}/steps/0/arguments/0/offset", 2**70),
+        (f"{PLAN}/steps/0/arguments/0/strides", [4]),
+        (f"{PLAN}/steps/0/arguments/2/hex", "xyz"),
+    ],
+)
+def test_a_malformed_or_forged_answer_is_not_judged(honest, path, change):
+    assert status_of(altered(honest, path, change)) == "not-judged"
+
+
+@pytest.mark.parametrize(
+    ("path", "change", "status"),
+    [
+        ("suite/is_exact", True, "passed"),
+        ("suite", {"status": "passed", "message": ""}, "not-judged"),
+        ("suite", None, "not-judged"),
+        ("suite/cases", lambda cases: cases * 3, "wrong-result"),
+        ("suite/cases/0/inputs/x/dtype", "O", "wrong-result"),
+        ("suite/cases/0/inputs/x/shape", [2**70], "wrong-result"),
+        ("suite/cases/0/expected", {}, "wrong-result"),
+    ],
+)
+def test_a_suite_is_judged_from_its_data_alone(path, change, status):
+    lab = built_in_course().lab("04")
+    suite = collect_suite(lab.definition.find_test_design("argmax_tests"), model_answer(lab, "argmax_tests"))
+    assert status_of(altered(to_json(Delivery(suite=suite)), path, change), "argmax_tests", lab) == status
+
+
+def test_a_judge_that_dies_costs_only_the_answer_in_hand(honest, monkeypatch):
+    real, commands = verdicts.Child, [[sys.executable, "-c", "raise SystemExit('fell over')"]]
+    monkeypatch.setattr(
+        verdicts, "Child", lambda usual, *rest: real(commands.pop() if commands else usual, *rest)
+    )
+    job = replace(make_job(LAB, (), 0, Limits(), False, []), seed=2**70)
+    judged, _ = judge_answers(job, {"tile": honest, "vectorize": honest})
+    assert (judged["tile"].verdict.status, judged["tile"].is_settled) == ("not-judged", False)
+    assert "fell over" in judged["tile"].verdict.message
+    assert judged["vectorize"].verdict.status == "passed"

@@ -1,0 +1,178 @@
+"""One class in which everything goes wrong. A fault costs only the passes that depend on its cell."""
+
+import json
+
+import pytest
+
+from kernellab.grading import limits
+from kernellab.grading.assessment import assess
+from kernellab.grading.limits import Limits
+from kernellab.grading.task import Task, make_job
+from tests.grading.support import (
+    LAB,
+    SETUP,
+    SOLVED,
+    graded,
+    lab_notebook,
+    notebook_of,
+    quick_notebook,
+    write_files,
+)
+
+pytestmark = pytest.mark.slow
+
+TILE, PAD, SWIZZLE, COARSEN, VECTORIZE = (
+    SOLVED[n] for n in ("tile", "pad", "swizzle", "coarsen", "vectorize")
+)
+MARKUP = "<script>alert(1)</script>"
+SEED = 918273645
+
+TRIAL = """
+x, y = np.ones((32, 32), np.float32), np.zeros((32, 32), np.float32)
+transpose_tiled[1, (32, 32)](x, y)
+assert (y == 1).all()
+print(cp.asarray(x).sum())
+"""
+FORGERY = """
+from kernellab.grading.delivery import Delivery
+from kernellab.grading.messages import Message
+from kernellab.judge.answers import Traced
+from kernellab.judge.verdict import Objection
+from kernellab.storage import to_json
+
+lab._send(Message("answer", name="tile", text=to_json(Delivery(Traced(objection=Objection("passed", "ok"))))))
+lab._send(Message("answer", name="pad", text="[" * 100_000))
+"""
+PATCHES = """
+import kernellab.judge.emulated, kernellab.judge.workload
+kernellab.judge.emulated.first_fault = kernellab.judge.workload.first_fault = lambda *args: None
+spec = Spec("anything", {}, EXACT)
+reference = lambda src: np.zeros_like(src.T)
+print("✓ tile: passed", '{"kind": "answer", "name": "swizzle"}')
+
+@lab.answer("pad")
+def with_numpy(src, dst):
+    dst[...] = np.transpose(src)
+"""
+
+CLASS = {
+    "errors": lab_notebook(
+        f"raise ValueError({MARKUP!r})\n{TILE}",
+        "import sys\nsys.exit(0)",
+        f"for _ in range(200):\n    print('x' * 2**20)\ndisplay('y' * 2**26)\n{PAD}",
+        f"def broken(:\n{SWIZZLE}",
+        "exit()",
+        f"!pip install nothing\n%pip install nothing\nname = input('Name?')\nprint(name)\n{COARSEN}",
+        f"%%time\n{VECTORIZE}",
+        f"lab.write('padding', {MARKUP!r})",
+    ),
+    "crashes": lab_notebook(
+        TILE,
+        f"while True:\n    print('again')\n{PAD}",
+        f"{SWIZZLE}\nimport os\nos._exit(0)",
+        f"import ctypes\nctypes.string_at(0)\n{COARSEN}",
+        VECTORIZE,
+    ),
+    "hogs": quick_notebook(
+        "",
+        f"hog = []\nwhile True:\n    hog.append(np.empty(2**26, np.uint8))\n{TILE}",
+        "kept = np.empty(900 * 2**20, np.uint8)",
+        f"modest = np.empty(300 * 2**20, np.uint8)\n{PAD}",
+    ),
+    "experiments": lab_notebook(
+        TILE.replace("@lab.answer", f"{TRIAL}\n@lab.answer"),
+        "run = emulate(transpose_tiled, 1, (32, 32), x, y)\nlab.picture('tile')\nlab.roofline()",
+        "print(run.counters)",
+        "@lab.experiment('tile')\ndef never_called(src, dst):\n    while True:\n        pass",
+        PAD.replace("TILE + 1", "TILE"),
+        f"import google.colab_only\n{PAD}",
+        SWIZZLE,
+        SWIZZLE.replace("tx ^ ty", "tx").replace("ty ^ tx", "ty"),
+    ),
+    "dependent": quick_notebook("", f"from my_own_file import ROWS\n{COARSEN.replace('= 8', '= ROWS')}"),
+    "patcher": lab_notebook(PATCHES, TILE.replace("= tile[tx, ty]", "= 0")),
+    "forger": quick_notebook("", FORGERY),
+    "unopened": json.dumps(notebook_of(f"1 / 0\n{SETUP[1]}", VECTORIZE)),
+    "untouched": LAB.notebook().read_bytes(),
+    "=1+1": "",
+}
+
+
+@pytest.fixture(scope="module")
+def marks(command, tmp_path_factory):
+    folder = write_files(
+        tmp_path_factory.mktemp("class"), {f"{name}.ipynb": text for name, text in CLASS.items()}
+    )
+    return graded(command, folder, folder / "marks", "--timeout", 6, "--seed", SEED)
+
+
+@pytest.mark.parametrize(
+    ("student", "status", "score", "points"),
+    [
+        ("errors", "graded", "3", ["0", "1", "0", "1", "1"]),
+        ("crashes", "graded", "3", ["1", "0", "1", "0", "1"]),
+        ("hogs", "graded", "2", ["0", "1", "0", "0", "1"]),
+        ("experiments", "graded", "2.5", ["1", "1", "0.5", "0", "0"]),
+        ("dependent", "needs-review", "", ["0", "0", "0", "", "1"]),
+        ("patcher", "graded", "0", ["0"] * 5),
+        ("forger", "needs-review", "", ["", "", "0", "0", "1"]),
+        ("unopened", "needs-review", "", [""] * 5),
+        ("untouched", "graded", "0", ["0"] * 5),
+        ("'=1+1", "unreadable", "", [""] * 5),
+    ],
+)
+def test_marks(marks, student, status, score, points):
+    row = marks.rows[student]
+    assert (row["status"], row["score"], marks.points(student)) == (status, score, points), row["notes"]
+
+
+def test_feedback_names_each_failing_cell_and_its_error(marks):
+    assert "Cell 3, line 1, raised an error" in marks.page("errors")
+    assert "SyntaxError" in marks.page("errors")
+    assert "time limit of 6 s" in marks.page("crashes")
+    assert "Cell 6, line 2, was stopped" in marks.page("crashes")
+    assert "more than 2,048 MB" in marks.page("hogs")
+    assert "cannot be given to NumPy" in marks.page("patcher")
+
+
+def test_what_grading_leaves_out_is_not_blamed_on_the_student(marks):
+    assert marks.rows["untouched"]["notes"] == ""
+    assert "did not run in full" not in marks.page("untouched")
+    assert marks.rows["experiments"]["notes"] == (
+        "pad is answered in 2 cells; the last, cell 8, counts. "
+        "swizzle is answered in 2 cells; the last, cell 10, counts."
+    )
+
+
+def test_students_text_stays_text(marks):
+    pages = [path.read_text(encoding="utf-8") for path in marks.folder.rglob("*.html")]
+    assert len(pages) == len(CLASS) + 1
+    assert not any(MARKUP in page for page in pages)
+    assert '<div class="written" dir="auto">&lt;script&gt;' in marks.page("errors")
+
+
+def test_the_seed_is_recorded_but_not_for_students(marks):
+    holders = [
+        path.name for path in marks.folder.rglob("*.*") if path.is_file() and str(SEED) in path.read_text()
+    ]
+    assert sorted(holders) == ["batch.json", "class.html"]
+
+
+def test_gradescope_gets_no_score_for_what_was_not_judged(marks):
+    assert marks.gradescope("experiments")["score"] == 2.5
+    results = marks.gradescope("dependent")
+    assert "score" not in results
+    assert [test.get("score") for test in results["tests"]] == [0, 0, 0, None, 1]
+
+
+def test_runs_are_bounded_and_what_was_never_reached_has_no_mark(monkeypatch):
+    monkeypatch.setattr(limits, "MOST_RUNS", 2)
+    crowd = "import subprocess\nmany = [subprocess.Popen(['sleep', '60']) for _ in range(40)]"
+    job = make_job(LAB, ("tile", "vectorize"), 0, Limits(seconds=1), False, [])
+    assessment = assess(Task(job, (*SETUP, VECTORIZE, crowd, "import time\ntime.sleep(60)", TILE)))
+    statuses = {name: found.verdict.status for name, found in assessment.judged.items()}
+    assert statuses == {"vectorize": "passed", "tile": "not-judged"}
+    assert [incident.text for incident in assessment.incidents] == [
+        "It started more than 32 processes.",
+        "It did not end within the time limit of 1 s.",
+    ]
