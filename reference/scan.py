@@ -69,7 +69,7 @@ SECTORS = per_elements(
 BARRIERS = per_elements("barriers", 1024, "barriers")
 
 PARALLEL = THREADS.at_least(2048, "Too few threads to keep the card busy. Give each tile a block.")
-FOUR_TRIPS = SECTORS.at_most(
+FOUR_CROSSINGS = SECTORS.at_most(
     18, "The array crosses global memory more than four times. Do a tile's rounds on the chip."
 )
 IN_REGISTERS = (
@@ -78,7 +78,7 @@ IN_REGISTERS = (
     SHARED_REQUESTS.at_most(150, "Only the total of each warp should pass through shared memory."),
 )
 WRITTEN_ONCE = STORE_SECTORS.at_most(4.5, "Write each element of `y` once, with its final value.")
-THREE_TRIPS = (*IN_REGISTERS, WRITTEN_ONCE, LOAD_SECTORS.at_most(9.5, "Read `x` only twice, coalesced."))
+THREE_CROSSINGS = (*IN_REGISTERS, WRITTEN_ONCE, LOAD_SECTORS.at_most(9.5, "Read `x` only twice, coalesced."))
 
 LAB = Definition(
     title="Lab 08: Scan",
@@ -115,7 +115,7 @@ LAB = Definition(
             "If a block does its tile's rounds on the chip, the array crosses global memory only four times.",
             (
                 PARALLEL,
-                FOUR_TRIPS,
+                FOUR_CROSSINGS,
                 SHARED_REQUESTS.at_most(1500, "One thread seems to do the adding. Double the distance."),
             ),
             predict=SECTORS,
@@ -125,7 +125,7 @@ LAB = Definition(
             "Scan each warp with shuffles",
             "counted",
             "Warps can scan in registers, so only their totals need shared memory and barriers.",
-            (*IN_REGISTERS, FOUR_TRIPS),
+            (*IN_REGISTERS, FOUR_CROSSINGS),
             predict=BARRIERS,
         ),
         Pass(
@@ -133,7 +133,7 @@ LAB = Definition(
             "Reduce, then scan",
             "counted",
             "If the tiles' totals are found first, each result is written once and never read back.",
-            THREE_TRIPS,
+            THREE_CROSSINGS,
             predict=SECTORS,
         ),
         Pass(
@@ -142,7 +142,7 @@ LAB = Definition(
             "counted",
             "A thread that holds many int4 keeps DRAM busy, and shares each shuffle among four elements.",
             (
-                *THREE_TRIPS,
+                *THREE_CROSSINGS,
                 GLOBAL_REQUESTS.at_most(28, "Every load and store of a full tile must move an int4."),
             ),
             predict=GLOBAL_REQUESTS,
