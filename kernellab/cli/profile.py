@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def profile(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="LAB_OR_NOTEBOOK...", help="Labs, such as 03, or .ipynb files."),
+        typer.Argument(metavar="LAB_OR_NOTEBOOK", help="Labs, such as 03, or .ipynb files."),
     ] = None,
     solution: Annotated[
         bool, typer.Option("--solution", help="Use the model solutions: of every lab, if none is named.")

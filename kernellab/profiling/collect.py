@@ -48,6 +48,16 @@ def collect(
             cases = {s.name: emulated[s.name][1] for s in runnable}
             for name, checks in _check(bench, runnable, problems, cases, tools, passes).items():
                 passes[name] = replace(passes[name], checks=checks, checked_cases=_describe(cases[name]))
+            sound_checks = (
+                check for found in passes.values() if not found.is_faulty for check in found.checks
+            )
+            unfinished = dict.fromkeys(
+                check.summary for check in sound_checks if check.outcome == "unfinished"
+            )
+            gaps += [
+                f"compute-sanitizer did not finish, so nothing is known to be clean: {why}"
+                for why in unfinished
+            ]
             used["compute-sanitizer"] = tool_version("compute-sanitizer")
         except ToolUnavailable as error:
             gaps.append(str(error))

@@ -31,14 +31,16 @@ def _from_the_card(large: Measured, compulsory_bytes: int) -> str:
     busy = {unit: kernel[metric] for unit, metric in q.UNITS.items()}
     unit = max(busy, key=busy.__getitem__)
     load = f"the busiest unit, {unit}, is at {busy[unit]:.0f}% of its peak"
-    excess = large.total(*q.DRAM_BYTES) / compulsory_bytes
+    excess = large.total(q.DRAM_BYTES) / compulsory_bytes
     if busy[q.DRAM] >= NEAR_PEAK and excess < 1 + MUCH_WASTE:
         return f"On the DRAM roof, at {busy[q.DRAM]:.0f}% of its peak, with few bytes to spare: little is left to gain."
     if kernel[q.SECTORS] * (1 - MUCH_WASTE) > kernel[q.IDEAL_SECTORS] > 0:
         times = kernel[q.SECTORS] / kernel[q.IDEAL_SECTORS]
         where = _at(large, q.LINE_WASTED_SECTORS)
         return f"Uncoalesced accesses{where} touch {times:.1f} times the sectors needed; {load}."
-    if kernel[q.CONFLICTS] > MUCH_WASTE * kernel[q.SHARED_WAVEFRONTS] and busy[q.L1] >= BUSY:
+    if kernel[q.CONFLICTS] > MUCH_WASTE * kernel[q.SHARED_WAVEFRONTS] and (
+        unit == q.L1 or busy[q.L1] >= BUSY
+    ):
         share = kernel[q.CONFLICTS] / kernel[q.SHARED_WAVEFRONTS]
         return (
             f"Bank conflicts{_at(large, q.LINE_CONFLICTS)} are {share:.0%} of the shared wavefronts; {load}."

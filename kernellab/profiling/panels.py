@@ -49,25 +49,29 @@ def sections(definition: Definition, profile: Profile, recorded: bool = False) -
         parts += [Section(part(measured)) for part in (_occupancy, _stalls, _traffic)]
     if counted:
         parts.append(Section(_twins(counted)))
-    return parts + [Section(_lines(found)) for found in profile.passes if found.large or found.emulated]
+    by_line = [found for found in profile.passes if found.large or found.emulated]
+    return parts + [Section(_lines(found, explain=found is by_line[0])) for found in by_line]
 
 
-def checks_table(passes: Sequence[PassProfile], prefix: str = "") -> Table:
+def checks_table(passes: Sequence[PassProfile]) -> Table:
     """A row for each pass where all is well, and for each tool where it is not."""
     rows = []
     for found in passes:
-        name = f"{prefix}`{found.name}`"
-        if found.checks and all(check.outcome == "clean" for check in found.checks):
-            rows.append((name, ", ".join(check.tool for check in found.checks), "✓ Nothing found."))
+        if found.checks and all(check.outcome == "clean" for check in found.checks) and len(passes) > 1:
+            tools = ", ".join(check.tool for check in found.checks)
+            rows.append((f"`{found.name}`", tools, "✓ Nothing found."))
         else:
-            rows += [(name, check.tool, f"{_MARKS[check.outcome]} {check.summary}") for check in found.checks]
+            rows += [(f"`{found.name}`", c.tool, f"{_MARKS[c.outcome]} {c.summary}") for c in found.checks]
     return Table(("", "", ""), tuple(rows))
 
 
 def _safety(passes: Sequence[PassProfile]) -> Iterable[Section]:
     if checked := [found for found in passes if found.checks]:
         where = f", in {checked[0].checked_cases}" if len(checked) == 1 else ", in the small cases"
-        yield Section(Panel("Is it safe?", lead=(f"compute-sanitizer{where}.",), table=checks_table(checked)))
+        table = checks_table(checked)
+        if len(passes) == 1:
+            table = Table(table.header[1:], tuple(row[1:] for row in table.rows))
+        yield Section(Panel("Is it safe?", lead=(f"compute-sanitizer{where}.",), table=table))
     for found in checked:
         for check in found.checks:
             if check.outcome == "faults" and check.output:
@@ -188,8 +192,8 @@ def _traffic(columns: Columns) -> Panel:
         return f"{top / bottom:.2f}" if bottom else ""
 
     rows = {
-        "DRAM bytes, read and written": lambda _, m: f"{number(m.total(*q.DRAM_BYTES) / 1e6)} MB",
-        "over the compulsory bytes": lambda p, m: over(m.total(*q.DRAM_BYTES), p.compulsory_bytes),
+        "DRAM bytes, read and written": lambda _, m: f"{number(m.total(q.DRAM_BYTES) / 1e6)} MB",
+        "over the compulsory bytes": lambda p, m: over(m.total(q.DRAM_BYTES), p.compulsory_bytes),
         "sectors, over the fewest possible": lambda _, m: over(m.total(q.SECTORS), m.total(q.IDEAL_SECTORS)),
         **{f"sectors found in {cache}": _metric(name) for cache, name in q.HIT_RATES.items()},
         "bank conflicts": lambda _, m: number(m.total(q.CONFLICTS)),
@@ -236,7 +240,7 @@ def _twins(passes: Sequence[PassProfile]) -> Panel:
     )
 
 
-def _lines(found: PassProfile) -> Panel:
+def _lines(found: PassProfile, explain: bool) -> Panel:
     def by_place(measured: Measured | None) -> dict[tuple[str, int], Line]:
         return {(line.file, line.number): line for line in measured.lines} if measured else {}
 
@@ -261,7 +265,7 @@ def _lines(found: PassProfile) -> Panel:
             emulated.get(place, (0, 0)), (q.LINE_SECTORS, q.LINE_CONFLICTS), strict=True
         ):
             on_card = (counted[place][column] if place in counted else 0) if counted else None
-            cells.append(_pair(count, on_card) if count or on_card else "")
+            cells.append(_pair(count, on_card) if count else "")
         rows.append(tuple(cells))
     table = Table(
         ("line", "", "waiting", "mostly", "sectors", "conflicts"), tuple(rows)
@@ -270,6 +274,7 @@ def _lines(found: PassProfile) -> Panel:
         return Panel(f"The emulator's counts for each line of `{found.name}`", table=table)
     lead = (
         "“Source Counters”. Waiting is the share of the moments at which the profiler found a warp on that line. "
+        "A wait for a load shows where the value is first used, and a call includes the function that it calls. "
         "Sectors and conflicts are from the counted case: the emulator's, then the card's."
     )
-    return Panel(f"6. Which lines of `{found.name}`?", lead=(lead,), table=table)
+    return Panel(f"6. Which lines of `{found.name}`?", lead=(lead,) * explain, table=table)

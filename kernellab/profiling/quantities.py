@@ -25,7 +25,7 @@ BLOCK_LIMITS = {
     "shared memory": "launch__occupancy_limit_shared_mem",
 }
 
-DRAM_BYTES = ("dram__bytes_read.sum", "dram__bytes_write.sum")
+DRAM_BYTES = "dram__bytes.sum"
 HIT_RATES = {"L1": "l1tex__t_sector_hit_rate.pct", "L2": "lts__t_sector_hit_rate.pct"}
 SHARED_WAVEFRONTS = "memory_l1_wavefronts_shared"
 CONFLICTS = "derived__memory_l1_wavefronts_shared_excessive"
@@ -48,7 +48,7 @@ TWINS = {
     "bank conflicts": (("shared_bank_conflicts", "shared_atomic_conflicts"), (CONFLICTS,)),
 }
 L1_SECTORS = _global("sectors", "ld", "st", "atom", "red")
-BEYOND_THE_SECTIONS = (UNITS[L1], *DRAM_BYTES, *REQUESTS, *L1_SECTORS)
+BEYOND_THE_SECTIONS = (UNITS[L1], DRAM_BYTES, *REQUESTS, *L1_SECTORS)
 
 # Columns of the source page.
 LINE_SAMPLES = "# Samples"

@@ -13,6 +13,7 @@ from kernellab.errors import UsageError
 from kernellab.gpu.probe import Gpu
 from kernellab.profiling.collect import collect
 from kernellab.profiling.data import Profile, read_profile
+from kernellab.profiling.kept import Kept
 from kernellab.profiling.sanitizer import ALL_TOOLS
 from kernellab.profiling.subjects import subjects_of
 from kernellab.profiling.workbench import NO_TOOL
@@ -26,7 +27,7 @@ def recording_path(lab: CourseLab) -> Path:
 def record(lab: CourseLab, gpu: Gpu, report: Path, progress: Callable[[str], None]) -> Profile:
     """Profile each kernel as the lesson first shows it, so broken if it has a mend, under every tool."""
     hosts = {
-        step.name: model_answer(lab, step.name, _as_shown, as_cell=True) for step in lab.definition.passes
+        step.name: Kept(model_answer(lab, step.name, _as_shown, as_cell=True)) for step in lab.definition.passes
     }
     subjects = subjects_of(lab, hosts, gpu.card)
     profile = collect(lab, subjects, gpu, report, tools=(NO_TOOL, *ALL_TOOLS), progress=progress)

@@ -15,7 +15,7 @@ _PREFIX = "========="
 # Without padding, an overrun that lands in the next array is a legal access.
 _OPTIONS = {"memcheck": ("--padding", "1024", "--report-api-errors", "no")}
 _SUMMARY = re.compile(rf"^{_PREFIX} (?:ERROR|RACECHECK) SUMMARY: (\d+) ", re.MULTILINE)
-_PLACE = re.compile(r" at \S+\+0x[0-9a-f]+(?: in \S+:(\d+))?")
+_PLACE = re.compile(r" ?\bat \S+\+0x[0-9a-f]+(?: in \S+:(\d+))?")
 
 
 def sanitize(bench: Workbench, tool: str, tasks: Mapping[str, Sequence[Task]]) -> dict[str, ToolRun]:

@@ -1,7 +1,7 @@
 """The answers to profile, as plans: from host functions, from the model solutions, or from a notebook."""
 
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,9 +15,10 @@ from kernellab.errors import KernellabError
 from kernellab.execution import execute_lab_notebook, read_notebook
 from kernellab.judge.answers import Traced, trace_answer
 from kernellab.plan import Module
+from kernellab.profiling.kept import Kept
 from kernellab.storage import from_json, to_json, write_atomically
 
-Hosts = Mapping[str, Callable[..., object]]
+Hosts = Mapping[str, Kept]
 
 
 @dataclass(frozen=True)
@@ -48,17 +49,18 @@ def subjects_of(lab: CourseLab, hosts: Hosts, card: Card | None, small_only: boo
     )
     subjects = []
     for step in (step for step in lab.definition.passes if step.name in hosts):
-        problem, host = lab.definition.problem_of(step), hosts[step.name]
+        problem, kept = lab.definition.problem_of(step), hosts[step.name]
         small = problem.cases_for("check", "count")
         large = [] if small_only else list(filter(None, [large_case(problem)]))
-        for_emulator = Traced() if small_only else trace_answer(host, problem, small, emulated)
-        for_card = trace_answer(host, problem, small + large, card) if card else Traced()
+        with kept.as_it_was():
+            for_emulator = Traced() if small_only else trace_answer(kept.host, problem, small, emulated)
+            for_card = trace_answer(kept.host, problem, small + large, card) if card else Traced()
         subjects.append(Subject(step.name, *_named_after(step.name, for_emulator, for_card)))
     return subjects
 
 
 def model_hosts(lab: CourseLab) -> Hosts:
-    return {step.name: model_answer(lab, step.name) for step in lab.definition.passes}
+    return {step.name: Kept(model_answer(lab, step.name)) for step in lab.definition.passes}
 
 
 def notebook_subjects(lab: CourseLab, path: Path, card: Card, small_only: bool) -> list[Subject]:

@@ -46,7 +46,7 @@ def run_tool(command: Sequence[str], folder: Path | None = None) -> str:
         process = subprocess.Popen(
             command,
             cwd=folder,
-            env=os.environ | {"PYTHONPATH": python_path, "LC_ALL": "C.UTF-8"},
+            env=os.environ | {"PYTHONPATH": python_path, "LC_ALL": "C.UTF-8", "OPENBLAS_NUM_THREADS": "1"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

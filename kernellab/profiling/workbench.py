@@ -62,7 +62,8 @@ class Workbench:
         poisoned = {buffer.name: self._saved(initial_array(buffer, workload)) for buffer in task.plan.buffers}
         output = self.run([replace(task, arrays=poisoned, results=str(results))])
         if FINISHED not in output:
-            return ToolRun(NO_TOOL, "unfinished", last_words(output))
+            words = last_words(output)
+            return ToolRun(NO_TOOL, "faults" if words.startswith("The GPU reported") else "unfinished", words)
         with np.load(results) as arrays:
             fault = first_fault(workload, arrays)
         if fault:
