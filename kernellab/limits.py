@@ -8,6 +8,7 @@ from kernellab.plan import Launch
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
+MAX_STATIC_SHARED_BYTES = 48 * 1024
 
 
 def launch_findings(launch: Launch, card: Card, static_shared_bytes: int = 0) -> list[Finding]:
@@ -36,5 +37,10 @@ def launch_findings(launch: Launch, card: Card, static_shared_bytes: int = 0) ->
         problems.append(
             f"asks for {shared:,} bytes of shared memory, but a block on this card ({card.name}) can have "
             f"from 0 to {card.max_shared_bytes_per_block:,}. Use a smaller tile."
+        )
+    elif static_shared_bytes > MAX_STATIC_SHARED_BYTES:
+        problems.append(
+            f"declares {static_shared_bytes:,} bytes of shared arrays, but those of a fixed size can take "
+            f"{MAX_STATIC_SHARED_BYTES:,} at most. Use a smaller tile, or dynamic shared memory."
         )
     return [Finding("argument", f"The launch of `{launch.label}` {problem}") for problem in problems]

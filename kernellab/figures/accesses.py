@@ -33,9 +33,9 @@ def describe(access: WarpAccess) -> str:
 
 
 def draw_accesses(accesses: Sequence[WarpAccess]) -> Figure:
-    figure = Figure(figsize=(9.5, 1.75 * len(accesses)), layout="constrained")
+    figure = Figure(figsize=(9.5, 1.95 * len(accesses)), layout="constrained")
     for axes, access in zip(figure.subplots(len(accesses), squeeze=False)[:, 0], accesses, strict=True):
-        axes.set(xlim=(-3.2, WARP_SIZE + 0.2), ylim=(-0.9, 4.1))
+        axes.set(xlim=(-3.2, WARP_SIZE + 0.2), ylim=(-1.6, 4.1))
         axes.axis("off")
         source = access.source.strip()[:100]
         axes.text(-3.2, 5.1, describe(access), fontweight="bold", parse_math=False)

@@ -54,6 +54,9 @@ def _try(problem: Problem, case: Case, traced: Traced, seed: int) -> Trial:
         return Trial(case, Objection("not-judged", str(error), error.line))
     except InvalidPlan as error:
         return Trial(case, Objection("not-judged", f"{where} {error}"))
+    except Exception as error:  # a fault of the engine's own must cost neither a mark nor the notebook
+        message = f"{where} kernellab itself failed ({type(error).__name__}: {error}). Please report it."
+        return Trial(case, Objection("not-judged", message))
     if run.findings:
         return Trial(case, Objection("unsafe", where, run.findings[0].line, run.findings))
     if fault:

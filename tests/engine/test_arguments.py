@@ -71,6 +71,12 @@ def test_float32_for_float4_and_a_struct_by_value():
     assert emulate(kernel, 1, 1, ones(8)[1:], pair, None).findings[0].kind == "misaligned"
 
 
+def test_fixed_size_shared_arrays_have_a_lower_limit_than_the_card():
+    source = 'extern "C" __global__ void k(int* x) { __shared__ int s[13000]; s[x[0]] = 1; x[0] = s[x[1]]; }'
+    (finding,) = emulate(cp.RawKernel(source, "k"), 1, 1, np.zeros(2, np.int32)).findings
+    assert (finding.kind, "52,000 bytes" in finding.message) == ("argument", True)
+
+
 @cuda.jit
 def add_into(a, b):
     i = cuda.grid(1)

@@ -55,6 +55,12 @@ def test_a_plan_cannot_relabel_the_specs_arrays():
     assert "not those of the spec" in trial.objection.message
 
 
+def test_a_fault_in_the_engine_is_not_held_against_the_answer(monkeypatch):
+    monkeypatch.setattr("kernellab.judge.emulated.run_plan", lambda *args, **kwargs: [][0])
+    found = verdict.__wrapped__("03", "naive")
+    assert (found.status, "IndexError" in found.message) == ("not-judged", True)
+
+
 DESIGN = COURSE.lab("04").definition.find_test_design("argmax_tests")
 SPEC = Spec(
     "", {"x": Array("input", np.float32, ("length",)), "index": Array("output", np.int32, (1,))}, EXACT
