@@ -54,6 +54,18 @@ def wavefronts(lanes: Lanes, offsets: Array, width: int, service: str) -> tuple[
     return int(by_warp.sum()), int(np.minimum(by_warp, -(-active // columns)).sum())
 
 
+def source_surplus(lanes: Lanes, destinations: Array, sources: Array, width: int) -> int:
+    """The wavefronts that a copy through L1 takes on top, because its sources lie in banks too."""
+    columns, shift = BANKS * BANK_BYTES // width, width.bit_length() - 1
+    written, read = (
+        _busiest_bank(
+            lanes, spread(addresses, lanes.size).astype(np.int64) >> shift, columns, columns, distinct=False
+        )
+        for addresses in (destinations, sources)
+    )
+    return int(np.maximum(read - written, 0).sum())
+
+
 def _busiest_bank(lanes: Lanes, unit: Array, columns: int, together: int, distinct: bool = True) -> Array:
     """[warp, phase], where a phase is `together` lanes, and a row of banks holds `columns` units."""
     each = WARP_SIZE // together

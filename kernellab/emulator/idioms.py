@@ -105,7 +105,8 @@ def mark_flag_stores(segments: Sequence[Segment]) -> None:
                     queue += [(later, 0) for later in current.successors[:2] if later.index > current.index]
 
 
-def mark_wait_loops(segments: Sequence[Segment]) -> None:
+def mark_wait_loops(segments: Sequence[Segment], everything: Sequence[Op], definitions: Definitions) -> None:
+    flags = set()
     for latch in segments:
         ops = [op for segment in latch.loop for op in segment.ops]
         latch.polls = any(op.polls for op in ops)
@@ -120,8 +121,9 @@ def mark_wait_loops(segments: Sequence[Segment]) -> None:
         ):
             # A loop that only reads and fences is polling a flag, in a language without `volatile`.
             for op in tested:
-                if op.site:
+                if op.site and op.address:
                     op.site.strong = op.polls = True
+                    flags.add(definitions.formula(op.address))
         latch.waits = any(op.polls for op in tested)
         has_state = any(register in latch.live_in for op in ops for register in op.writes)
         has_effects = any(site.operation == "store" for site in accesses) or any(op.barrier for op in ops)
@@ -129,6 +131,14 @@ def mark_wait_loops(segments: Sequence[Segment]) -> None:
             "clock" in str(op.statement.operands) or "timer" in str(op.statement.operands) for op in tested
         )
         latch.only_waits = latch.waits and not (has_state or has_effects or reads_clock)
+    for op in everything if flags else ():  # the compiler moves a loop's first test in front of it
+        if (
+            op.site
+            and op.address
+            and op.site.operation == "load"
+            and definitions.formula(op.address) in flags
+        ):
+            op.site.strong = True
 
 
 def unmark_idle_volatiles(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:

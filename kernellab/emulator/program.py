@@ -86,7 +86,7 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
     segments = flow.build(linked.statements)
     ops = [op for segment in segments for op in segment.ops]
     definitions = idioms.Definitions(ops)
-    idioms.mark_wait_loops(segments)
+    idioms.mark_wait_loops(segments, ops, definitions)
     idioms.unmark_idle_volatiles(segments, ops, definitions)
     idioms.mark_tentative_loads(ops, definitions)
     idioms.mark_flag_stores(segments)

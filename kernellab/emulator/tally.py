@@ -37,6 +37,9 @@ class Tally:
         totals[2] += cost
         totals[3] += ideal
 
+    def surcharge(self, site: Site, space: str, cost: int) -> None:
+        self.accesses[site, space, site.width][2] += cost
+
     def counters(self) -> Counters:
         by_line: defaultdict[SourceLine | None, Counter[_Key]] = defaultdict(Counter)
         for index, segment in enumerate(self.segments):

@@ -6,7 +6,7 @@ before then is a race.
 
 import numpy as np
 
-from kernellab.emulator import access, races
+from kernellab.emulator import access, costs, races
 from kernellab.emulator.instructions.atomics import apply_in_turn
 from kernellab.emulator.instructions.decoder import Decoder, Op, Reader, constant, instruction
 from kernellab.emulator.instructions.moves import state_space, take_cache_hints
@@ -41,7 +41,7 @@ def copy(d: Decoder) -> Op:
 def _start(d: Decoder) -> Op:
     if (state_space(d), state_space(d)) != ("shared", "global"):
         d.unsupported()
-    hints = take_cache_hints(d)
+    through_l1, hints = d.flag("ca"), take_cache_hints(d)
     operands = d.operands(3 + hints, 4 + hints)
     size = operands[2]
     if not isinstance(size, Number) or size.value not in (4, 8, 16):
@@ -75,6 +75,11 @@ def _start(d: Decoder) -> Op:
 
     def run(group: Group) -> None:
         wave = group.wave
+        if through_l1:
+            wave.budget.charge(40, group.size)
+            wave.tally.surcharge(
+                writing, "shared", costs.source_surplus(group.lanes, to(group), of(group), width)
+            )
         for piece in access.store(group, writing, to(group), to_offset, fetch(group)):
             region, threads = piece.region, piece.footprint.lanes.threads
             if region.in_flight is None:

@@ -203,6 +203,9 @@ def call(d: Decoder) -> Op:
 @instruction("call stack")
 def call_stack(d: Decoder) -> Op:
     """The linker's own instruction: no PTX opcode has a space in it."""
+    if d.flag("depth"):
+        write = d.target(d.operands(1)[0], "u64")
+        return Op(lambda group: write(group, group.wave.call_depth[group.lanes.threads].astype(np.uint64)), 3)
     return _stack(d, d.choice(("push", "pop")) == "push")
 
 

@@ -38,6 +38,7 @@ MAX_STATEMENTS = 100_000
 MAX_LINK_STEPS = 1_000_000
 MAX_DEPTH = 100  # of scopes and calls together
 MAX_FRAME_BYTES = 16 << 10
+STACKED_BYTES = 4 << 10
 CARRY = Register(0, 1)
 
 _NUMBERED = re.compile(r"(.*\D)(\d{1,9})", re.ASCII)
@@ -131,11 +132,11 @@ class _Linker:
         self.frame = self.layout.place(Variable(CALL_FRAME, "local", "b8", 0, 16))
         self.frame_top = self.frame_bytes = 0
         self.dynamic: Placed | None = None
-        self.pointed_to: set[str] = set()
+        self.pointed_to: dict[str, None] = {}
 
     def link(self, entry: Function) -> Linked:
         assert entry.body is not None
-        used = self.reachable(entry)
+        used = self.pointed_to = self.reachable([entry.name])
         parameters = tuple(self.layout.place(replace(p, space="param")) for p in entry.parameters)
         shared = [v for v in self.unit.variables.values() if v.space == "shared" and v.name in used]
         for variable in shared:
@@ -158,21 +159,21 @@ class _Linker:
             entry, statements, bits, parameters, variables, self.initial, static_bytes, self.dynamic
         )
 
-    def reachable(self, entry: Function) -> dict[str, None]:
-        """The module's functions and variables that the kernel can get at, in a fixed order."""
-        found = {entry.name: None}
-        queue = [entry.name]
+    def reachable(self, start: list[str]) -> dict[str, None]:
+        """The module's functions and variables that these lead to, in a fixed order."""
+        found = dict.fromkeys(start)
+        queue = list(found)
         for name in queue:
             if variable := self.unit.variables.get(name):
                 names = [value.text for value in variable.initial if isinstance(value, Name)]
             else:
                 body = self.unit.functions[name].body
                 names = list(_names_in(body)) if body else []
+            self.spend(1 + len(names))
             for other in names:
                 if other not in found and (other in self.unit.variables or other in self.unit.functions):
                     found[other] = None
                     queue.append(other)
-        self.pointed_to = set(found)
         return found
 
     def spend(self, steps: int = 1) -> None:
@@ -265,8 +266,23 @@ class _Linker:
                 )
         elif variable.space == "param":
             names[variable.name] = self.new_slot(variable)
+        elif variable.space == "local" and self.stack and self.is_recursive(self.stack[-1].function):
+            names[variable.name] = self.stacked(variable)
         else:
             names[variable.name] = self.place(variable)
+
+    def is_recursive(self, function: Function) -> bool:
+        callees = [name for name in _names_in(function.body or Scope(())) if name in self.unit.functions]
+        return function.name in self.reachable(callees)
+
+    def stacked(self, variable: Variable) -> Register:
+        """A local array of a recursive function has a copy for each depth. Returns this depth's address."""
+        size = round_up(max(variable.size, 1), variable.align)
+        placed = self.layout.place(replace(variable, size=size * max(STACKED_BYTES // size, 1)))
+        address = self.new_register(64)
+        self.emit("call stack.depth", address)
+        self.emit("mad.lo.u64", address, address, Number(size), Number(placed.address))
+        return address
 
     def meaning(self, text: str, names: _Names) -> _Meaning | None:
         numbered = _NUMBERED.fullmatch(text[:200])
@@ -415,9 +431,10 @@ class _Linker:
     def recurse(self, active: _Activation, results: int, slots: tuple[_Slot, ...]) -> None:
         """Re-enter an inlined function: push its state, pass the arguments, jump, and undo all on return."""
         reentered = self.stack[self.stack.index(active) :]
-        bodies = [item for a in reentered if a.function.body for item in a.function.body.items]
+        unforeseen = [a.function.body for a in reentered if not self.is_recursive(a.function)]
+        bodies = [item for body in unforeseen if body for item in body.items]
         if any(isinstance(item, Variable) and item.space == "local" for item in bodies):
-            self.emit("call unsupported.a recursive function with local arrays")
+            self.emit("call unsupported.recursion through a pointer, in a function with local arrays")
             return
         # Each move is (from, to, bytes) within the call frame.
         pairs = list(zip(slots, active.slots, strict=True))
