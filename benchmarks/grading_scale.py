@@ -61,7 +61,8 @@ def submission(number: int) -> tuple[str, float]:
 def grade(download: Path, out: Path, jobs: int) -> tuple[float, list[tuple[int, int]]]:
     """The time, and each second's resident memory: of the grader, and of all its processes."""
     options = ["--lab", "03", "--out", str(out), "--jobs", str(jobs), "--seed", "1"]
-    started, samples = time.monotonic(), []
+    started = time.monotonic()
+    samples: list[tuple[int, int]] = []
     process = psutil.Popen([sys.executable, "-m", "kernellab", "grade", str(download), *options], stdout=2)
     while True:
         with suppress(psutil.TimeoutExpired):

@@ -89,7 +89,7 @@ def _on_disk(path: Path, parts: tuple[str, ...], follow: bool) -> File:
         return File(parts, refusal=f"cannot be read ({error.strerror})")
     if not stat.S_ISREG(found.st_mode):
         return File(parts, refusal="is a link or a device, not a plain file")
-    return File(parts, found.st_size, found.st_mtime, partial(path.open, "rb"))
+    return File(parts, found.st_size, found.st_mtime, lambda: path.open("rb"))
 
 
 def _in_folder(root: Path, out: Path) -> Iterator[File]:

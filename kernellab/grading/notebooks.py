@@ -87,7 +87,7 @@ def _cells_of(notebook: object) -> list:
 
 
 def _text_of(source: object, number: int) -> str:
-    parts = source if isinstance(source, list) else [source or ""]
+    parts: list = source if isinstance(source, list) else [source or ""]
     if not all(isinstance(part, str) for part in parts):
         raise Unreadable(f"is damaged: the source of cell {number} is not text")
     return re.sub(r"\r\n?", "\n", "".join(parts)).lstrip(BOM).encode(errors="replace").decode()

@@ -52,7 +52,7 @@ def dask_pool(address: str) -> Iterator[Pool]:
     except ImportError:
         raise UsageError('--scheduler needs Dask. In kernellab\'s folder: pip install ".[dask]"') from None
     try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise UsageError(f"No Dask scheduler answers at {address}: {error}") from None
 

@@ -156,7 +156,7 @@ class Shell(ZMQInteractiveShell):
 class Kernel(IPythonKernel):
     shell_class = Type(Shell)
 
-    async def do_execute(self, code: str, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    async def do_execute(self, code: str, *args: Any, **kwargs: Any) -> Any:
         reply = await super().do_execute(code if Shell.sitting.begin_cell() else "", *args, **kwargs)
         Shell.sitting.end_cell()
         return reply
@@ -172,10 +172,11 @@ def main() -> None:
     )
     app = IPKernelApp.instance(kernel_class=Kernel, config=config)
     app.initialize()
-    app.shell.system = app.shell.system_piped
-    app.shell.display_formatter.format = lambda *args, **kwargs: ({}, {})
-    app.shell.display_pub.publish = lambda *args, **kwargs: None
-    app.shell.user_ns.update(backend="emulator", seed=0)  # in case the parameters cell is gone
+    shell: Any = app.shell
+    shell.system = shell.system_piped
+    shell.display_formatter.format = lambda *args, **kwargs: ({}, {})
+    shell.display_pub.publish = lambda *args, **kwargs: None
+    shell.user_ns.update(backend="emulator", seed=0)  # in case the parameters cell is gone
     gc.freeze()
     gc.enable()
     discard(2)
