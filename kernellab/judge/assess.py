@@ -1,6 +1,8 @@
 """The whole road for one answer: trace it, try it, judge it."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from kernellab.card import EMULATED_CARD
 from kernellab.course import Definition, Pass
@@ -16,6 +18,12 @@ def trace_for_emulator(definition: Definition, step: Pass, host: Callable[..., o
     return trace_answer(host, problem, problem.cases_for("check", "count"), EMULATED_CARD)
 
 
+def newer_card_needed(message: str) -> str | None:
+    """The architecture, such as "sm_80", if the assembler's message says that the card is too old."""
+    found = re.search(r"requires \.target (sm_\d+) or higher", message)
+    return found[1] if found else None
+
+
 def assess(
     definition: Definition, step: Pass, host: Callable[..., object], seed: int, gpu: GpuBench | None = None
 ) -> tuple[Verdict, Traced]:
@@ -29,5 +37,10 @@ def assess(
     trials = list(emulator_trials(problem, traced, seed))
     if gpu and not trials[-1].objection:
         cases = problem.cases_for("check", "count", "large", "time")
-        trials += gpu.trials(problem, trace_answer(host, problem, cases, gpu.card))
+        on_gpu = list(gpu.trials(problem, trace_answer(host, problem, cases, gpu.card)))
+        if (objection := on_gpu[-1].objection) and (needed := newer_card_needed(objection.message)):
+            verdict = judge(definition, step, trials)
+            note = f"It needs {needed}, which this {gpu.card.name} lacks, so only the emulator ran it."
+            return replace(verdict, message=f"{verdict.message} {note}"), traced
+        trials += on_gpu
     return judge(definition, step, trials), traced
