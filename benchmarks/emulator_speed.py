@@ -116,7 +116,8 @@ def awkward() -> dict[str, Workload]:
         if (t == 0) tile = atomicAdd(k, 1);
         __syncthreads();
         if (t == 0) { int sum = 0, word; status[tile] = 4 | 1;
-            for (int p = tile - 1; p >= 0; --p) { while (!(word = status[p])) {} sum += word >> 2; if (word & 2) break; }
+            for (int p = tile - 1; p >= 0; --p) {
+                while (!(word = status[p])) {} sum += word >> 2; if (word & 2) break; }
             status[tile] = (sum + 1) << 2 | 2; }"""
     gemm = """__shared__ float sa[8][128], sb[8][128]; float sum[8][8] = {};
         int row = blockIdx.y * 128, col = blockIdx.x * 128;

@@ -16,6 +16,7 @@ from kernellab.emulator.ptx.syntax import Number, Operand, Register, Vector
 Known = tuple[int, int]
 _UNKNOWN = (1, 0)
 _MAX_ROUNDS = 12
+_MAX_OPEN_RUNS = 64
 _ORDERED = frozenset({"volatile", "relaxed", "acquire", "release", "cv"})
 _MAX_REMEMBERED_LOADS = 32
 _BRANCHES_INSIDE = ("div", "rem", "sqrt", "rcp")  # when exact, these become a test and a call
@@ -110,13 +111,14 @@ def _runs(
     for op in block:
         site, statement, key = op.site, op.statement, None
         ended = [other for other in runs if other[0] in op.writes]
-        if site and op.address and site.space == "shared" and _is_plain(op):
+        if site and op.address and site.space == "shared" and _is_plain(op) and len(runs) <= _MAX_OPEN_RUNS:
             base, offset = definitions.root(op.address)
             root = base.index if base else None
             key = (root, site.operation, site.item)
             ended += [other for other in runs if other != key and "store" in (other[1], site.operation)]
         elif (
-            op.barrier
+            len(runs) > _MAX_OPEN_RUNS
+            or op.barrier
             or op.fences
             or (op.collective and not op.writes)
             or (site and site.space in (None, "shared") and not (site.operation == "load" and op.collective))

@@ -5,7 +5,7 @@ One step is about a nanosecond of one current core.
 """
 
 WAVE_STEPS = 3_500_000_000  # for the blocks that run together
-PLAN_STEPS = 30_000_000_000
+PLAN_STEPS = 15_000_000_000
 STEPS_PER_PASS = 1000  # the fixed cost of one NumPy call
 THREADS_PER_STEP = 5
 

@@ -39,8 +39,8 @@ def wavefronts(lanes: Lanes, offsets: Array, width: int, service: str) -> tuple[
     offsets = spread(offsets, lanes.size)
     block = lanes.geometry.block_size
     if lanes.size > block and lanes.whole_blocks and not some(offsets[block:] != offsets[:-block]):
-        taken, ideal = wavefronts(lanes.subset(slice(block)), offsets[:block], width, service)
-        return taken * lanes.blocks, ideal * lanes.blocks
+        each, ideal = wavefronts(lanes.subset(slice(block)), offsets[:block], width, service)
+        return each * lanes.blocks, ideal * lanes.blocks
     if lanes.size == lanes.warps:
         return lanes.warps, lanes.warps
     unit_bytes = max(width, BANK_BYTES)

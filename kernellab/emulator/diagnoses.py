@@ -143,7 +143,8 @@ def race(wave: "Wave", region: Region, site: Site, thread: int, other_site: Site
             hint += f" Even the lanes of one warp need a {_spell(wave, 'warp barrier')}."
     else:
         gap = "and blocks run in no fixed order"
-        hint = f"Use a second launch or an atomic; to hand data over, call {_spell(wave, 'fence')} before the flag is set."
+        fence = _spell(wave, "fence")
+        hint = f"Use a second launch or an atomic; to hand data over, call {fence} before the flag is set."
     updates = site.line == other_site.line and {site.operation, other_site.operation} == {"load", "store"}
     if updates and (same_block or not wave.program.has_handoffs):
         hint = f"If threads update the same element, use {atomic}. " + (

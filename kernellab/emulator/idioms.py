@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.instructions import Op
-from kernellab.emulator.ptx.syntax import Address, Number, Operand, Register
+from kernellab.emulator.ptx.syntax import Address, Number, Operand, Register, Special
+from kernellab.emulator.wave import CLOCKS
 
 _COPIES = ("mov", "cvta")
 _SEARCH_DEPTH = 6
-_SEARCH_SEGMENTS = 16
+_MAX_VOLATILE_STORES = 16
 # Atomics that repeat the test which a look at the old value made: a stale look is harmless.
 _SELF_CHECKING = frozenset({"cas", "min", "max", "or", "and", "exch"})
 
@@ -92,17 +93,16 @@ def mark_tentative_loads(ops: Sequence[Op], definitions: Definitions) -> None:
 
 def mark_flag_stores(segments: Sequence[Segment]) -> None:
     """The first store after a fence is a flag, even if plain: Numba has no other kind of store."""
+    fenced: set[Segment] = set()  # segments that can be entered with a fence behind and no store since
     for segment in segments:
-        for position, fence in enumerate(segment.ops):
-            if fence.statement.opcode not in ("membar", "fence"):
-                continue
-            queue = [(segment, position + 1)]
-            for current, start in queue:
-                sites = (op.site for op in current.ops[start:] if op.site and op.site.space != "local")
-                if first := next((site for site in sites if site.operation != "load"), None):
-                    first.strong |= first.width == first.item
-                elif len(queue) < _SEARCH_SEGMENTS:
-                    queue += [(later, 0) for later in current.successors[:2] if later.index > current.index]
+        is_next = segment in fenced
+        for op in segment.ops:
+            if op.statement.opcode in ("membar", "fence"):
+                is_next = True
+            elif is_next and op.site and op.site.operation != "load" and op.site.space != "local":
+                op.site.strong |= op.site.width == op.site.item and op.statement.opcode == "st"
+                is_next = False
+        fenced.update(segment.successors if is_next else ())
 
 
 def mark_wait_loops(segments: Sequence[Segment], everything: Sequence[Op], definitions: Definitions) -> None:
@@ -128,7 +128,7 @@ def mark_wait_loops(segments: Sequence[Segment], everything: Sequence[Op], defin
         has_state = any(register in latch.live_in for op in ops for register in op.writes)
         has_effects = any(site.operation == "store" for site in accesses) or any(op.barrier for op in ops)
         reads_clock = any(
-            "clock" in str(op.statement.operands) or "timer" in str(op.statement.operands) for op in tested
+            isinstance(o, Special) and o.name in CLOCKS for op in tested for o in op.statement.operands
         )
         latch.only_waits = latch.waits and not (has_state or has_effects or reads_clock)
     for op in everything if flags else ():  # the compiler moves a loop's first test in front of it
@@ -155,7 +155,7 @@ def unmark_idle_volatiles(segments: Sequence[Segment], ops: Sequence[Op], defini
     is_alone = not polled and not any(op.site and op.site.operation == "atomic" for op in ops)
     updated = set()
     for store in (
-        [op for op in volatiles if op.statement.opcode == "st"][:_SEARCH_SEGMENTS] if is_alone else ()
+        [op for op in volatiles if op.statement.opcode == "st"][:_MAX_VOLATILE_STORES] if is_alone else ()
     ):
         value = store.statement.operands[1]
         loads = definitions.behind([value.index] if isinstance(value, Register) else [])

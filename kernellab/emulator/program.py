@@ -113,5 +113,6 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
             for op in inner.ops
         ),
         stored_through=idioms.parameters_stored_through(ops, definitions),
-        live_registers=max(len(segment.live_in | segment.writes) for segment in segments),
+        live_registers=len(frozenset().union(*(s.kept for s in segments)))
+        + max(len(s.writes) for s in segments),
     )

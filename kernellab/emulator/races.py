@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kernellab.emulator.wave import Wave
 
 MAX_LISTED = 1 << 22  # threads' accesses that may wait in one list
+MAX_LISTED_IN_ALL = 1 << 26
 MAX_JOINT_WRITES = 64
 
 
@@ -137,7 +138,7 @@ def track(wave: "Wave", site: Site, piece: Piece, payload: Array | None = None) 
     else:
         own.listed.append((piece, (tick << TICK_SHIFT) + order.first_thread))
         own.listed_size += piece.footprint.lanes.size + 256
-        if own.listed_size > MAX_LISTED:
+        if own.listed_size > min(MAX_LISTED, MAX_LISTED_IN_ALL // len(wave.memory.regions)):
             history.enter(own, wave)
     if agreed:
         history.joint[tick] = np.concatenate(agreed)

@@ -119,6 +119,7 @@ class Scheduler:
 
     def save(self, group: Group, segment: Segment) -> None:
         saved = group.save(segment.kept)
+        self.wave.budget.charge(saved + len(segment.kept) // 16, 0)
         self.wave.budget.charge(0 if group.lanes.is_everyone else 8 * saved, group.size)
 
     def send(self, lanes: Lanes, segment: Segment) -> None:

@@ -47,7 +47,8 @@ class _Uses:
 
     def gates(self, load: Op, register: int) -> list[Gate] | None:
         """The gates that every use of a loaded value lies behind; None if some use lies behind none."""
-        gates, queue = [], [register]
+        gates: list[Gate] = []
+        queue = [register]
         for current in queue:
             if current in self.branched_on or len(self.definitions.of[current]) > 1:
                 return None

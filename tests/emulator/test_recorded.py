@@ -193,7 +193,7 @@ def summary():
         sum(len(odd_patterns(name)) for name in shared),
     )
     yield f"\n{total - odd:,} of {total:,} shared access patterns cost the same."
-    yield f"{sum(len(forms) for family, forms in instructions.FAMILIES.items() if family != 'approximate'):,} exact instruction forms."
+    yield ", ".join(f"{len(forms)} {family}" for family, forms in instructions.FAMILIES.items()) + " forms."
 
 
 if __name__ == "__main__":

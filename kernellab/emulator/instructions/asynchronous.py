@@ -15,6 +15,7 @@ from kernellab.emulator.memory import CARRIERS, Piece, Site
 from kernellab.emulator.ptx.syntax import Number, Operand, Register
 from kernellab.emulator.wave import Copy
 
+MAX_IN_FLIGHT = 1 << 23  # beyond this, copies finish by themselves: their records take memory
 # An mbarrier's word: the arrivals still pending, the arrivals that a phase expects, and the phase.
 _COUNT_BITS = 21
 _COUNT_MASK = (1 << _COUNT_BITS) - 1
@@ -87,6 +88,8 @@ def _start(d: Decoder) -> Op:
             piece.scatter(region.in_flight, flags)
             wave.copies.append(Copy(writing, piece, wave.committed[threads]))
             wave.copies_in_flight[threads] += 1
+        if not len(wave.copies) % 64 and wave.copies_in_flight.sum() > MAX_IN_FLIGHT:
+            _wait(group, None)
 
     return Op(run, 60, {"async_copy_bytes": width}, site=writing, ends_segment=True)
 

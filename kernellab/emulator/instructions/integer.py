@@ -6,7 +6,7 @@ import numpy as np
 
 from kernellab.emulator.instructions.decoder import DTYPES, INTEGERS, SIGNED, Decoder, Op, instruction
 from kernellab.emulator.lanes import Array, Group, some
-from kernellab.emulator.ptx.linker import CARRY
+from kernellab.emulator.ptx.symbols import CARRY
 from kernellab.emulator.ptx.syntax import TYPE_BITS
 
 Binary = Callable[[Array, Array], Array]

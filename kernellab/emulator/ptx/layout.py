@@ -23,7 +23,7 @@ FUNCTION_ADDRESSES = 1 << 12
 GRID_WORKSPACE = FAR_SPACING * 2
 GLOBAL_VARIABLES = FAR_SPACING * 3
 BUFFERS = GLOBAL_VARIABLES + FAR_SPACING * MAX_GLOBAL_VARIABLES
-SPACE_LIMITS = {"shared": 1 << 20, "local": 512 << 10, "const": 1 << 20, "param": 32 << 10, "global": 1 << 28}
+SPACE_LIMITS = {"shared": 1 << 20, "local": 512 << 10, "const": 1 << 20, "param": 32 << 10, "global": 1 << 26}
 CALL_FRAME = "call arguments"  # no PTX name has a space in it
 
 

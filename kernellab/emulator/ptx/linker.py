@@ -4,14 +4,14 @@ Calls are inlined, names become numbered registers, labels and addresses, and a 
 becomes a branch around it.
 """
 
-import itertools
 import math
 import re
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from kernellab.emulator.ptx.layout import CALL_FRAME, FUNCTION_ADDRESSES, WINDOWS, Layout, Placed, round_up
+from kernellab.emulator.ptx.layout import WINDOWS, Placed, round_up
+from kernellab.emulator.ptx.symbols import MAX_DEPTH, Family, Names, Slot, Symbols, names_in
 from kernellab.emulator.ptx.syntax import (
     TYPE_BITS,
     Address,
@@ -26,7 +26,6 @@ from kernellab.emulator.ptx.syntax import (
     Scope,
     Sink,
     SourceLine,
-    Special,
     Statement,
     Unit,
     Variable,
@@ -34,18 +33,8 @@ from kernellab.emulator.ptx.syntax import (
 )
 from kernellab.errors import InvalidPlan
 
-MAX_STATEMENTS = 100_000
-MAX_LINK_STEPS = 1_000_000
-MAX_DEPTH = 100  # of scopes and calls together
-MAX_FRAME_BYTES = 16 << 10
+MAX_STATEMENTS = 60_000
 STACKED_BYTES = 4 << 10
-CARRY = Register(0, 1)
-
-_NUMBERED = re.compile(r"(.*\D)(\d{1,9})", re.ASCII)
-_SPECIAL = re.compile(
-    r"%(n?(tid|ctaid|clusterid)\.[xyz]|laneid|n?warpid|n?smid|gridid|lanemask_\w+|clock\w*|globaltimer\w*"
-    r"|envreg\d+|\w+_smem_\w+|\w*cluster[\w.]*|pm\d\w*|current_graph_exec)"
-)
 
 
 @dataclass(frozen=True)
@@ -62,33 +51,13 @@ class Linked:
 
 
 @dataclass
-class _Family:
-    """Registers declared as %r<count>. They are numbered as they are met."""
-
-    declared: Variable
-    members: dict[int, Register] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class _Slot:
-    """An argument or a result of a call. It lies in the thread's call frame, in local memory."""
-
-    offset: int
-    size: int
-
-
-_Meaning = Register | Label | Vector | Placed | _Family | _Slot
-_Names = ChainMap[str, _Meaning]
-
-
-@dataclass
 class _Activation:
     """One inlined copy of a function."""
 
     function: Function
     start: Label
     end: Label
-    slots: tuple[_Slot, ...]  # results, then parameters
+    slots: tuple[Slot, ...]  # results, then parameters
     # For recursion: where each thread goes on returning, as an index into `returns`.
     link: Register
     returns: list[Label]
@@ -102,36 +71,13 @@ def link(unit: Unit, entry: str, sources: Mapping[str, str]) -> Linked:
     return _Linker(unit, sources).link(function)
 
 
-def _names_in(scope: Scope) -> Iterator[str]:
-    """Every name that a scope's instructions use as a value or an address."""
-    for item in scope.items:
-        if isinstance(item, Scope):
-            yield from _names_in(item)
-        elif isinstance(item, Instruction):
-            for operand in item.operands:
-                base = operand.base if isinstance(operand, Address) else operand
-                if isinstance(base, Name):
-                    yield base.text
-
-
-class _Linker:
+class _Linker(Symbols):
     def __init__(self, unit: Unit, sources: Mapping[str, str]) -> None:
-        self.unit = unit
+        super().__init__(unit)
         self.texts = {n: sources[file].splitlines() for n, file in unit.files.items() if file in sources}
         self.statements: list[Statement] = []
-        self.register_bits = [CARRY.bits]
-        self.labels = itertools.count()
-        self.layout = Layout()
         self.line: SourceLine | None = None
         self.stack: list[_Activation] = []
-        self.steps = 0
-        self.placed: dict[int, Placed] = {}  # by the identity of the declaration
-        self.initial: dict[int, tuple[Number, ...]] = {}
-        self.global_slots = {name: slot for slot, name in enumerate(unit.variables)}
-        self.function_addresses = {name: FUNCTION_ADDRESSES + 16 * n for n, name in enumerate(unit.functions)}
-        self.frame = self.layout.place(Variable(CALL_FRAME, "local", "b8", 0, 16))
-        self.frame_top = self.frame_bytes = 0
-        self.dynamic: Placed | None = None
         self.pointed_to: dict[str, None] = {}
 
     def link(self, entry: Function) -> Linked:
@@ -159,75 +105,15 @@ class _Linker:
             entry, statements, bits, parameters, variables, self.initial, static_bytes, self.dynamic
         )
 
-    def reachable(self, start: list[str]) -> dict[str, None]:
-        """The module's functions and variables that these lead to, in a fixed order."""
-        found = dict.fromkeys(start)
-        queue = list(found)
-        for name in queue:
-            if variable := self.unit.variables.get(name):
-                names = [value.text for value in variable.initial if isinstance(value, Name)]
-            else:
-                body = self.unit.functions[name].body
-                names = list(_names_in(body)) if body else []
-            self.spend(1 + len(names))
-            for other in names:
-                if other not in found and (other in self.unit.variables or other in self.unit.functions):
-                    found[other] = None
-                    queue.append(other)
-        return found
-
-    def spend(self, steps: int = 1) -> None:
-        self.steps += steps
-        if self.steps > MAX_LINK_STEPS or len(self.statements) > MAX_STATEMENTS:
-            raise InvalidPlan(
-                f"The PTX is too large: with its calls inlined, a kernel may have {MAX_STATEMENTS:,} instructions."
-            )
-
     def emit(self, name: str, *operands: Operand, guard: Register | None = None) -> None:
-        self.spend()
+        if len(self.statements) >= MAX_STATEMENTS:
+            raise InvalidPlan(
+                f"The PTX is too large: a kernel may have {MAX_STATEMENTS:,} instructions, calls inlined."
+            )
         opcode, *modifiers = name.split(".")
         self.statements.append(Statement(opcode, tuple(modifiers), operands, self.line, guard))
 
-    def new_label(self) -> Label:
-        return Label(next(self.labels))
-
-    def new_register(self, bits: int) -> Register:
-        self.register_bits.append(bits)
-        return Register(len(self.register_bits) - 1, bits)
-
-    def new_slot(self, variable: Variable) -> _Slot:
-        slot = _Slot(round_up(self.frame_top, max(variable.align, 16)), variable.size)
-        self.frame_top = slot.offset + slot.size
-        self.frame_bytes = max(self.frame_bytes, self.frame_top)
-        if self.frame_bytes > MAX_FRAME_BYTES:
-            raise InvalidPlan(f"The PTX is too large: its calls pass more than {MAX_FRAME_BYTES:,} bytes.")
-        return slot
-
-    def place(self, variable: Variable, depth: int = 0) -> Placed:
-        if id(variable) not in self.placed:
-            if depth > MAX_DEPTH:
-                raise InvalidPlan("The PTX is too large: its initializers form too long a chain.")
-            slot = self.global_slots.setdefault(variable.name, len(self.global_slots))
-            placed = self.placed[id(variable)] = self.layout.place(variable, slot)
-            self.initial[placed.generic] = tuple(
-                value if isinstance(value, Number) else self.module_address(value, depth + 1)
-                for value in variable.initial
-            )
-        return self.placed[id(variable)]
-
-    def module_address(self, name: Name, depth: int = 0) -> Number:
-        if name.text in self.function_addresses:
-            return Number(self.function_addresses[name.text])
-        variable = self.unit.variables.get(name.text)
-        if variable is None:
-            raise InvalidPlan(f"Malformed PTX: `{name.text[:60]}` is used but not declared.")
-        is_dynamic = variable.space == "shared" and not variable.size
-        placed = self.dynamic if is_dynamic and self.dynamic else self.place(variable, depth)
-        return Number(
-            (placed.generic if name.generic else placed.address) + name.offset, symbol=variable.space
-        )
-
-    def scope(self, scope: Scope, outer: _Names, depth: int) -> None:
+    def scope(self, scope: Scope, outer: Names, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise InvalidPlan("The PTX is too large: its calls and scopes nest too deeply.")
         self.spend(len(scope.items) + 1)
@@ -251,9 +137,9 @@ class _Linker:
                 self.emit("label", self.resolve(Name(item.name), names))
         self.frame_top = frame_top
 
-    def declare(self, variable: Variable, names: _Names) -> None:
+    def declare(self, variable: Variable, names: Names) -> None:
         if variable.space == "reg" and variable.count is not None:
-            names[f"{variable.name}<>"] = _Family(variable)
+            names[f"{variable.name}<>"] = Family(variable)
         elif variable.space == "reg":
             bits = TYPE_BITS[variable.type]
             parts = tuple(
@@ -272,7 +158,7 @@ class _Linker:
             names[variable.name] = self.place(variable)
 
     def is_recursive(self, function: Function) -> bool:
-        callees = [name for name in _names_in(function.body or Scope(())) if name in self.unit.functions]
+        callees = [name for name in names_in(function.body or Scope(())) if name in self.unit.functions]
         return function.name in self.reachable(callees)
 
     def stacked(self, variable: Variable) -> Register:
@@ -284,43 +170,7 @@ class _Linker:
         self.emit("mad.lo.u64", address, address, Number(size), Number(placed.address))
         return address
 
-    def meaning(self, text: str, names: _Names) -> _Meaning | None:
-        numbered = _NUMBERED.fullmatch(text[:200])
-        for level in names.maps:
-            if text in level:
-                return level[text]
-            if numbered and isinstance(family := level.get(f"{numbered[1]}<>"), _Family):
-                number = int(numbered[2])
-                if number < (family.declared.count or 0):
-                    if number not in family.members:
-                        family.members[number] = self.new_register(TYPE_BITS[family.declared.type])
-                    return family.members[number]
-        return None
-
-    def resolve(self, operand: Operand, names: _Names) -> Operand:
-        self.spend()
-        if isinstance(operand, Vector):
-            return Vector(tuple(self.resolve(item, names) for item in operand.items))
-        if isinstance(operand, Address):
-            return Address(self.resolve(operand.base, names), operand.offset)
-        if not isinstance(operand, Name):
-            return operand
-        match self.meaning(operand.text, names):
-            case Register() as register if not operand.offset:
-                return replace(register, negated=True) if operand.negated else register
-            case Label() | Vector() as found:
-                return found
-            case Placed() as placed:
-                return Number(placed.address + operand.offset, symbol=placed.variable.space)
-            case _Slot() as slot:
-                return Number(self.frame.address + slot.offset + operand.offset, symbol=CALL_FRAME)
-        if operand.text == "WARP_SZ":
-            return Number(32)
-        return (
-            Special(operand.text) if _SPECIAL.fullmatch(operand.text[:60]) else self.module_address(operand)
-        )
-
-    def instruction(self, instruction: Instruction, names: _Names, depth: int) -> None:
+    def instruction(self, instruction: Instruction, names: Names, depth: int) -> None:
         for file, number in instruction.frames:
             if file in self.texts:
                 text = self.texts[file][number - 1].strip() if 0 < number <= len(self.texts[file]) else ""
@@ -349,7 +199,7 @@ class _Linker:
         if after:
             self.emit("label", after)
 
-    def call(self, instruction: Instruction, names: _Names, depth: int) -> None:
+    def call(self, instruction: Instruction, names: Names, depth: int) -> None:
         match instruction.operands:
             case (Vector(results), Name() as callee, Vector(arguments), *_):
                 pass
@@ -364,7 +214,7 @@ class _Linker:
         passed = [
             self.meaning(o.text, names) if isinstance(o, Name) else None for o in (*results, *arguments)
         ]
-        slots = tuple(slot for slot in passed if isinstance(slot, _Slot))
+        slots = tuple(slot for slot in passed if isinstance(slot, Slot))
         if len(slots) != len(passed):
             self.emit("call unsupported.a call that passes its arguments in registers")
         elif isinstance(pointer := self.meaning(callee.text, names), Register):
@@ -374,7 +224,7 @@ class _Linker:
         else:
             self.call_function(self.unit.functions[callee.text], len(results), slots, depth)
 
-    def call_through(self, pointer: Register, results: int, slots: tuple[_Slot, ...], depth: int) -> None:
+    def call_through(self, pointer: Register, results: int, slots: tuple[Slot, ...], depth: int) -> None:
         """An indirect call: compare the pointer with each function that it could name."""
         done = self.new_label()
         self.spend(len(self.unit.functions))
@@ -391,10 +241,10 @@ class _Linker:
         self.emit("trap")
         self.emit("label", done)
 
-    def address_of(self, slot: _Slot) -> Address:
+    def address_of(self, slot: Slot) -> Address:
         return Address(Number(WINDOWS["local"] + self.frame.address + slot.offset))
 
-    def call_function(self, function: Function, results: int, slots: tuple[_Slot, ...], depth: int) -> None:
+    def call_function(self, function: Function, results: int, slots: tuple[Slot, ...], depth: int) -> None:
         formals = (*function.results, *function.parameters)
         if len(formals) != len(slots) or results != len(function.results) or function.is_entry:
             raise InvalidPlan(f"Malformed PTX: a call does not fit `{function.name[:60]}`.")
@@ -428,7 +278,7 @@ class _Linker:
         self.stack.pop()
         self.line = line
 
-    def recurse(self, active: _Activation, results: int, slots: tuple[_Slot, ...]) -> None:
+    def recurse(self, active: _Activation, results: int, slots: tuple[Slot, ...]) -> None:
         """Re-enter an inlined function: push its state, pass the arguments, jump, and undo all on return."""
         reentered = self.stack[self.stack.index(active) :]
         unforeseen = [a.function.body for a in reentered if not self.is_recursive(a.function)]

@@ -25,8 +25,8 @@ from kernellab.emulator.ptx.syntax import (
 )
 from kernellab.errors import InvalidPlan
 
-MAX_CHARACTERS = 8 << 20
-MAX_TOKENS = 1_500_000
+MAX_CHARACTERS = 6 << 20
+MAX_TOKENS = 800_000
 MAX_NESTING = 48
 MAX_FRAMES = 32
 MAX_VARIABLE_BYTES = 1 << 30

@@ -83,7 +83,8 @@ class Writer:
             )
             if kind == "if":
                 statements.append(
-                    f"if ({self.value(1)} % 3) {{ {self.divergent(depth - 1, in_loop)} }} else {{ {self.divergent(depth - 1, in_loop)} }}"
+                    f"if ({self.value(1)} % 3) {{ {self.divergent(depth - 1, in_loop)} }} "
+                    f"else {{ {self.divergent(depth - 1, in_loop)} }}"
                 )
             elif kind == "loop":
                 self.loops += 1
@@ -130,8 +131,10 @@ class Writer:
                 self.divergent(3),
                 f"c += (({kind}*)in)[{self.index(INPUT * 4 // size)}];",
                 f"{{ uint4 v = ((uint4*)in)[{self.index(INPUT // 4)}]; a += v.x * v.y ^ v.z * v.w; }}",
-                f"(({kind}*)tile)[(t * {pick([1, 5, 7])}) % {self.threads}] = c + a; __syncthreads(); b += (({kind}*)tile)[{self.index(self.threads)}] % 65521; __syncthreads();",
-                f"a += __shfl_{pick(['up', 'down', 'xor'])}_sync(~0u, {self.value(1)}, {self.random.randrange(1, 8)}, {pick([8, 16, 32])});",
+                f"(({kind}*)tile)[(t * {pick([1, 5, 7])}) % {self.threads}] = c + a; __syncthreads(); "
+                f"b += (({kind}*)tile)[{self.index(self.threads)}] % 65521; __syncthreads();",
+                f"a += __shfl_{pick(['up', 'down', 'xor'])}_sync(~0u, {self.value(1)}, "
+                f"{self.random.randrange(1, 8)}, {pick([8, 16, 32])});",
                 f"b ^= __shfl_sync(~0u, a, {self.value(1)} % 32) + __ballot_sync(~0u, {self.value(1)} & 4);",
                 f"a += __match_any_sync(~0u, {self.value(1)} % 5) + __reduce_max_sync(~0u, b);",
                 f"d += __syncthreads_count({self.value(1)} & 1);",
