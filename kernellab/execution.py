@@ -62,6 +62,7 @@ def execute_lab_notebook(
                 cwd=str(path.resolve().parent),
                 progress_bar=progress,
                 allow_errors=True,
+                coalesce_streams=True,
                 **kernel_options("ipykernel_launcher", variables, Path(private)),
             )
         except papermill.PapermillExecutionError:

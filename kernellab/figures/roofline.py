@@ -20,16 +20,18 @@ _RECORDED = {"marker": "D", "markersize": 5, "color": INK, "linestyle": ""}
 
 def draw_roofline(roofline: Roofline) -> Figure:
     figure = Figure(figsize=(10.5, 5), layout="constrained")
-    dram, chip = figure.subplots(1, 2, sharey=True)
+    dram, chip = figure.subplots(1, 2)
     points, ceilings = roofline.points, roofline.ceilings
     bounds = [(p.intensity, p.bound, p.number) for p in points if p.intensity and p.bound]
     timed = [(p.rate_intensity, p.rate, p.number) for p in points if p.rate and p.rate_intensity]
     rates = [y for _, y, _ in bounds + timed] + [roofline.dram_roof]
-    top = max(
-        min(roofline.dram_roof, roofline.compute_roof or math.inf) * 4, (roofline.compute_roof or 0) * 2.5
-    )
-    dram.set(yscale="log", ylim=(min(min(rates) / 2.5, top / 40), top))
-    dram.set_ylabel(f"speed: 10⁹ {roofline.unit}s a second")
+    ceiling = min(roofline.dram_roof, roofline.compute_roof or math.inf)
+    top = max(ceiling * 4, (roofline.compute_roof or 0) * 2.5)
+    speed = f"speed: 10⁹ {roofline.unit}s a second"
+    dram.set(yscale="log", ylim=(min(min(rates) / 2.5, ceiling / 10), top), ylabel=speed)
+    # Closer up, so that passes near the roof stay apart. One that is far below stands at the bottom edge.
+    bottom = min(max(min(rates) / 2, ceiling / 40), ceiling / 4)
+    chip.set(yscale="log", ylim=(bottom, ceiling * 2.2), ylabel=speed)
 
     knee = (roofline.compute_roof or 0) / ceilings.dram_gb_per_s
     at = roofline.dram_intensity
@@ -37,7 +39,7 @@ def draw_roofline(roofline: Roofline) -> Figure:
     _slope(dram, ceilings.dram_gb_per_s, roofline.compute_roof, ORANGE)
     dram.axvline(at, color=GREY, linestyle=":", linewidth=1)
 
-    bend = min(roofline.dram_roof, roofline.compute_roof or math.inf) / ceilings.on_chip_gb_per_s
+    bend = ceiling / ceilings.on_chip_gb_per_s
     spread = [x for x, _, _ in bounds + timed] + [bend]
     across = f"{roofline.unit}s per byte moved on the chip (counted)"
     _frame(chip, "Seen from the chip", across, [min(spread) / 3, max(spread) * 4])
@@ -90,6 +92,9 @@ def _slope(axes: Axes, bandwidth: float, flat: float | None, colour: str) -> Non
 
 def _plot(axes: Axes, marks: Sequence[Mark], style: dict, above: bool) -> None:
     """Marks that would overlap share one label."""
+    edge = axes.get_ylim()[0] * 1.2
+    off_scale = {number for _, y, number in marks if y < edge}
+    marks = [(x, max(y, edge), number) for x, y, number in marks]
     axes.plot([x for x, _, _ in marks], [y for _, y, _ in marks], **style, zorder=3)
     spans = np.log([axes.get_xlim(), axes.get_ylim()]) @ [-1, 1]
     groups: list[list[Mark]] = []
@@ -104,7 +109,7 @@ def _plot(axes: Axes, marks: Sequence[Mark], style: dict, above: bool) -> None:
     for group in groups:
         xs, ys, numbers = zip(*group, strict=True)
         axes.annotate(
-            ",".join(map(str, numbers)),
+            ",".join(f"{number}↓" if number in off_scale else str(number) for number in numbers),
             (min(xs), max(ys)) if above else (max(xs), min(ys)),
             xytext=(-6, 7) if above else (7, -9),
             textcoords="offset points",

@@ -347,7 +347,7 @@ A **roofline** puts the floor and your passes in one picture. Speed goes up the 
 
 Look at the left panel first. A program that does few FLOPs for each byte is held under the sloping roof, which is the DRAM bandwidth. One that does many is held under the flat roof, which is the rate of arithmetic. The dotted line is SAXPY, at 2 FLOPs for 12 bytes, and no pass can rise above the place where it meets the roof.
 
-The right panel counts the bytes that your kernel really moved *inside the chip*, where memory is handed over in pieces of 32 bytes, wanted or not. A wasteful kernel lies further left, and may come under the sloping on-chip roof. The DRAM limit is the level line here.
+The right panel counts the bytes that your kernel really moved *inside the chip*, where memory is handed over in pieces of 32 bytes, wanted or not. A wasteful kernel lies further left, and may come under the sloping on-chip roof. The DRAM limit is the level line here. This panel is drawn closer up, and a mark with ↓ lies below its edge.
 
 A filled mark is a time from a real card. Without a GPU your own kernels are hollow rings: a ring is the best that the counts allow, not a measurement. A mark far below every roof, like number 0, is held back by something that the roofline does not show: here, by starting 67 million tiny blocks.
 """

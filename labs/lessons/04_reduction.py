@@ -253,7 +253,7 @@ Lane 0 stores to `warp_sums[warp.meta_group_rank()]`. After `block.sync()`, the 
 
 ## Pass 5: add first, reduce once
 
-After all this work the model solution is at {{gbs groups}} GB/s, and CUB is at {{gbs CUB}}. Look at the proportions. A thread loads *one* float, and then takes part in five shuffles and a barrier. We have been polishing the meeting, when the trouble is that there are too many meetings.
+The counts did not change. (The CUDA C kernel is a little faster all the same. Numba spends a few more instructions on each index, which it keeps in 64 bits and allows to be negative.) After all this work the model solution is at {{gbs groups}} GB/s, and CUB is at {{gbs CUB}}. Look at the proportions. A thread loads *one* float, and then takes part in five shuffles and a barrier. We have been polishing the meeting, when the trouble is that there are too many meetings.
 
 An addition within one thread needs no co-operation at all. So launch only the threads that the card can hold, and let each add up hundreds of elements in a register, with a grid-stride loop and `float4` loads. The block then reduces once, at the very end.
 """
@@ -311,7 +311,7 @@ It passed the case with one element, which is why there are other cases. Now bre
 
 ## The roofline
 
-The three middle passes trimmed the traffic on the chip, and each moves to the right. None comes near the DRAM roof, because each thread has only 4 bytes on their way. The last pass goes almost straight up.
+The naive kernel moves few bytes and is still the slowest by far: a queue is something that a roofline does not show. In the right panel, the tree's bank conflicts put it under the on-chip roof. Sequential addressing and shuffles each trim the traffic, and move to the right. But only the last pass, with many bytes on their way for each thread, climbs to the DRAM roof.
 """
 
 # %% tags=["nbval-ignore-output"]
