@@ -91,12 +91,15 @@ def _profile(target: "Target", gpu: "Gpu", folder: Path, seed: int, record: bool
 
     lab, progress = target.lab, partial(say, error=True)
     report = folder / f"{lab.id}.ncu-rep"
-    folder.mkdir(parents=True, exist_ok=True)  # now, and not after minutes of work
     if record:
         found, written = recorded.record(lab, gpu, report, progress), [recorded.recording_path(lab)]
     else:
         progress(f"{lab.id}: {target.notebook or 'the model solutions'}")
-        found, written = collect(lab, target.subjects(gpu.card), gpu, report, seed, progress=progress), []
+        subjects = target.subjects(gpu.card)
+        folder.mkdir(
+            parents=True, exist_ok=True
+        )  # a folder that cannot be made should fail before the slow part
+        found, written = collect(lab, subjects, gpu, report, seed, progress=progress), []
     written += write_page(lab, found, folder) + [report] * any(one.large for one in found.passes)
     say(panel_text(panels.overview(found)) if found.passes else panels.headline(found))
     for gap in found.gaps:

@@ -33,6 +33,7 @@ from kernellab.judge.suites import collect_suite, judge_suite
 from kernellab.judge.verdict import Verdict
 from kernellab.notebook.backend import choose_backend
 from kernellab.notebook.display import show_figure, show_panel
+from kernellab.profiling.kept import Kept
 from kernellab.reporting import tables
 from kernellab.reporting.tables import Panel, Table
 from kernellab.storage import to_json, write_atomically
@@ -56,7 +57,7 @@ class Lab(HostTools):
             self._lab.id, "gpu" if self._gpu else "emulator", card.name, int(seed), versions()
         )
         self._traced: dict[str, Traced] = {}
-        self._hosts: dict[str, Callable[..., Any]] = {}
+        self._hosts: dict[str, Kept] = {}
         use_emulator(self._gpu is None)
         # Small grids and host arrays are what a learner's experiments are made of.
         warnings.filterwarnings("ignore", message="Grid size .* under-utilization|Host array used in CUDA")
@@ -68,7 +69,7 @@ class Lab(HostTools):
         step = self._definition.find_pass(name)
 
         def decorate(host: Function) -> Function:
-            self._hosts[name] = host
+            self._hosts[name] = Kept(host)
             verdict, self._traced[name] = assess(self._definition, step, host, self._results.seed, self._gpu)
             self._keep(step, verdict)
             return host

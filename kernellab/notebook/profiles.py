@@ -1,6 +1,5 @@
 """`lab.profile`: one pass's profile, in a notebook cell."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,12 +15,13 @@ from kernellab.profiling import panels
 from kernellab.profiling.collect import collect
 from kernellab.profiling.data import Profile
 from kernellab.profiling.diagnosis import diagnose
+from kernellab.profiling.kept import Kept
 from kernellab.profiling.recorded import read_recording, stale_passes
 from kernellab.profiling.subjects import subjects_of
 from kernellab.reporting.tables import Panel
 
 
-def show_profile(lab: CourseLab, name: str, host: Callable[..., object] | None, results: Results) -> None:
+def show_profile(lab: CourseLab, name: str, host: Kept | None, results: Results) -> None:
     if host is None:
         show_panel(Panel(f"The profile of `{name}` appears once you have run its answer."))
         return

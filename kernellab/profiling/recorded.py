@@ -27,7 +27,8 @@ def recording_path(lab: CourseLab) -> Path:
 def record(lab: CourseLab, gpu: Gpu, report: Path, progress: Callable[[str], None]) -> Profile:
     """Profile each kernel as the lesson first shows it, so broken if it has a mend, under every tool."""
     hosts = {
-        step.name: Kept(model_answer(lab, step.name, _as_shown, as_cell=True)) for step in lab.definition.passes
+        step.name: Kept(model_answer(lab, step.name, _as_shown, as_cell=True))
+        for step in lab.definition.passes
     }
     subjects = subjects_of(lab, hosts, gpu.card)
     profile = collect(lab, subjects, gpu, report, tools=(NO_TOOL, *ALL_TOOLS), progress=progress)

@@ -21,11 +21,15 @@ class ToolUnavailable(UsageError):
     """A tool is missing, or cannot work on this machine."""
 
 
-def find_tool(name: str) -> str:
-    """On the PATH, beside this Python, or in the CUDA toolkit."""
+def search_path() -> str:
+    """The PATH, the folder of this Python, and the CUDA toolkit."""
     toolkit = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda"
     folders = [os.environ.get("PATH", ""), str(Path(sys.executable).parent), str(Path(toolkit) / "bin")]
-    if found := shutil.which(name, path=os.pathsep.join(folders)):
+    return os.pathsep.join(folders)
+
+
+def find_tool(name: str) -> str:
+    if found := shutil.which(name, path=search_path()):
         return str(Path(found).absolute())
     raise ToolUnavailable(
         f"`{name}` was not found on the PATH or in the CUDA toolkit. The pip wheels do not include it: install "
