@@ -8,7 +8,7 @@ from kernellab.card import EMULATED_CARD
 from kernellab.course import Definition, Pass
 from kernellab.judge.answers import Traced, trace_answer
 from kernellab.judge.emulated import emulator_trials
-from kernellab.judge.judging import judge
+from kernellab.judge.judging import Trial, judge
 from kernellab.judge.on_gpu import GpuBench
 from kernellab.judge.verdict import Verdict
 
@@ -37,10 +37,18 @@ def assess(
     trials = list(emulator_trials(problem, traced, seed))
     if gpu and not trials[-1].objection:
         cases = problem.cases_for("check", "count", "large", "time")
-        on_gpu = list(gpu.trials(problem, trace_answer(host, problem, cases, gpu.card)))
-        if (objection := on_gpu[-1].objection) and (needed := newer_card_needed(objection.message)):
-            verdict = judge(definition, step, trials)
-            note = f"It needs {needed}, which this {gpu.card.name} lacks, so only the emulator ran it."
-            return replace(verdict, message=f"{verdict.message} {note}"), traced
-        trials += on_gpu
+        for_gpu = trace_answer(host, problem, cases, gpu.card)
+        return judge_with_gpu(definition, step, trials, for_gpu, gpu), traced
     return judge(definition, step, trials), traced
+
+
+def judge_with_gpu(
+    definition: Definition, step: Pass, emulated: list[Trial], for_gpu: Traced, gpu: GpuBench
+) -> Verdict:
+    """The verdict on an answer that the emulator found sound, once the card has tried it too."""
+    on_gpu = list(gpu.trials(definition.problem_of(step), for_gpu))
+    if (objection := on_gpu[-1].objection) and (needed := newer_card_needed(objection.message)):
+        verdict = judge(definition, step, emulated)
+        note = f"It needs {needed}, which this {gpu.card.name} lacks, so only the emulator ran it."
+        return replace(verdict, message=f"{verdict.message} {note}")
+    return judge(definition, step, emulated + on_gpu)
