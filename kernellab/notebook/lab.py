@@ -3,7 +3,7 @@
 import os
 import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -33,6 +33,7 @@ from kernellab.judge.suites import collect_suite, judge_suite
 from kernellab.judge.verdict import Verdict
 from kernellab.notebook.backend import choose_backend
 from kernellab.notebook.display import show_figure, show_panel
+from kernellab.notebook.tuning import Builder, Settings, Sweep, run_sweep, show_sweep
 from kernellab.profiling.kept import Kept
 from kernellab.reporting import tables
 from kernellab.reporting.tables import Panel, Table
@@ -97,6 +98,13 @@ class Lab(HostTools):
             return author
 
         return decorate
+
+    def autotune(self, build: Builder, candidates: Iterable[Settings]) -> Sweep:
+        """Try the host function `build(**settings)` for each candidate. Nothing is kept or marked."""
+        problem = self._definition.problem
+        sweep = run_sweep(problem, build, candidates, self._results.seed, self._gpu)
+        show_sweep(problem, sweep, self._lab.course.root / f"reference/recorded/sweeps/{self._lab.id}.json")
+        return sweep
 
     def predict(self, name: str, value: Any) -> None:
         """Commit to a figure before you see it: "bytes", "flops", or the one that a pass asks for."""

@@ -179,8 +179,8 @@ def _panel(problem: Problem, sweep: Sweep, times: Sweep, whose: str) -> Panel:
 
 def _draw(problem: Problem, sweep: Sweep, times: Sweep) -> Figure:
     kept = {index: c for index, c in enumerate(sweep.candidates, 1) if c.intensity}
-    columns = {
-        "Occupancy, %": [c.resources and 100 * c.resources.occupancy for c in kept.values()],
+    columns: dict[str, list[float | None]] = {
+        "Occupancy, %": [100 * c.resources.occupancy if c.resources else None for c in kept.values()],
         f"{problem.work_unit}s per on-chip byte": [c.intensity for c in kept.values()],
     }
     if times.best is not None:
