@@ -1,0 +1,55 @@
+"""Survey cases, with a pretend card in place of the GPU."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from kernellab.authoring import bench
+from kernellab.authoring.build import SolutionFails
+from kernellab.card import EMULATED_CARD
+from kernellab.course import Case
+from kernellab.evidence import Timing
+from kernellab.judge.judging import Trial
+from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.verdict import Objection
+from tests.labs.support import COURSE
+
+SURVEY = Case("another size", {"rows": 512, "cols": 256}, "survey")
+GPU = SimpleNamespace(card=EMULATED_CARD, driver="none")
+
+
+def ms(value):
+    return Timing(value, value, value, 5)
+
+
+@pytest.fixture
+def surveyed(monkeypatch):
+    """Lab 03 with a survey case, and the kernels that were run in it. `transpose_tiled` is the fastest."""
+    module, labels = COURSE.module("reference.transpose"), []
+    problem = replace(module.LAB.problem, cases=(*module.LAB.problem.cases, SURVEY))
+    monkeypatch.setattr(module, "LAB", replace(module.LAB, problem=problem, passes=module.LAB.passes[:2]))
+
+    def attempt(self, problem, case, plan):
+        label = plan.launches[0].label
+        labels.extend([label] if case is SURVEY else [])
+        return Trial(case, timing=ms(2.0 if label == "transpose_tiled" else 4.0), on_gpu=True)
+
+    monkeypatch.setattr(GpuBench, "_try", attempt)
+    monkeypatch.setattr(GpuBench, "time_call", lambda *args: ms(2.0))
+    monkeypatch.setattr(GpuBench, "time_peers", lambda *args: {"cuBLAS geam": ms(1.0)})
+    return labels
+
+
+def test_only_the_best_pass_is_run_in_a_survey_case(surveyed):
+    (times,) = bench.bench_lab(COURSE.lab("03"), GPU, print).other_cases
+    assert (times.case, times.ratio, list(times.passes)) == (str(SURVEY), 0.5, ["tile"])
+    assert surveyed == ["transpose_tiled"]
+
+
+def test_a_wrong_result_in_a_survey_case_is_not_recorded(surveyed, monkeypatch):
+    sound = GpuBench._try
+    wrong = Trial(SURVEY, Objection("wrong-result", "dst is wrong."))
+    monkeypatch.setattr(GpuBench, "_try", lambda *args: wrong if args[2] is SURVEY else sound(*args))
+    with pytest.raises(SolutionFails, match="dst is wrong"):
+        bench.bench_lab(COURSE.lab("03"), GPU, print)
