@@ -142,11 +142,17 @@ _Found = tuple[str, str, list[tuple[str, _Entry]]]  # the column's title, its ma
 
 def _as_canvas(lines: list[Line], lab: CourseLab, column: str | None) -> _Found | None:
     top = next((n for n, line in enumerate(lines) if "id" in _values(line)), len(lines))
-    points = next((line for line in lines[top:] if "points possible" in _values(line)), None)
-    if points is None:
+    if top == len(lines):
         return None
-    header, titles = lines[top], [cell.value for cell in lines[top]]
-    key, name = _values(header).index("id"), _values(points).index("points possible")
+    titles, key = [cell.value for cell in lines[top]], _values(lines[top]).index("id")
+    name = _values(lines[top]).index("student") if "student" in _values(lines[top]) else 0
+    # Where its label is translated, the row of points is the one that has figures but no id.
+    unnamed = [line for line in lines[top + 1 :] if key < len(line) and not line[key].value]
+    labelled = [line for line in unnamed if "points possible" in _values(line)]
+    rows = labelled or [line for line in unnamed if any(map(_NUMBER.fullmatch, _values(line)))]
+    if not rows:
+        return None
+    points = rows[0]
     numbered = (
         (re.fullmatch(r"(\d+)(?:[.,]0+)?", line[key].value), line) for line in lines[top:] if key < len(line)
     )
@@ -194,13 +200,16 @@ def _as_moodle(lines: list[Line], column: str | None) -> _Found | None:
         if len(values := {line[n].value if n < len(line) else "" for _, line in students}) == 1
         and _NUMBER.fullmatch(values.pop())
     ]
-    if not constant:
+    most = known.index("maximum grade") if "maximum grade" in known else max(constant, default=None)
+    if most is None:
         return None
-    most = known.index("maximum grade") if "maximum grade" in known else constant[-1]
+    if most not in constant:
+        found = dict.fromkeys(f"“{_entry(line, key, most).place.value}”" for _, line in students)
+        raise UsageError(
+            f"{titles[most]} must be one plain number in every row, but holds {', '.join(found)}."
+        )
     place = known.index("grade") if "grade" in known else most - 1
     place = _named(titles, column, range(len(titles))) if column else place
-    if most not in constant:
-        return None
     entries = [(identity, _entry(line, min(key + 1, len(line) - 1), place)) for identity, line in students]
     if not all(re.fullmatch(r"[\d.,-]*", entry.place.value) for _, entry in entries):
         raise UsageError(

@@ -55,9 +55,11 @@ class Court:
         trials = list(emulator_trials(problem, traced, self.docket.seed))
         if not self.docket.use_gpu or trials[-1].objection:
             return Judged(judge(self._definition, step, trials))
+        from kernellab.judge.assess import judge_with_gpu  # loads CuPy
+
         most_scratch = require_gpu("--gpu").memory_bytes // 2
         traced = checked_plans(delivery.on_gpu, _buffers(problem, problem.cases_for(*GPU_USES)), most_scratch)
-        verdict = judge(self._definition, step, [*trials, *self._bench.trials(problem, traced)])
+        verdict = judge_with_gpu(self._definition, step, trials, traced, self._bench)
         timed = [verdict.timings.get(case.name) for case in problem.cases_for("time")[:1]]
         if step.problem or not (timed and timed[0] and self._yardstick_ms):
             return Judged(verdict)

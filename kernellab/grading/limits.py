@@ -38,6 +38,6 @@ JUDGE_LIMITS = Limits(seconds=300, memory_bytes=12_288 * MB)
 
 
 def clipped(text: str, most: int = MOST_TEXT) -> str:
-    """Text that is short enough to show, and can be encoded."""
-    shown = text[:most].encode(errors="replace").decode()
+    """Text that is short enough to show, and can be written to any file."""
+    shown = text[:most].encode(errors="replace").decode().replace("\0", "\ufffd")
     return shown if len(text) <= most else f"{shown}… ({len(text) - most:,} more characters)"

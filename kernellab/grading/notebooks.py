@@ -38,7 +38,7 @@ def parse_notebook(content: bytes) -> Notebook:
     cells = _cells_of(_json_of(content))
     code = {}
     for number, cell in enumerate(cells, 1):
-        if isinstance(cell, dict) and cell.get("cell_type") == "code":
+        if _is_code(cell, number):
             source = _text_of(cell.get("source", cell.get("input")), number)
             if source.strip():
                 code[number] = _WRAPPER.sub(r"\1# ", source)
@@ -84,6 +84,15 @@ def _cells_of(notebook: object) -> list:
         case {"cells": list(cells)} | {"worksheets": [{"cells": list(cells)}, *_]}:
             return cells
     raise Unreadable("is JSON, but not a Jupyter notebook")
+
+
+def _is_code(cell: object, number: int) -> bool:
+    match cell:
+        case {"cell_type": "markdown" | "raw" | "heading"}:
+            return False
+        case {"cell_type": "code"} | {"outputs": _}:
+            return True
+    raise Unreadable(f"is damaged: cell {number} is neither code nor text")
 
 
 def _text_of(source: object, number: int) -> str:

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import kernellab
-from kernellab.course.loading import CourseLab
+from kernellab.course.loading import CourseLab, built_in_course
 from kernellab.grading.limits import Limits
 
 _COMPILERS = ("numpy", "numba", "numba-cuda", "llvmlite", "cuda-toolkit", "nvidia-cuda-nvrtc", "nvidia-nvvm")
@@ -69,7 +69,8 @@ def make_job(
         for name, content in files.items()
         if (str(folder / name) in loaded if name.endswith(".py") else not name.startswith("recorded/"))
     ]
-    paths = tuple(str(path.resolve()) for path in (lab.course.root, Path.cwd(), Path.home(), *private))
+    courses = [c.root / part for c in (lab.course, built_in_course()) for part in ("", "labs", "kernels")]
+    paths = tuple(str(path.resolve()) for path in (*courses, Path.cwd(), Path.home(), *private))
     return Job(
         lab.id, exercises, questions, seed, limits, use_gpu, engine_digest(), _digest(used), files, paths
     )

@@ -12,6 +12,11 @@ import pytest
 
 from examples.make_sample_class import FOLDER, GRADEBOOK, sample_files
 from kernellab.course.loading import built_in_course
+from kernellab.grading.assessment import assess
+from kernellab.grading.limits import Limits
+from kernellab.grading.marks import make_scheme
+from kernellab.grading.notebooks import parse_notebook
+from kernellab.grading.task import Task, make_job
 from tests.grading.support import LAB, SOLVED, Marks, graded, lab_notebook, quick_notebook, write_files
 
 pytestmark = pytest.mark.slow
@@ -81,11 +86,22 @@ def test_the_sample_class_from_download_to_upload(command, tmp_path):
     assert "holds the marks of 03" in command("grade", FOLDER, "--lab", "02", "--out", tmp_path).stderr
 
 
-@pytest.mark.parametrize("lab", built_in_course().labs(), ids=lambda lab: lab.id)
-def test_every_labs_solution_earns_full_marks(command, lab, tmp_path):
-    (row,) = graded(command, lab.notebook(solution=True), tmp_path, lab=lab.id).rows.values()
+def test_one_notebook_as_in_a_gradescope_autograder(command, tmp_path):
+    lab = built_in_course().lab("02")
+    (row,) = graded(command, lab.notebook(solution=True), tmp_path, lab="02").rows.values()
     assert (row["status"], row["score"], row["notes"]) == ("graded", row["max_score"], "")
     assert json.loads((tmp_path / "results.json").read_text())["score"] == float(row["max_score"])
+
+
+@pytest.mark.parametrize("lab", built_in_course().labs(), ids=lambda lab: lab.id)
+def test_every_labs_solution_runs_cleanly_in_the_sandbox(lab):
+    """Every cell is run. To save time, only the last marked exercises are judged."""
+    names = tuple(make_scheme(lab.definition, (), 0.5).weights)[-2 if lab.definition.test_designs else -1 :]
+    cells = parse_notebook(lab.notebook(solution=True).read_bytes()).cells
+    assessment = assess(Task(make_job(lab, names, 5, Limits(), False, []), cells))
+    assert [found.verdict.status for found in assessment.judged.values()] == ["passed"] * len(names)
+    assert not assessment.incidents
+    assert all(assessment.written[name] for name in lab.definition.questions)
 
 
 def test_after_ctrl_c_or_a_kill_only_what_is_missing_or_changed_is_graded(command, tmp_path):

@@ -62,6 +62,7 @@ CLASS = {
         f"for _ in range(200):\n    print('x' * 2**20)\ndisplay('y' * 2**26)\n{PAD}",
         f"def broken(:\n{SWIZZLE}",
         "exit()",
+        "raise ValueError('\\0\\ud800' * 10**6)",
         f"!pip install nothing\n%pip install nothing\nname = input('Name?')\nprint(name)\n{COARSEN}",
         f"%%time\n{VECTORIZE}",
         f"lab.write('padding', {MARKUP!r})",
@@ -147,7 +148,7 @@ def test_what_grading_leaves_out_is_not_blamed_on_the_student(marks):
 def test_students_text_stays_text(marks):
     pages = [path.read_text(encoding="utf-8") for path in marks.folder.rglob("*.html")]
     assert len(pages) == len(CLASS) + 1
-    assert not any(MARKUP in page for page in pages)
+    assert not any(MARKUP in page or "\0" in page or len(page) > 200_000 for page in pages)
     assert '<div class="written" dir="auto">&lt;script&gt;' in marks.page("errors")
 
 

@@ -53,10 +53,11 @@ def filled(tmp_path, content, column=None, rows=ROWS):
         (CANVAS.replace("\n", "\r\n"), "14.00"),
         (CANVAS.replace(",", ";").replace(".00", ",00"), "14,00"),
         ("sep=\t\n" + CANVAS.replace(",", "\t"), "14.00"),
+        (CANVAS.replace("Points Possible", "Puntos posibles"), "14.00"),
         (MOODLE, "70.00"),
         (GERMAN, '"7,00"'),
     ],
-    ids=["canvas", "crlf", "semicolons", "tabs", "moodle", "german"],
+    ids=["canvas", "crlf", "semicolons", "tabs", "spanish", "moodle", "german"],
 )
 def test_only_the_mark_changes(tmp_path, form, mark, encoding):
     result = filled(tmp_path, form.format("").encode(encoding))
@@ -83,6 +84,7 @@ def test_two_claims_to_one_id_fill_nothing(tmp_path):
         (GRADEBOOK, "Lab 04", "no columns are called"),
         (GRADEBOOK, "Current Score", "points possible"),
         (GRADEBOOK.replace("10.00,(", '"1,000",('), None, "plain number"),
+        (MOODLE.format("").replace("100.00", "N/A", 1), None, "Maximum Grade must be .* “N/A”"),
         ("name,mark\na,1\n", None, "neither"),
         ("", None, "neither"),
         (b"PK\x03\x04", None, "workbook"),
