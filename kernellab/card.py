@@ -1,6 +1,10 @@
 """A card: what host code may know of it, and how fast it was measured to be."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+# What does a problem's FLOPs: ordinary FMAs, or the tensor cores through one warp's instruction.
+Arithmetic = Literal["float32", "mma.sync"]
 
 
 @dataclass(frozen=True)
@@ -38,3 +42,9 @@ class Ceilings:
     dram_gb_per_s: float  # a large copy, bytes read plus bytes written
     on_chip_gb_per_s: float  # shared memory, which is the same hardware as the L1 cache
     fp32_gflop_per_s: float
+    # mma.sync on float16, with float32 sums. From sm_90 on, other instructions get more from the tensor cores.
+    mma_gflop_per_s: float | None = None
+
+    def gflop_per_s(self, arithmetic: Arithmetic) -> float | None:
+        """None if the card lacks it, or it was not measured."""
+        return {"float32": self.fp32_gflop_per_s, "mma.sync": self.mma_gflop_per_s}[arithmetic]

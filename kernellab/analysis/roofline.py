@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kernellab.analysis.standing import Standing
-from kernellab.card import Ceilings
+from kernellab.card import Arithmetic, Ceilings
 from kernellab.course import Definition, Problem
 from kernellab.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, Counters
 from kernellab.judge.results import Results
@@ -30,6 +30,7 @@ class Roofline:
     points: tuple[Point, ...]
     measured: bool
     gpu: str
+    arithmetic: Arithmetic = "float32"
 
     @property
     def dram_roof(self) -> float:
@@ -53,7 +54,7 @@ def roofline_of(definition: Definition, results: Results, standing: Standing) ->
     problem, ceilings = definition.problem, standing.ceilings
     work = problem.work(standing.case)
     dram_intensity = work / problem.compulsory_bytes(standing.case)
-    compute_roof = ceilings.fp32_gflop_per_s if problem.flops else None
+    compute_roof = problem.compute_roof(ceilings)
     flat_roof = min(dram_intensity * ceilings.dram_gb_per_s, compute_roof or float("inf"))
     points = []
     for number, step in enumerate(definition.ladder):
@@ -79,4 +80,5 @@ def roofline_of(definition: Definition, results: Results, standing: Standing) ->
         tuple(points),
         standing.measured,
         standing.gpu,
+        problem.arithmetic,
     )

@@ -85,7 +85,7 @@ def standing_of(lab: CourseLab, results: Results) -> Standing | None:
     return Standing(
         False,
         record.gpu,
-        record.ceilings,
+        own.ceilings or record.ceilings,
         case,
         target,
         own.passes,

@@ -1,5 +1,6 @@
 """kernellab bench"""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -51,7 +52,7 @@ def bench(
         if not problem.cases_for("time"):
             say(f"{lab.id} has no timed case.")
             continue
-        records[lab.id] = times = bench_lab(lab, gpu, partial(say, error=True))
+        records[lab.id] = times = replace(bench_lab(lab, gpu, partial(say, error=True)), ceilings=ceilings)
         case, target = problem.cases_for("time")[0], problem.spec.target
         standing = Standing(True, gpu.card.name, ceilings, case, target, times.passes, times.peers, {})
         say(f"{lab.id}\n{panel_text(speed_panel(problem, standing))}\n")

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
+from kernellab.card import Arithmetic, Ceilings
 from kernellab.course.spec import Array, Scalar, Spec
+from kernellab.errors import UsageError
 from kernellab.plan import Buffer
 
 # "check" and "count" cases run on the emulator, and criteria are read from the counts of a "count" case.
@@ -53,6 +55,13 @@ class Problem:
     elements: Callable[..., int]  # elements(**case.values): the size that metrics are divided by
     flops: Callable[..., int] | None = None  # without it, work is counted in elements
     peers: tuple[Peer, ...] = ()
+    arithmetic: Arithmetic = "float32"  # whose ceiling is the flat roof over the FLOPs
+
+    def __post_init__(self) -> None:
+        if self.arithmetic not in get_args(Arithmetic):
+            raise UsageError(
+                f"A Problem's arithmetic is one of {get_args(Arithmetic)}, not {self.arithmetic!r}."
+            )
 
     def cases_for(self, *uses: Use) -> list[Case]:
         return [case for case in self.cases if case.use in uses]
@@ -81,6 +90,10 @@ class Problem:
 
     def work(self, case: Case) -> int:
         return (self.flops or self.elements)(**case.values)
+
+    def compute_roof(self, ceilings: Ceilings) -> float | None:
+        """In GFLOP/s. None if the problem counts no FLOPs, or the ceiling is not known."""
+        return ceilings.gflop_per_s(self.arithmetic) if self.flops else None
 
     @property
     def work_unit(self) -> str:

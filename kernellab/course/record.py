@@ -35,6 +35,7 @@ class LabRecord(CaseTimes):
     # Each pass's work per byte moved on the chip, as the emulator counted it.
     on_chip_intensities: Mapping[str, float] = field(default_factory=dict)
     source_hashes: Mapping[str, str] = field(default_factory=dict)
+    ceilings: Ceilings | None = None  # as measured in this lab's run; without them, the file's apply
     date: str = ""
     versions: Mapping[str, str] = field(default_factory=dict)
 

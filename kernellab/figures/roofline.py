@@ -53,7 +53,7 @@ def draw_roofline(roofline: Roofline) -> Figure:
         ),
     ]
     if roofline.compute_roof:
-        label = f"float32 roof, {roofline.compute_roof:,.0f} GFLOP/s"
+        label = f"{roofline.arithmetic} roof, {roofline.compute_roof:,.0f} GFLOP/s"
         legend.append(Line2D([], [], color=GREY, linewidth=2, label=label))
     if bounds and not roofline.measured:
         _plot(dram, [(at, y, n) for _, y, n in bounds], _HOLLOW, above=True)

@@ -139,7 +139,7 @@ def _roofline(definition: Definition, profile: Profile, recorded: bool) -> Itera
         )
         rate, intensity = found.work / large.total(DURATION), found.work / on_chip if on_chip else None
         points[found.name] = Point(names.index(found.name), found.name, None, None, rate, intensity)
-    compute_roof = ceilings.fp32_gflop_per_s if problem.flops else None
+    compute_roof = problem.compute_roof(ceilings)
     intensity = first.work / first.compulsory_bytes
     roofline = Roofline(
         problem.work_unit,
@@ -149,9 +149,10 @@ def _roofline(definition: Definition, profile: Profile, recorded: bool) -> Itera
         tuple(points.values()),
         not recorded,
         str(profile.gpu),
+        problem.arithmetic,
     )
     roof = min(roofline.dram_roof, compute_roof or roofline.dram_roof)
-    label = f"speed, against the {'DRAM' if roof == roofline.dram_roof else 'float32'} roof"
+    label = f"speed, against the {'DRAM' if roof == roofline.dram_roof else problem.arithmetic} roof"
     panel = Panel(
         "2. Where is it on the roofline?",
         lead=("The bytes moved on the chip are the card's own count here, and not the emulator's.",),

@@ -105,14 +105,22 @@ def floor_panel(problem: Problem, standing: Standing, results: Results) -> Panel
     """The two figures that bound any kernel's time, beside the learner's predictions of them."""
     ceilings, case = standing.ceilings, standing.case
     limits = {"bytes": ("compulsory bytes", problem.compulsory_bytes(case), ceilings.dram_gb_per_s, "GB/s")}
-    if problem.flops:
-        limits["flops"] = ("FLOPs", problem.work(case), ceilings.fp32_gflop_per_s, "GFLOP/s")
+    through = "" if problem.arithmetic == "float32" else f" through {problem.arithmetic}"
+    if roof := problem.compute_roof(ceilings):
+        limits["flops"] = (f"FLOPs{through}", problem.work(case), roof, "GFLOP/s")
     rows, floors = [], {}
     for key, (label, amount, rate, unit) in limits.items():
         floors[key] = amount / rate / 1e6
         predicted = number(results.predictions[key]) if key in results.predictions else ""
         rows.append((label, predicted, f"{amount:,}", f"{rate:,.0f} {unit}", f"{number(floors[key])} ms"))
     binding = max(floors, key=floors.__getitem__)
+    least = f"will be much faster than {number(floors[binding])} ms."
+    if binding == "flops":
+        note = f"No kernel{through and ' that works' + through} {least} The limit is arithmetic."
+    elif problem.flops and not roof:
+        note = f"No kernel {least} That is for memory alone: no {problem.arithmetic} ceiling is known for this card."
+    else:
+        note = f"No kernel {least} The limit is memory."
     origin = "measured on this" if standing.measured else "recorded on an"
     return Panel(
         "The floor",
@@ -120,10 +128,7 @@ def floor_panel(problem: Problem, standing: Standing, results: Results) -> Panel
         table=Table(
             ("", "you predicted", "needed", "ceiling", "time at that rate"), tuple(rows)
         ).without_empty_columns(),
-        notes=(
-            f"No kernel will be much faster than {number(floors[binding])} ms. "
-            f"The limit is {'memory' if binding == 'bytes' else 'arithmetic'}.",
-        ),
+        notes=(note,),
     )
 
 
