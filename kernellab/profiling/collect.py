@@ -21,6 +21,10 @@ from kernellab.profiling.subjects import Subject, large_case
 from kernellab.profiling.tools import ToolUnavailable, tool_version
 from kernellab.profiling.workbench import NO_TOOL, Workbench
 
+# FLOPs or elements in one case. racecheck replays every shared access on the CPU, and a matrix product
+# that is small for the emulator keeps it busy for a long time.
+MOST_RACECHECK_WORK = 2**22
+
 
 def collect(
     lab: CourseLab,
@@ -101,6 +105,13 @@ def _describe(cases: Sequence[Case]) -> str:
     return f"the case {cases[0]}" if len(cases) == 1 else f"{len(cases)} small cases"
 
 
+def _affordable(tasks: Sequence[Task], problem: Problem, cases: Sequence[Case]) -> list[Task]:
+    """The tasks for racecheck: never none."""
+    work = [problem.work(case) for case in cases]
+    most = max(MOST_RACECHECK_WORK, min(work))
+    return [task for task, amount in zip(tasks, work, strict=True) if amount <= most]
+
+
 def _check(
     bench: Workbench,
     subjects: Sequence[Subject],
@@ -125,6 +136,8 @@ def _check(
                 name: bench.run_unwatched(own[-1], problems[name], cases[name][-1])
                 for name, own in group.items()
             }
+        if tool == "racecheck":
+            group = {name: _affordable(own, problems[name], cases[name]) for name, own in group.items()}
         return sanitize(bench, tool, group)
 
     with ThreadPoolExecutor(max(2, os.cpu_count() or 1)) as pool:

@@ -126,6 +126,24 @@ def test_clean_passes_share_one_run_of_each_tool_on_every_small_case(machine, pr
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
+def test_labs_are_swept_in_processes_of_their_own(machine, profile, monkeypatch):
+    machine.install("compute-sanitizer")
+    monkeypatch.setenv("PATH", str(machine.folder))
+    status, said = profile("05", "02", "--solution", "--pass", "naive", "--sanitizers-only")
+    assert (status, "2 of 2 answers are clean" in said) == (0, True)
+    assert said.index("05_debugging") < said.index("02_coalescing")
+
+
+@pytest.mark.parametrize(("most", "cases"), [(10_000, ["one element", "primes"]), (0, ["one element"])])
+def test_racecheck_alone_is_spared_heavy_cases(machine, profile, monkeypatch, most, cases):
+    machine.install("compute-sanitizer")
+    monkeypatch.setattr("kernellab.profiling.collect.MOST_RACECHECK_WORK", most)
+    profile(*NAIVE, "--sanitizers-only")
+    ran = {args[1]: [task["case"] for task in tasks] for args, tasks in machine.calls("compute-sanitizer")}
+    assert ran == {"racecheck": cases, "memcheck": ["one element", "primes", "powers of two"]}
+
+
 def test_a_sweep_that_checked_nothing_does_not_succeed(machine, profile):
     assert profile(*NAIVE, "--sanitizers-only")[0] == 2
     machine.install("compute-sanitizer", "pass")
