@@ -3,6 +3,7 @@
 import numpy as np
 
 from kernellab.emulator import costs, diagnoses, races
+from kernellab.emulator.budget import STEPS_PER_SCATTERED_ACCESS
 from kernellab.emulator.lanes import Array, Group, Lanes, pick, some, spread
 from kernellab.emulator.memory import CARRIERS, Footprint, Piece, Site
 from kernellab.emulator.ptx.layout import NEAR_SPACING, WINDOWS
@@ -159,9 +160,11 @@ def _count(wave: Wave, site: Site, space: str, footprint: Footprint, low: int) -
             if key not in footprint.costs:
                 offsets = footprint.relative + phase if phase else footprint.relative
                 footprint.costs[key] = _cost(site, space, lanes, offsets, width)
-                passes = 2 if lanes.size == lanes.warps else 16 if space == "global" else 40
+                passes = 2 if lanes.size == lanes.warps else 16 if space == "global" else 70
                 wave.budget.charge(passes, lanes.size)
             cost = footprint.costs[key]
+            # Scattered accesses miss the host's caches too.
+            wave.budget.spent += (cost[0] - cost[1]) * STEPS_PER_SCATTERED_ACCESS
         wave.tally.access(site, space, width, lanes, *cost)
 
 

@@ -4,10 +4,11 @@ Work is counted in *steps*, from the instructions run and the threads that ran t
 One step is about a nanosecond of one current core.
 """
 
-WAVE_STEPS = 3_500_000_000  # for the blocks that run together
+WAVE_STEPS = 3_000_000_000  # for the blocks that run together
 PLAN_STEPS = 15_000_000_000
 STEPS_PER_PASS = 1000  # the fixed cost of one NumPy call
 THREADS_PER_STEP = 5
+STEPS_PER_SCATTERED_ACCESS = 25  # for each sector, and each bank conflict
 
 
 class Halt(Exception):

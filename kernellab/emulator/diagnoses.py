@@ -82,7 +82,7 @@ def out_of_bounds(wave: "Wave", region: Region, site: Site, thread: int, offset:
     else:
         hint = "Is the array large enough for every index that the block uses?"
     item = region.item or site.item
-    size = f"{region.size // item:,}" + ("" if region.item else f" of {item} byte{'s' * (item > 1)}")
+    size = f"{region.size // item:,}" + ("" if region.item else f" elements of {item} byte{'s' * (item > 1)}")
     message = (
         f"Out of bounds on {_array(region)}: {does} {_element(region, site, offset)}{at(site.line)}, "
         f"but the array has {size}. {hint}"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.instructions import Op
@@ -124,7 +125,8 @@ def mark_wait_loops(segments: Sequence[Segment], everything: Sequence[Op], defin
                 if op.site and op.address:
                     op.site.strong = op.polls = True
                     flags.add(definitions.formula(op.address))
-        latch.waits = any(op.polls for op in tested)
+        # The result of a call that was not inlined comes back through local memory.
+        latch.waits = any(op.polls or (op.site and op.site.space == "local") for op in tested)
         has_state = any(register in latch.live_in for op in ops for register in op.writes)
         has_effects = any(site.operation == "store" for site in accesses) or any(op.barrier for op in ops)
         reads_clock = any(
@@ -163,6 +165,18 @@ def unmark_idle_volatiles(segments: Sequence[Segment], ops: Sequence[Op], defini
     for op in volatiles:
         if op.site and (op in updated or (op.site.space == "shared" and polled.isdisjoint((None, "shared")))):
             op.site.strong = False
+
+
+def swap_loops(segments: Sequence[Segment]) -> list[Literal["retries", "waits"] | None]:
+    """For each wait loop: whether it retries a compare-and-swap with what it found, waits on one, or has none."""
+    kinds: list[Literal["retries", "waits"] | None] = []
+    for latch in (segment for segment in segments if segment.waits):
+        ops = [op for segment in latch.loop for op in segment.ops]
+        written = {register for op in ops for register in op.writes}
+        expected = [op.statement.operands[2] for op in ops if op.site and "cas" in op.statement.modifiers]
+        retries = any(isinstance(value, Register) and value.index in written for value in expected)
+        kinds.append("retries" if retries else "waits" if expected else None)
+    return kinds
 
 
 def parameters_stored_through(ops: Sequence[Op], definitions: Definitions) -> frozenset[int] | None:

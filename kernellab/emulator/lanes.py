@@ -141,7 +141,7 @@ class Lanes:
         order = np.argsort(teams, kind="stable")
         starts = run_starts(teams[order])
         pooled = combine.reduceat(spread(value, self.size)[order], np.flatnonzero(starts), dtype=value.dtype)
-        result = np.empty((self.size, *value.shape[1:]), value.dtype)
+        result = np.empty(self.size, value.dtype)
         result[order] = pooled[np.cumsum(starts) - 1]
         return result
 

@@ -16,6 +16,7 @@ from kernellab.plan import Launch
 
 WAVE_THREADS = 1 << 15  # enough to hide NumPy's cost for each call, few enough to stay in the caches
 CARD_THREADS = EMULATED_CARD.sm_count * EMULATED_CARD.max_threads_per_sm
+RETRYING_THREADS = 1024
 WAVE_BYTES = 1 << 28
 MAX_RESIDENT_BYTES = 1 << 31
 MAX_RESIDENT_THREADS = 1 << 19
@@ -82,7 +83,10 @@ def _blocks_per_wave(launch: Launch, program: Program) -> int:
     if program.syncs_grid:
         return math.prod(launch.grid)
     # Each round of a contended compare-and-swap has one winner, so its cost grows with the square.
-    threads = CARD_THREADS if program.retries_swaps else WAVE_THREADS
+    # Blocks that only retry wait for no one, and need not be resident together.
+    threads = CARD_THREADS if any(program.swap_loops) else WAVE_THREADS
+    if program.swap_loops == {"retries"}:
+        threads = RETRYING_THREADS
     return max(min(threads // math.prod(launch.block), WAVE_BYTES // _block_bytes(launch, program)), 1)
 
 

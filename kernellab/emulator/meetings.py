@@ -68,7 +68,7 @@ class Barriers:
 
     def release(self) -> Resumed:
         wave, geometry = self.wave, self.wave.geometry
-        wave.budget.charge(80, geometry.size)
+        wave.budget.charge(140, geometry.size)
         threads = np.flatnonzero(self.at >= 0)
         block, number = geometry.block[threads], self.number[threads]
         key = block * (BARRIERS + 1) + number
@@ -155,7 +155,7 @@ class Collectives:
         wave, lanes, collective = self.wave, group.lanes, _collective(segment)
         mask, operands = collective.mask(group), [read(group) for read in collective.sources]
         if not (lanes.whole_warps and len(mask) == 1 and mask[0] == FULL_MASK):
-            wave.budget.charge(60, group.size)
+            wave.budget.charge(60 if len(mask) == 1 else 160, group.size)
             if not some(mask != mask[0]):
                 mask = mask[:1]
             if len(outside := np.flatnonzero(mask & lanes.bit == 0)):

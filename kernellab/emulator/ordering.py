@@ -12,6 +12,7 @@ from kernellab.emulator.lanes import Array, Geometry, Lanes, some
 from kernellab.emulator.memory import Site
 from kernellab.evidence import WARP_SIZE
 
+MAX_LANE_BARRIERS = 32
 TICK_SHIFT = 32
 THREAD_MASK = (1 << TICK_SHIFT) - 1
 
@@ -42,6 +43,7 @@ class Ordering:
     def __init__(self, has_handoffs: bool) -> None:
         self.has_handoffs = has_handoffs
         self.sites: list[Site | None] = [None]  # by tick
+        self.has_fenced = False
         self.grid_barrier = 0
         self.first_thread = 0
         self.published = np.zeros(0, np.int32)  # for the threads of finished waves
@@ -60,7 +62,9 @@ class Ordering:
         self.barrier = np.full(geometry.blocks, self.now, np.int64)
         self.horizon = self.now  # every running block has passed a barrier since this tick
         self.warp_barrier = np.zeros(geometry.warps, np.int64)
-        self.lane_barrier: Array | None = None  # [thread, lane], once part of a warp has synchronized
+        # Barriers of parts of warps, as a tick and each thread's mask. Older accesses pass for ordered.
+        self.lane_barriers: list[tuple[int, Array]] = []
+        self.forgotten = 0
         self.exchanged = np.zeros(geometry.size, np.int64)  # the last warp-wide operation of any kind
         if self.has_handoffs:
             self.acquired = np.zeros(geometry.size, np.int64)
@@ -100,20 +104,35 @@ class Ordering:
         if masks is None:
             self.warp_barrier[lanes.warp] = self.now
             return
-        if self.lane_barrier is None:
-            self.lane_barrier = np.zeros((self.geometry.size, WARP_SIZE), np.int32)
-        known = self.lane_barrier[lanes.threads]
-        known[np.arange(lanes.size), lanes.lane] = self.now
-        self.lane_barrier[lanes.threads] = lanes.across_team(masks, np.maximum, known)
+        partners = np.zeros(self.geometry.size + WARP_SIZE, np.uint32)
+        partners[lanes.threads] = masks
+        self.lane_barriers.append((self.now, partners))
+        if len(self.lane_barriers) > MAX_LANE_BARRIERS:
+            self.forgotten = self.lane_barriers.pop(0)[0]
+
+    def _have_met(self, threads: Array, peers: Array, ticks: Array) -> Array:
+        """Whether barriers of parts of a warp lead from each peer, after its tick, to the thread."""
+        lane, lanes = self.geometry.lane, np.arange(WARP_SIZE)
+        met, heard_from = ticks <= self.forgotten, 1 << lane[threads]
+        for tick, partners in reversed(self.lane_barriers):
+            recent = ticks <= tick
+            met |= recent & (partners[threads] >> lane[peers] & 1 != 0)
+            if not len(left := np.flatnonzero(recent & ~met)):
+                break
+            of_warp = partners[(threads - lane[threads])[left, None] + lanes]
+            heard_from[left] |= np.bitwise_or.reduce(of_warp * (heard_from[left, None] >> lanes & 1), axis=1)
+            met[left] = heard_from[left] >> lane[peers[left]] & 1 != 0
+        return met
 
     def fence(self, lanes: Lanes, device_wide: bool) -> None:
+        self.has_fenced = True
         self.fenced_in_block.extend(lanes, self.now, self)
         if device_wide:
             self.fenced.extend(lanes, self.now, self)
 
     def signal(self, lanes: Lanes) -> None:
         """A strong write, which passes on whatever was fenced before it."""
-        if self.has_handoffs:
+        if self.has_fenced:
             self.signalled.extend(lanes, self.fenced_in_block.of(lanes.threads), self)
 
     def acquire(self, threads: Array, tick: Array | int) -> None:
@@ -148,11 +167,12 @@ class Ordering:
         if ordered.all():
             return where[:0]
         in_warp = self.warp_barrier[warp]
-        if self.lane_barrier is not None:
-            in_warp = np.maximum(in_warp, self.lane_barrier[threads, geometry.lane[peers]])
         if were_reads:
             in_warp = np.maximum(in_warp, np.minimum(self.exchanged[threads], self.exchanged[peers]))
-        ordered |= same_block & (geometry.warp[peers] == warp) & (ticks <= in_warp)
+        same_warp = same_block & (geometry.warp[peers] == warp)
+        ordered |= same_warp & (ticks <= in_warp)
+        if self.lane_barriers and some(left := same_warp & ~ordered):
+            ordered[left] = self._have_met(threads[left], peers[left], ticks[left])
         if self.has_handoffs:
             fenced = np.where(same_block, self.fenced_in_block.of(peers), self.fenced.of(peers))
             published = np.minimum(fenced, self.signalled.of(peers))

@@ -29,7 +29,7 @@ class Program:
     has_handoffs: bool
     syncs_grid: bool
     uses_reserved_shared: bool
-    retries_swaps: bool  # whether it has a compare-and-swap loop
+    swap_loops: frozenset[str | None]  # see idioms.swap_loops
     stored_through: frozenset[int] | None
     live_registers: int  # about the most that hold a value at once
 
@@ -105,13 +105,7 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
         has_handoffs=any(op.fences or (op.polls and op.statement.opcode == "atom") for op in ops),
         syncs_grid=finds_workspace or any(op.barrier and op.barrier.number is None for op in ops),
         uses_reserved_shared=any(Special("%reserved_smem_offset_1") in op.statement.operands for op in ops),
-        retries_swaps=any(
-            "cas" in op.statement.modifiers
-            for s in segments
-            if s.waits
-            for inner in s.loop
-            for op in inner.ops
-        ),
+        swap_loops=frozenset(idioms.swap_loops(segments)),
         stored_through=idioms.parameters_stored_through(ops, definitions),
         live_registers=len(frozenset().union(*(s.kept for s in segments)))
         + max(len(s.writes) for s in segments),

@@ -130,7 +130,7 @@ def track(wave: "Wave", site: Site, piece: Piece, payload: Array | None = None) 
         )
     agreed: list[Array] = []
     for trail in rivals:
-        if trail.may_touch(piece, since):
+        if trail.may_touch(piece, since) and wave.report.wants("race", site.line):
             agreed += _check(wave, site, piece, history, trail, since, payload)
     own.note(piece, tick, since)
     if own is history.writes and payload is not None:
@@ -211,7 +211,7 @@ def _write(
     lost = np.flatnonzero(winners != stamps)
     if not len(lost):
         return []
-    if len(payload) > 1:
+    if len(payload) > 1 and wave.report.wants("race", site.line):
         wave.budget.charge(80, len(cells))
         values, each = _by_cell(payload, piece, history), piece.width // history.cell
         rivals = np.searchsorted(stamps, winners[lost]) + lost % each
@@ -223,7 +223,7 @@ def _write(
 
 def _hand_off(wave: "Wave", site: Site, piece: Piece, history: History) -> None:
     lanes, order = piece.footprint.lanes, wave.order
-    wave.budget.charge(30, lanes.size)
+    wave.budget.charge(30 if order.has_fenced else 6, lanes.size)
     if site.operation != "load":
         order.signal(lanes)
         if site.operation == "atomic" and site.result_used:

@@ -17,6 +17,8 @@ class Report:
         self.dropped_a_store = False
 
     def wants(self, kind: FindingKind, line: SourceLine | None) -> bool:
+        if not self.findings:
+            return True
         of_kind = sum(key[0] == kind for key in self.findings)
         return (kind, line) not in self.findings and of_kind < MAX_FINDINGS_OF_A_KIND
 

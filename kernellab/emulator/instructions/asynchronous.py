@@ -77,7 +77,7 @@ def _start(d: Decoder) -> Op:
     def run(group: Group) -> None:
         wave = group.wave
         if through_l1:
-            wave.budget.charge(40, group.size)
+            wave.budget.charge(150, group.size)
             wave.tally.surcharge(
                 writing, "shared", costs.source_surplus(group.lanes, to(group), of(group), width)
             )

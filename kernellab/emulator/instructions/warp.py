@@ -56,7 +56,7 @@ def barrier(d: Decoder) -> Op:
 
 def _sync_warp(group: Group, mask: Array) -> Sequence[Array]:
     whole = len(mask) == 1 and mask[0] == FULL_MASK
-    group.wave.budget.charge(0 if whole else 400, group.size)
+    group.wave.budget.charge(0 if whole else 30, group.size)
     group.wave.order.pass_warp_barrier(group.lanes, None if whole else mask)
     return ()
 
