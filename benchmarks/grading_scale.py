@@ -118,7 +118,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, deserved = Path(name), {}
         with zipfile.ZipFile(folder / "class.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-            for number in range(options.size):
+            for number in range(1, options.size + 1):
                 text, deserved[str(number)] = submission(number)
                 archive.writestr(f"sample{number}_{number}_{9000 + number}_03_transpose.ipynb", text)
         seconds, memory = grade(folder / "class.zip", folder / "marks", options.jobs)
@@ -128,7 +128,9 @@ def main() -> None:
             from_json(Assessment, path.read_bytes(), "A result") for path in folder.glob("marks/results/*")
         ]
         with ThreadPoolExecutor(options.jobs) as pool:
-            plain = list(pool.map(lambda number: papermill_seconds(number, folder), range(options.baseline)))
+            plain = list(
+                pool.map(lambda number: papermill_seconds(number, folder), range(1, options.baseline + 1))
+            )
     grader = peaks([own for own, _ in memory])
     goals = {
         "every mark is right": right == options.size == len(each),
