@@ -1,5 +1,6 @@
 """Run a plan's steps in order, over the caller's arrays."""
 
+import struct
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -147,7 +148,10 @@ class _Device:
 
     def launch(self, launch: Launch) -> None:
         program = self.program(launch)
-        parameters = parameter_bytes(launch, lambda name: self.buffer(name).base)
+        try:
+            parameters = parameter_bytes(launch, lambda name: self.buffer(name).base)
+        except (ValueError, TypeError, struct.error) as error:
+            raise InvalidPlan(f"The launch of `{launch.label}` has a malformed argument: {error}") from None
         if findings := refusals(launch, program, parameters):
             self.report.refuse(findings)
             raise Halt

@@ -152,6 +152,10 @@ REFUSED = {
     "a missing label": (entry("bra nowhere;"), "not declared"),
     "too few operands": (entry(".reg .b32 r; add.s32 r, r;"), "takes 3 operands"),
     "a register of the wrong size": (entry(".reg .b16 r; add.s32 r, r, r;"), "wrong size"),
+    "a stray parameter": (
+        HEAD + ".param .b32 s; .entry k(.param .u64 p) { ld.param.u64 p, [s]; }",
+        "no function",
+    ),
     "32-bit addresses": (".version 8.0\n.address_size 32\n", "64-bit"),
     "too long": (" " * (parser.MAX_CHARACTERS + 1), "too large"),
     "a number of a million digits": (entry(f".reg .b32 r; mov.b32 r, {'9' * 10**6};"), "expected a number"),

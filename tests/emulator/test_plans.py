@@ -104,6 +104,11 @@ def test_a_plan_that_names_what_it_lacks_is_invalid(steps):
         copying(*steps)
 
 
+def test_a_malformed_argument_is_invalid():
+    with pytest.raises(InvalidPlan, match="malformed argument"):
+        copying(replace(harness.ptx_launch("ab"), arguments=(Value("not hex"),)))
+
+
 def test_an_array_of_the_wrong_size_is_invalid():
     with pytest.raises(InvalidPlan, match="128 bytes"):
         copying("ab", b=np.zeros(31, np.int32))

@@ -125,6 +125,8 @@ class Symbols:
         if id(variable) not in self.placed:
             if depth > MAX_DEPTH:
                 raise InvalidPlan("The PTX is too large: its initializers form too long a chain.")
+            if variable.space == "param":
+                raise InvalidPlan(f"Malformed PTX: `{variable.name[:60]}` is a parameter of no function.")
             slot = self.global_slots.setdefault(variable.name, len(self.global_slots))
             placed = self.placed[id(variable)] = self.layout.place(variable, slot)
             self.initial[placed.generic] = tuple(
