@@ -10,7 +10,7 @@ from kernellab.judge.answers import Traced, trace_answer
 from kernellab.judge.emulated import emulator_trials
 from kernellab.judge.judging import Trial, judge
 from kernellab.judge.on_gpu import GpuBench
-from kernellab.judge.verdict import Verdict
+from kernellab.judge.verdict import Objection, Verdict
 
 
 def trace_for_emulator(definition: Definition, step: Pass, host: Callable[..., object]) -> Traced:
@@ -22,6 +22,15 @@ def newer_card_needed(message: str) -> str | None:
     """The architecture, such as "sm_80", if the assembler's message says that the card is too old."""
     found = re.search(r"requires \.target (sm_\d+) or higher", message)
     return found[1] if found else None
+
+
+def _lacking(objection: Objection) -> str | None:
+    """What the emulated card has and the real one has not, if that is why the real one refused."""
+    for finding in objection.findings:
+        asked = re.search(r"asks for ([\d,]+) bytes of shared memory", finding.message)
+        if asked and int(asked[1].replace(",", "")) <= EMULATED_CARD.max_shared_bytes_per_block:
+            return f"{asked[1]} bytes of shared memory for a block"
+    return newer_card_needed(objection.message)
 
 
 def assess(
@@ -47,7 +56,7 @@ def judge_with_gpu(
 ) -> Verdict:
     """The verdict on an answer that the emulator found sound, once the card has tried it too."""
     on_gpu = list(gpu.trials(definition.problem_of(step), for_gpu))
-    if (objection := on_gpu[-1].objection) and (needed := newer_card_needed(objection.message)):
+    if (objection := on_gpu[-1].objection) and (needed := _lacking(objection)):
         verdict = judge(definition, step, emulated)
         note = f"It needs {needed}, which this {gpu.card.name} lacks, so only the emulator ran it."
         return replace(verdict, message=f"{verdict.message} {note}")
