@@ -3,19 +3,24 @@
 import json
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from kernellab.authoring.solutions import model_answer
+from kernellab.card import EMULATED_CARD
 from kernellab.course.loading import built_in_course
-from kernellab.grading import verdicts
+from kernellab.grading import judge_process, verdicts
 from kernellab.grading.delivery import Delivery
 from kernellab.grading.judge_process import Court
 from kernellab.grading.limits import Limits
 from kernellab.grading.task import make_job
 from kernellab.grading.verdicts import Docket, judge_answers
+from kernellab.judge.answers import trace_answer
 from kernellab.judge.assess import trace_for_emulator
+from kernellab.judge.judging import Trial
 from kernellab.judge.suites import collect_suite
+from kernellab.judge.verdict import Objection
 from kernellab.storage import to_json
 from tests.grading.support import LAB
 
@@ -113,3 +118,21 @@ def test_a_judge_that_dies_costs_only_the_answer_in_hand(honest, monkeypatch):
     assert (judged["tile"].verdict.status, judged["tile"].is_settled) == ("not-judged", False)
     assert "fell over" in judged["tile"].verdict.message
     assert judged["vectorize"].verdict.status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("objection", "status"),
+    [
+        (Objection("wrong-result", "In the large case."), "wrong-result"),
+        (Objection("does-not-compile", "cp.async requires .target sm_80 or higher"), "passed"),
+    ],
+)
+def test_a_card_can_take_marks_away_but_not_by_being_too_old(honest, monkeypatch, objection, status):
+    problem = LAB.definition.problem
+    for_gpu = trace_answer(model_answer(LAB, "vectorize"), problem, problem.cases, EMULATED_CARD)
+    monkeypatch.setattr(judge_process, "require_gpu", lambda _: SimpleNamespace(memory_bytes=2**34))
+    court = Court(Docket(str(LAB.course.root), LAB.id, 0, True, {}))
+    trial = Trial(problem.cases[-1], objection, on_gpu=True)
+    court._bench = SimpleNamespace(card=EMULATED_CARD, trials=lambda *_: [trial])
+    judged = court.hear("vectorize", altered(honest, "on_gpu", json.loads(to_json(for_gpu))))
+    assert (judged.verdict.status, judged.speed_ratio) == (status, None)
