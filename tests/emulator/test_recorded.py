@@ -57,7 +57,6 @@ NOT_MODELLED = {
         ["numba_kernels:halves"],
         [f"generated:generated_{n}" for n in (1, 3, 9, 13, 14, 15, 20, 22, 23, 24, 26, 35, 38, 44)],
     ),
-    "the same, in shared memory": (SHARED, ["generated:generated_10"]),
 }
 
 
