@@ -1,0 +1,402 @@
+# %% [markdown]
+"""
+# Lab 11: Pipelining
+
+**Once a kernel moves no more data than it must, how do you stop it waiting for them?**
+
+This lab continues lab 10, and starts from its last kernel, so finish that one first. It also uses the banks and wavefronts of lab 03. Allow about three hours.
+
+Lab 10 gained by factors, by loading less. What is left comes a few percent at a time, by keeping the arithmetic busy while the loads are on their way. Some of these passes gain little alone and only prepare for the next, and the last choice cannot be reasoned out at all. This is what the end of an optimization is like.
+"""
+
+# %% tags=["parameters"]
+backend = "auto"  # "gpu", "emulator", or "auto" to use a GPU if there is one
+seed = 0  # makes the test inputs
+
+# %% tags=["nbval-ignore-output"]
+from dataclasses import replace
+
+import cupy as cp
+import numpy as np
+
+from kernellab import TODO, Lab, ceil_div, emulate
+from kernellab.course import Array, Spec, Target, Tolerance
+
+lab = Lab("11_pipelining", backend=backend, seed=seed)
+
+# %% [markdown]
+"""
+## The spec
+
+It is the spec of lab 10, with a higher target.
+"""
+
+# %%
+# include: reference/_sgemm.py#spec
+
+# include: reference/pipelining.py#spec
+lab.show_spec(faster)
+
+# %% [markdown]
+"""
+## The reference
+"""
+
+# %%
+# include: reference/_sgemm.py#reference
+
+
+reference(np.array([[1, 2], [3, 4]], np.float32), np.array([[0, 1], [1, 0]], np.float32))
+
+# %% [markdown]
+"""
+## The floor
+
+**Predict** the compulsory bytes and the FLOPs again, for `m = n = k = 4096`. Then compare the floor with the {{ms cuBLAS}} ms that cuBLAS takes on an {{gpu}}. Not even the library does an FMA in every tick.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.predict("bytes", 3 * 4 * 4096**2)
+lab.predict("flops", 2 * 4096**3)
+lab.show_floor()
+
+# %% [markdown]
+"""
+## The starting kernel
+
+Read this one slowly, because each pass changes only a few of its lines. `load` fills the tiles, `multiply` adds their outer products to the thread's sums, and the kernel calls the two in turn.
+
+One detail differs from lab 10. The FMAs of the outer product go in a zigzag, so that each shares a factor with the one before it. The SM can keep that factor at hand, and need not read its register again.
+"""
+
+# %%
+# include: kernels/pipelining/0_start.py
+
+# %% [markdown]
+"""
+It runs at {{tflops start}} TFLOP/s, which is {{speedup start / cuBLAS}} of cuBLAS.
+
+## Pass 1: give each warp a tile
+
+The block has a tile and each thread has a tile. But shared memory serves *warps*, and so far a warp's shape is an accident: it is two rows of the block's 16 × 16 threads. The emulator counts line by line, so we can ask what each read costs.
+"""
+
+# %%
+a, b, c = (np.ones((128, 128), np.float32) for _ in range(3))
+run = emulate(matmul_start, 1, 256, a, b, c, *np.int32([128, 128, 128]))
+for line in run.counters.lines:
+    if reads := line.counts.shared_load_requests:
+        print(f"{line.counts.shared_wavefronts / reads:g} wavefronts for each read in: {line.source.strip()}")
+
+# %% [markdown]
+"""
+There are no bank conflicts, and yet a read of `tiles.b` takes 4 wavefronts where a read of `tiles.a` takes 2. Here is the rule for `float4` reads:
+
+- Normally the warp is served 8 lanes at a time, since 8 × 16 bytes fill the 32 banks. That is 4 wavefronts.
+- If the lanes come in pairs that want the same address, it is served 16 lanes at a time. That is 2 wavefronts, so long as each 16 want no more than 8 different `float4`s. The partners must be `lane` and `lane ^ 1` throughout the warp, or else `lane` and `lane ^ 2`.
+
+Lanes with the same `ty` read the same part of `tiles.a`, and lanes with the same `tx` the same part of `tiles.b`. At present every lane's neighbours have its `ty`, and none has its `tx`. So give each warp a compact patch of 4 × 8 threads, its **warp tile**, and number the lanes in it so that each has a partner of both kinds.
+"""
+
+# %%
+lab.picture("warp_tile")
+
+# %% [markdown]
+"""
+For each `p`, a warp makes two reads of each tile, and does 32 × 64 FMAs. Check that this gives the last verdict's 6 wavefronts for every 1,024 FMAs, and **predict** the new figure.
+"""
+
+# %%
+lab.predict("warp_tile", (2 * 2 + 2 * 2) / 2)
+
+# %%
+# include: kernels/pipelining/1_warp_tile.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+Read it off the picture. Lanes 0 and 1 are in the same column, and so are 2 and 3. The column starts again from 0 at lane 16.
+</details>
+<details><summary>Hint 2</summary>
+
+Add `lane / 2 % 8` to `tx`. The row is `lane % 2` in the first half of the warp, and two more in the second.
+</details>
+
+The reads take a third fewer wavefronts, and the time hardly moves: from {{ms start}} ms to {{ms warp_tile}} ms. So shared memory was busy, but it was not what the kernel was waiting for. A count tells you what was saved, and only a clock tells you whether it mattered. We keep the change, which costs nothing. From lab 12 on, a warp's tile is the very thing that the hardware multiplies.
+
+## Pass 2: copy without the registers
+
+What *is* the kernel waiting for? Follow one step. The block asks for its tiles, and for hundreds of ticks it has nothing to do. Then it multiplies, and asks nothing of memory. We would like to ask early. But `tile = global` is really two instructions, a load into a register and a store from it, and the warp stops at the store until the load has arrived. To hold the data in registers meanwhile would take registers that we can hardly spare.
+
+An **asynchronous copy** goes from global to shared memory directly. The thread starts it and carries on. Until the thread waits for it, the copy is **in flight**, and its destination must not be touched.
+"""
+
+# %%
+lab.picture("async_copy")
+
+# %% [markdown]
+"""
+The instruction is `cp.async`. It came with the A100, in what NVIDIA calls `sm_80`; on an older card the passes from here on are judged by the emulator alone. The skeleton reaches it through `asm`, which puts one line of **PTX**, the GPU's assembly language, into a C function. `%0` and `%1` stand for the values listed after the colons. You need only call the three helpers.
+
+Two things follow from how it works:
+
+- A copy cannot take a `float4` apart. So the tile of `a`, which is transposed on the way, goes one float at a time.
+- `wait_for_copies()` waits for *this thread's* copies. A barrier waits for the other threads, but not for anybody's copies. You need both, in the right order.
+
+**Predict** the percentage of the loaded bytes that are copied asynchronously.
+"""
+
+# %%
+lab.predict("async_copy", 100)
+
+# %%
+# include: kernels/pipelining/2_async_copy.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+Each helper takes the destination and then the source, as elements: `copy1_async(tiles.a[c][r], a_row[c]);`. For `b`, use `copy4_async` on the two elements that were inside `four(...)`.
+</details>
+<details><summary>Hint 2</summary>
+
+A thread that reaches the barrier is telling the others that its part of the tiles is there. So it must wait for its copies *before* the barrier.
+</details>
+<details><summary>Hint 3</summary>
+
+The step is `load`, `wait_for_copies`, barrier, `multiply`, barrier.
+</details>
+
+## Pass 3: double buffering
+
+Again next to nothing: {{ms async_copy}} ms. The verdict says why. No FLOPs at all are done while copies are in flight, because we start them and at once wait for them. (It also shows a few new bank conflicts. The 4-byte copies pass through L1, which has banks too, and there the four rows that a warp copies collide. That is the price of transposing on the way.)
+
+We cannot start the next step's copies sooner, for they would land on the tiles that we are reading. So have two pairs of tiles. While the block multiplies one pair, the copies fill the other, and then the two change places. This is **double buffering**. It is the simplest **pipeline**: a chain of stages that all work at once, each on a different piece of the data.
+"""
+
+# %%
+lab.picture("double_buffer")
+
+# %% [markdown]
+"""
+The first load is started before the loop. Each step then needs just *one* barrier, if you put it in the right place. It must tell each thread two things: that `tiles[now]` is full, and that nobody is still reading the other pair.
+
+The counted case has 12 steps, and the last has nothing left to fetch. **Predict** the percentage of FLOPs that are done while copies are in flight.
+"""
+
+# %%
+lab.predict("double_buffer", 100 * 11 / 12)
+
+# %%
+# include: kernels/pipelining/3_double_buffer.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+When a step begins, the copies into `tiles[now]` have been started already. Finish them as you did in the last pass. Only then is it safe to start on `tiles[1 - now]`.
+</details>
+<details><summary>Hint 2</summary>
+
+The order is: wait, barrier, load, multiply. The load is for `k0 + TILE_K`, and is needed only if that is less than `k`.
+</details>
+
+Now the preparation pays. The model solution goes from {{tflops async_copy}} to {{tflops double_buffer}} TFLOP/s.
+
+## Pass 4: occupancy and spills
+
+A warp still has to wait at times: for a read of shared memory, or at the barrier. The SM then runs another warp, if it has one that is ready. **Occupancy** is the number of warps that an SM holds, as a share of the most that it could hold, which is 64 on an A100 or H100.
+
+What limits it here is registers. An SM has 65,536, and each thread keeps its own for as long as its block lives. `__launch_bounds__(threads, blocks)` tells the compiler to use few enough for that many blocks to fit. If the kernel needs more, the compiler parks some values in **local memory**, which despite its name is a private piece of global memory. That is a **spill**.
+
+The compiler can tell us all this without a card. Here is a bare outer product with `SIDE` × `SIDE` sums, in blocks of 256 threads.
+"""
+
+# %% tags=["nbval-ignore-output"]
+OUTER_PRODUCTS = r"""
+extern "C" __global__ void __launch_bounds__(256, BLOCKS) outer(const float* x, float* out, int k) {
+    float sums[SIDE * SIDE] = {};
+    const float* mine = x + threadIdx.x;
+    #pragma unroll 1
+    for (int p = 0; p < k; ++p, mine += 2 * SIDE)
+        #pragma unroll
+        for (int i = 0; i < SIDE * SIDE; ++i) sums[i] += mine[i / SIDE] * mine[SIDE + i % SIDE];
+    #pragma unroll
+    for (int i = 0; i < SIDE * SIDE; ++i) out[256 * i + threadIdx.x] = sums[i];
+}
+"""
+
+print("   sums  blocks asked for  registers  spilled bytes  blocks that fit  occupancy")
+for side, blocks in [(4, 1), (8, 1), (12, 1), (12, 2)]:
+    outer = cp.RawKernel(OUTER_PRODUCTS, "outer", options=(f"-DSIDE={side}", f"-DBLOCKS={blocks}"))
+    x, out = np.ones(512, np.float32), np.zeros(256 * side * side, np.float32)
+    used = emulate(outer, 1, 256, x, out, np.int32(2)).resources
+    print(
+        f"{side:2} x {side:2} {blocks:17} {used.registers:10} {used.spill_bytes:14}"
+        f" {used.blocks_per_sm:16} {used.occupancy:10.0%}"
+    )
+
+# %% [markdown]
+"""
+(`-DSIDE=8` gives a name its value from outside the source.) More sums mean more reuse and fewer warps. The last line shows what happens if you demand both: 144 sums cannot fit in 128 registers.
+
+Our kernel needs a little under 128 registers, so an SM holds 512 of its threads, and its occupancy is only 25%. That is a good bargain, for a warp with 64 independent FMAs to do seldom needs another to cover for it. But those 16 warps are in just two blocks. When one block gathers at its barrier and starts its copies, half the SM's warps stop multiplying together. Cut the same threads into smaller blocks, and fewer stop at once.
+"""
+
+# %%
+lab.picture("occupancy")
+
+# %% [markdown]
+"""
+The sizes now come from Python, through `build`. Halve `tile_m`, and keep the other sizes. The price is less reuse: in each step a block loads `(tile_m + tile_n) * tile_k` floats for `tile_m * tile_n * tile_k` FMAs. **Predict** the global bytes loaded for each FLOP.
+"""
+
+# %%
+lab.predict("occupancy", 4 * (64 + 128) / (2 * 64 * 128))
+
+# %%
+# include: kernels/pipelining/4_occupancy.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+Carry your lines over from the last pass. A block has `(tile_m / thread_m) * (tile_n / thread_n)` threads. How many such blocks make 512 threads?
+</details>
+<details><summary>Hint 2</summary>
+
+Write `matmul = build(tile_m=64, tile_n=128, tile_k=16, thread_m=8, thread_n=8, blocks_per_sm=...)`, with that number.
+</details>
+
+The model solution loads half as much again, at the same occupancy, and is faster: {{tflops occupancy}} TFLOP/s.
+
+## Pass 5: autotune
+
+Would a still smaller block be better? A longer step, with fewer barriers and more shared memory? Each size pulls several ways, and the balance differs from card to card. So stop arguing and try them. An **autotuner** builds each candidate, throws out the bad ones, and times the rest.
+
+The throwing out matters, because a kernel that skips work is often the fastest. `lab.autotune` discards a candidate that does not compile, that spills, or that fails a case on the emulator. Without a GPU it cannot time the others, so it shows the times that were recorded for the model solution.
+
+The sweep uses your `build` from the last pass, and takes about half a minute. **Guess** first which three shapes will be discarded, and which will win.
+"""
+
+# %% tags=["nbval-ignore-output"]
+# include: reference/pipelining.py#shapes
+
+sweep = lab.autotune(build, CANDIDATES)
+
+# %% [markdown]
+"""
+Neither occupancy nor reuse puts the candidates in the order of their times, and the recorded winner has a step of 24, which few people would think to try. Its lead is small, though: on a plateau like this, several shapes are about as good. And look at the last shape, with a step of 12. It compiles and does not spill, but `load` copies `a` eight columns at a time, and so runs off the end of the tile. A tuner that only timed would have let it through.
+
+A sweep is an exploration, and no part of an answer: nobody wants to wait for one at each call. Write the winner down. The verdict asks only that you lose nothing, since on your card another shape may win.
+"""
+
+# %%
+# include: kernels/pipelining/5_autotune.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+The CUDA C is that of the last pass, unchanged. The table marks the fastest candidate.
+</details>
+<details><summary>Hint 2</summary>
+
+Copy the six numbers of that row into `matmul = build(...)`. With a GPU, `sweep.best` holds them too, but write them out: an answer should not depend on another cell.
+</details>
+
+## Break it
+
+A barrier looks as if it should be enough. This kernel starts a copy, meets at a barrier, and reads.
+"""
+
+# %%
+IMPATIENT = r"""
+extern "C" __global__ void reverse(const float* x, float* out) {
+    __shared__ float staged[64];
+    unsigned address = __cvta_generic_to_shared(&staged[threadIdx.x]);
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(address), "l"(&x[threadIdx.x]) : "memory");
+    __syncthreads();
+    out[threadIdx.x] = staged[63 - threadIdx.x];
+}
+"""
+
+x, out = np.arange(64, dtype=np.float32), np.zeros(64, np.float32)
+for finding in emulate(cp.RawKernel(IMPATIENT, "reverse"), 1, 64, x, out).findings:
+    print(finding.message)
+
+# %% [markdown]
+"""
+In a pipeline this fault hides well: a copy has a whole step in which to land, so on a real card it nearly always has. Add `asm volatile("cp.async.wait_all;" ::: "memory");` *after* the barrier, and read the finding. Then put it where it belongs. In your own double-buffered kernel, try starting the next load before the barrier.
+
+## The roofline
+
+All these kernels stand close together, under the flat roof. They do the same FMAs on much the same traffic, and a roofline cannot see waiting. The table tells them apart.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.roofline()
+
+# %% [markdown]
+"""
+The model solution ends at {{tflops autotune}} TFLOP/s, which is {{speedup autotune / cuBLAS}} of cuBLAS. In its inner loop 15 of every 16 instructions are FMAs, so there is little left to remove.
+
+## Questions
+
+**1.** With one buffer each step needed two barriers. Why is one enough with two buffers?
+"""
+
+# %%
+lab.write(
+    "barrier",
+    """
+    The second barrier kept a fast warp from overwriting tiles that a slow one was reading. Now the
+    copies go to the other pair, which was last read in the step before. A thread reaches this step's
+    barrier only after finishing that step, so the one barrier says both "this pair is full" and "the
+    other is free".
+    """,
+)
+
+# %% [markdown]
+"""
+**2.** In the sweep, find the candidate with the highest occupancy, and the one with the most FLOPs per on-chip byte. Why does neither win?
+"""
+
+# %%
+lab.write(
+    "occupancy",
+    """
+    With 4 x 4 sums an SM holds the most warps, but each FMA needs twice the shared loads, which take
+    its turns. With 8 x 16 sums there are the fewest loads, but the registers leave room for only 8
+    warps, too few to cover each other's waits. Each is a means: more of it helps only until it stops
+    being what the kernel waits for.
+    """,
+)
+
+# %% [markdown]
+"""
+**3.** An H100 has 132 SMs. How many blocks does the 128 × 128 tile make for `m = n = 1024`? What does that say about tuning at one size?
+"""
+
+# %%
+lab.write(
+    "small",
+    """
+    8 x 8 = 64 blocks, so more than half of the SMs get nothing, and the others hold one block with no
+    second to cover its waits. A smaller tile would win there in spite of its poorer reuse. A winner
+    holds for one size on one card, which is why a library keeps many kernels and picks one by shape.
+    """,
+)
+
+# %%
+lab.summary()
+
+# %% [markdown]
+"""
+## Stretch
+
+When `n` is not a multiple of 4, every tile takes the slow path and nothing overlaps. `cp.async` accepts a fourth operand, the number of bytes to read, and fills the rest with zeros: `cp.async.ca.shared.global [%0], [%1], 4, %2;`. Use it, with 4 inside the matrix and 0 outside, to make the slow path asynchronous too. Check `flops_during_async_copies` with `emulate`, for sizes of 67, 131 and 37.
+
+**Next:** ordinary FMAs have little more to give. In lab 12, one instruction multiplies whole tiles.
+"""

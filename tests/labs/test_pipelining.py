@@ -1,0 +1,94 @@
+"""Known-wrong kernels for lab 11, other right ones, and what the lesson says of its sweep."""
+
+from dataclasses import replace
+
+import pytest
+
+from kernellab.authoring.solutions import model_answer
+from kernellab.card import EMULATED_CARD
+from kernellab.errors import CompileError
+from kernellab.gpu.link import link
+from kernellab.judge.assess import assess
+from kernellab.judge.judging import Trial
+from kernellab.judge.verdict import Objection
+from kernellab.notebook.tuning import read_sweep, run_sweep
+from tests.labs.support import COURSE, reasons, verdict
+
+LAB = COURSE.lab("11")
+WRONG = "wrong-result"
+STORE = "c[row * n + col] = sums[i][j];"
+LANES = ("lane / 16 * 2 + lane % 2", "lane / 2 % 8")
+WAIT = "wait_for_copies();\n"
+FETCH = "if (k0 + TILE_K < k) load(tiles[1 - now], a, b, m, n, k, row0, col0, k0 + TILE_K);"
+COPY_A = "copy1_async(tiles.a[c][r], a_row[c]);"
+
+WRONG_KERNELS = {
+    "no guard": ("warp_tile", "out-of-bounds", "if (row < m && col < n) ", ""),
+    "all zeros": ("warp_tile", WRONG, STORE, "c[row * n + col] = 0;"),
+    "NaN": ("warp_tile", WRONG, STORE, "c[row * n + col] = __int_as_float(-1);"),
+    "changed input": ("warp_tile", WRONG, STORE, f"{{ {STORE} const_cast<float*>(a)[0] = 0; }}"),
+    "two lanes in one place": ("warp_tile", WRONG, LANES[0], "lane % 2"),
+    "a patch without partners": ("warp_tile", "not-shown", LANES[0], "lane / 8", LANES[1], "lane % 8"),
+    "local index": ("async_copy", WRONG, "(k0 + r) * n + col0 + c]);", "r * n + col0 + c]);"),
+    "b not aligned": ("async_copy", "misaligned", "n % 4 != 0 || ", ""),
+    "no wait": ("async_copy", "race", WAIT, "\n"),
+    "wait after the barrier": ("async_copy", "race", WAIT, "\n", "are full", f"\n{WAIT}"),
+    "only b is asynchronous": ("async_copy", "not-shown", COPY_A, "tiles.a[c][r] = a_row[c];"),
+    "no barrier": ("double_buffer", "race", "__syncthreads();", ""),
+    "load before the barrier": ("double_buffer", "race", FETCH, "", WAIT, WAIT + FETCH),
+    "into the tiles in use": ("double_buffer", "race", "load(tiles[1 - now]", "load(tiles[now]"),
+    "the same step again": ("double_buffer", WRONG, "col0, k0 + TILE_K)", "col0, k0)"),
+    "waits at once": ("double_buffer", "not-shown", FETCH, FETCH + WAIT),
+    "occupancy for reuse": ("occupancy", "not-shown", "tile_m=64", "tile_m=32", "thread_m=8", "thread_m=4"),
+}
+
+
+@pytest.mark.parametrize("name", WRONG_KERNELS)
+def test_a_known_wrong_kernel_is_rejected_for_the_right_reason(name):
+    source, expected, *edit = WRONG_KERNELS[name]
+    found = verdict("11", source, *edit)
+    assert expected in reasons(found), found
+
+
+@pytest.mark.parametrize(
+    ("source", "edit"),
+    [
+        ("warp_tile", (LANES[0], "lane / 16 * 2 + lane / 2 % 2", LANES[1], "lane / 4 % 4 * 2 + lane % 2")),
+        ("double_buffer", ("if (k0 + TILE_K < k) ", "")),
+        ("occupancy", ("tile_n=128", "tile_n=64")),
+    ],
+)
+def test_any_kernel_with_the_outcome_earns_the_pass(source, edit):
+    assert verdict("11", source, *edit).status == "passed"
+
+
+def test_the_answer_names_the_winner_of_the_recorded_sweep():
+    sweep = read_sweep(COURSE.root / "reference/recorded/sweeps/11_pipelining.json")
+    assert [c.settings for c in sweep.candidates] == COURSE.module("reference.pipelining").CANDIDATES
+    assert sum(bool(c.discarded) for c in sweep.candidates) == 3
+    call = ", ".join(f"{name}={value}" for name, value in sweep.best.items())
+    assert f"build({call})" in LAB.kernel_file("autotune").read_text()
+
+
+class OldCard:
+    """Assembles for a T4, as a GpuBench would, and runs nothing."""
+
+    card = replace(EMULATED_CARD, name="T4", compute_capability=(7, 5))
+
+    def trials(self, problem, traced):
+        with pytest.raises(CompileError) as refusal:
+            link(traced.plans[problem.cases[0].name].modules[0].ptx, self.card.compute_capability)
+        yield Trial(problem.cases[0], Objection("does-not-compile", str(refusal.value)), on_gpu=True)
+
+
+def test_a_card_without_asynchronous_copies_leaves_the_verdict_to_the_emulator():
+    step = LAB.definition.find_pass("async_copy")
+    found, _ = assess(LAB.definition, step, model_answer(LAB, step.name), 0, OldCard())
+    assert found.status == "passed"
+    assert "needs sm_80, which this T4 lacks" in found.message
+
+
+def test_such_a_card_leaves_the_sweep_to_the_emulator_too():
+    host = model_answer(LAB, "async_copy")
+    sweep = run_sweep(LAB.definition.problem, lambda only: host, [{"only": 1}], 0, OldCard())
+    assert (sweep.device, sweep.best, sweep.candidates[0].discarded) == (EMULATED_CARD.name, None, None)
