@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 from kernellab.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE, WarpAccess
 from kernellab.figures.style import BLUE, GREY, INK, PALE, PALE_BLUE, RED
 
-MOST_PANELS = 6
+MOST_PANELS = 8
 
 
 def first_of_each_line(accesses: Sequence[WarpAccess]) -> list[WarpAccess]:

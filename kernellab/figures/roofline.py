@@ -30,12 +30,17 @@ def draw_roofline(roofline: Roofline) -> Figure:
     speed = f"speed: 10⁹ {roofline.unit}s a second"
     dram.set(yscale="log", ylim=(min(min(rates) / 2.5, ceiling / 10), top), ylabel=speed)
     # Closer up, so that passes near the roof stay apart. One that is far below stands at the bottom edge.
-    bottom = min(max(min(rates) / 2, ceiling / 40), ceiling / 4)
+    bottom = min(max(min(rates) / 2, ceiling / 50), ceiling / 4)
     chip.set(yscale="log", ylim=(bottom, ceiling * 2.2), ylabel=speed)
 
     knee = (roofline.compute_roof or 0) / ceilings.dram_gb_per_s
     at = roofline.dram_intensity
-    _frame(dram, "Seen from DRAM", f"{roofline.unit}s per compulsory byte", [at / 8, at * 8, knee * 4 or at])
+    _frame(
+        dram,
+        "Seen from DRAM",
+        f"{roofline.unit}s per compulsory byte",
+        [at / 8, at * 8, knee * 4 or at, knee / 4 or at],
+    )
     _slope(dram, ceilings.dram_gb_per_s, roofline.compute_roof, ORANGE)
     dram.axvline(at, color=GREY, linestyle=":", linewidth=1)
 
@@ -91,29 +96,36 @@ def _slope(axes: Axes, bandwidth: float, flat: float | None, colour: str) -> Non
 
 
 def _plot(axes: Axes, marks: Sequence[Mark], style: dict, above: bool) -> None:
-    """Marks that would overlap share one label."""
-    edge = axes.get_ylim()[0] * 1.2
+    """A mark below the panel becomes an arrowhead at its edge. Marks that lie close share one label."""
+    edge = axes.get_ylim()[0] * 1.08
     off_scale = {number for _, y, number in marks if y < edge}
     marks = [(x, max(y, edge), number) for x, y, number in marks]
-    axes.plot([x for x, _, _ in marks], [y for _, y, _ in marks], **style, zorder=3)
-    spans = np.log([axes.get_xlim(), axes.get_ylim()]) @ [-1, 1]
-    groups: list[list[Mark]] = []
-    for mark in marks:
-        near = (
-            g for g in groups if (np.abs(np.log(np.divide(g[0][:2], mark[:2]))) / spans < (0.07, 0.04)).all()
-        )
-        if group := next(near, None):
-            group.append(mark)
-        else:
-            groups.append([mark])
-    for group in groups:
+    for x, y, number in marks:
+        axes.plot(x, y, **style | ({"marker": "v"} if number in off_scale else {}), zorder=3)
+    for group in _close_together(axes, marks):
         xs, ys, numbers = zip(*group, strict=True)
+        at_edge = min(ys) == edge
         axes.annotate(
-            ",".join(f"{number}↓" if number in off_scale else str(number) for number in numbers),
+            ",".join(f"{number}↓" if number in off_scale else str(number) for number in sorted(numbers)),
             (min(xs), max(ys)) if above else (max(xs), min(ys)),
-            xytext=(-6, 7) if above else (7, -9),
+            xytext=(-6, 8) if above else (9, -2 if at_edge else -9),
             textcoords="offset points",
             ha="right" if above else "left",
             color=style["color"],
             fontweight="bold",
         )
+
+
+def _close_together(axes: Axes, marks: Sequence[Mark]) -> list[list[Mark]]:
+    """Groups in which each mark is so near another that their labels would collide."""
+    spans = np.log([axes.get_xlim(), axes.get_ylim()]) @ [-1, 1]
+
+    def near(one: Mark, other: Mark) -> bool:
+        return bool((np.abs(np.log(np.divide(one[:2], other[:2]))) / spans < (0.08, 0.045)).all())
+
+    groups: list[list[Mark]] = []
+    for mark in marks:
+        joined = [group for group in groups if any(near(mark, other) for other in group)]
+        groups = [group for group in groups if group not in joined]
+        groups.append([mark, *(other for group in joined for other in group)])
+    return groups

@@ -412,4 +412,6 @@ lab.summary()
 ## Stretch
 
 Make the sum repeatable, in the way that you proposed in question 1, and try it under `@lab.experiment("vectorize")`. Can the same kernel serve for both launches?
+
+**Next:** lab 05 is about kernels that give the right answer and are broken all the same.
 """

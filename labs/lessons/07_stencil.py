@@ -338,7 +338,7 @@ lab.roofline()
 
 # %% [markdown]
 """
-CuPy has no one call for this job. The table's last row is two calls of its general filter, `cupyx.scipy.ndimage.correlate`, and a third kernel for the rest. It pays a toll for both `gx` and `gy`, and the model solution is {{speedup vectorize / CuPy's ndimage}} times as fast. Fusion is one of the best reasons to write a kernel of your own, and lab 16 comes back to it.
+CuPy has no one call for this job. The table's last row is two calls of its general filter, `cupyx.scipy.ndimage.correlate`, and a third kernel for the rest. It pays a toll for both `gx` and `gy`, and the model solution is {{speedup vectorize / CuPy's ndimage}} times as fast. Fusion is one of the best reasons to write a kernel of your own.
 
 ## Questions
 

@@ -63,7 +63,7 @@ lab.show_floor()
 
 # %% [markdown]
 """
-The FLOPs are those of lab 10, but the ceiling is another: the measured rate of `mma.sync`, the tensor-core instruction of this lab, in a loop that loads nothing. On an {{gpu}}, cuBLAS takes {{ms cuBLAS}} ms, which is *under* that floor. It uses a newer instruction, which lab 13 teaches. That is why the target here is only 0.55.
+The FLOPs are those of lab 10, but the ceiling is another: the measured rate of `mma.sync`, the tensor-core instruction of this lab, in a loop that loads nothing. On an {{gpu}}, cuBLAS takes {{ms cuBLAS}} ms, which is *under* that floor. It uses `wgmma`, a newer instruction that only this generation of cards has. That is why the target here is only 0.55.
 
 ## The naive kernel
 
@@ -155,7 +155,7 @@ One loop fills `a_part` and another fills `b_part`. Then two nested loops call `
 
 ## Pass 3: the instructions underneath
 
-That gives {{tflops staging}} TFLOP/s, and the verdict shows a new trouble: bank conflicts. We could pad the rows, at a cost in shared memory. Lab 03's swizzle costs none, but WMMA cannot read a swizzled tile, because all that it accepts is a first element and a stride. Nor does it tell us which lane holds which element, and lab 14 will need to know. So we go down to the two PTX instructions that do WMMA's work.
+That gives {{tflops staging}} TFLOP/s, and the verdict shows a new trouble: bank conflicts. We could pad the rows, at a cost in shared memory. Lab 03's swizzle costs none, but WMMA cannot read a swizzled tile, because all that it accepts is a first element and a stride. Nor does it tell us which lane holds which element, which a kernel must know to do more with the sums than store them. So we go down to the two PTX instructions that do WMMA's work.
 
 **`ldmatrix`** loads four matrices of 8 × 8 halves, which together make a piece. Each row of such a matrix is one chunk, so there are 32 rows, and *each lane names one of them*. A lane does not get the row that it names. The hardware deals the elements out, two to a register, in just the way that the next instruction wants.
 """
@@ -418,5 +418,5 @@ lab.summary()
 
 In a neural network the result is usually the next product's input, and so is wanted in `float16`. Make `c` an array of halves: `__floats2half2_rn(x, y)` rounds two floats into one `half2`. Check it with `emulate`, and look at `global_store_sectors`. Why has it not halved? Use shuffles or shared memory so that each store fills whole sectors.
 
-**Next:** our warps still spend half their instructions on fetching and on addresses. In lab 13, the H100 does the copying by itself, and its tensor cores read straight from shared memory.
+**Beyond this:** our warps still spend half their instructions on fetching and on addresses. An H100 can do the copying by itself, and its tensor cores can read straight from shared memory. That is how cuBLAS gets the rest.
 """

@@ -12,7 +12,8 @@ def test_the_published_figures_are_those_of_the_record():
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
     readme, docs = COURSE.root / "README.md", sorted((COURSE.root / "docs").glob("*.md"))
     for page in (readme, *docs):
-        targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+        prose = re.sub(r"`+[^`]*`+", "", page.read_text(encoding="utf-8"))
+        targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
         assert [target for target in targets if not (page.parent / target).exists()] == [], page
     assert [
         page.name for page in docs if f"(docs/{page.name})" not in readme.read_text(encoding="utf-8")
