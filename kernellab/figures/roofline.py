@@ -101,7 +101,9 @@ def _plot(axes: Axes, marks: Sequence[Mark], style: dict, above: bool) -> None:
     off_scale = {number for _, y, number in marks if y < edge}
     marks = [(x, max(y, edge), number) for x, y, number in marks]
     for x, y, number in marks:
-        axes.plot(x, y, **style | ({"marker": "v"} if number in off_scale else {}), zorder=3)
+        (drawn,) = axes.plot(x, y, **style, zorder=3)
+        if number in off_scale:
+            drawn.set_marker("v")
     for group in _close_together(axes, marks):
         xs, ys, numbers = zip(*group, strict=True)
         at_edge = min(ys) == edge
