@@ -166,9 +166,11 @@ def too_much(processes: int, scratch: Path | None) -> str | None:
 
 
 def _bytes_under(folder: Path) -> int:
+    """What is mounted inside does not count: Python itself may be installed under /tmp."""
     total = 0
     with suppress(RecursionError):
-        for parent, _, names in os.walk(folder):
+        for parent, folders, names in os.walk(folder):
+            folders[:] = [name for name in folders if not os.path.ismount(Path(parent, name))]
             for name in names:
                 with suppress(OSError):
                     total += Path(parent, name).lstat().st_size

@@ -95,6 +95,21 @@ def test_solutions_and_private_folders_inside_a_library_folder_are_covered(tmp_p
     assert found.stdout.split() == [str(site / "numpy_like" / "module.py")]
 
 
+@needs_bubblewrap
+def test_packages_installed_under_tmp_do_not_count_as_files_written(tmp_path, monkeypatch):
+    site = write_files(tmp_path / "site", {"large.so": ""})
+    with (site / "large.so").open("wb") as file:
+        file.truncate(2 * limits.MOST_SCRATCH_BYTES)
+    libraries = [*sandbox._libraries(), site]
+    monkeypatch.setattr(sandbox, "_libraries", lambda: libraries)
+    box = sandbox.enclose("unused", write_files(tmp_path / "course", {"labs/x": ""}), tmp_path / "work", [])
+    code = "from kernellab.grading.children import Path, too_much; print(too_much(0, Path('/tmp')))"
+    found = subprocess.run(
+        [*box.command[:-2], "-c", code], env=box.environment, capture_output=True, text=True
+    )
+    assert found.stdout == "None\n", found.stderr
+
+
 @pytest.mark.parametrize(
     ("code", "message"),
     [
