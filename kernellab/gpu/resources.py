@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kernellab.card import Card
 from kernellab.gpu.link import link
 from kernellab.plan import Launch, Plan
+from kernellab.sizes import round_up
 
 _REGISTER_UNIT = 256  # a warp's registers come in multiples of this
 _SCHEDULERS = 4  # each has a quarter of the register file
@@ -42,7 +43,7 @@ def resources_of(plan: Plan, launch: Launch, card: Card) -> Resources:
     limits = block_limits(card, threads, registers, shared)
     limited_by = min(limits, key=limits.__getitem__)
     blocks = limits[limited_by]
-    resident_threads = blocks * _round_up(threads, card.warp_size)
+    resident_threads = blocks * round_up(threads, card.warp_size)
     spills, local = figure(r"(\d+) bytes spill stores"), figure(r"(\d+) bytes stack frame")
     return Resources(
         registers, spills, local, shared, blocks, resident_threads / card.max_threads_per_sm, limited_by
@@ -52,15 +53,11 @@ def resources_of(plan: Plan, launch: Launch, card: Card) -> Resources:
 def block_limits(card: Card, threads: int, registers: int, shared_bytes: int) -> dict[str, int]:
     """How many blocks fit on one multiprocessor, by each resource alone."""
     warps = math.ceil(threads / card.warp_size)
-    per_warp = _round_up(max(registers, 1) * card.warp_size, _REGISTER_UNIT)
+    per_warp = round_up(max(registers, 1) * card.warp_size, _REGISTER_UNIT)
     system = _SYSTEM_SHARED_BYTES if card.compute_capability >= (8, 0) else 0
     return {
         "threads": card.max_threads_per_sm // card.warp_size // warps,
         "blocks": card.max_blocks_per_sm,
         "registers": card.registers_per_sm // _SCHEDULERS // per_warp * _SCHEDULERS // warps,
-        "shared memory": card.shared_bytes_per_sm // max(1, _round_up(shared_bytes + system, _SHARED_UNIT)),
+        "shared memory": card.shared_bytes_per_sm // max(1, round_up(shared_bytes + system, _SHARED_UNIT)),
     }
-
-
-def _round_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit

@@ -30,6 +30,7 @@ from numba.cuda.typing.typeof import typeof
 
 from kernellab.errors import CompileError
 from kernellab.plan import Argument, Module, Value
+from kernellab.sizes import ceil_div
 from kernellab.tracing import python_code
 from kernellab.tracing.compiled import Compiled, cached, with_register_limit
 from kernellab.tracing.errors import quote_line, refusal
@@ -304,7 +305,9 @@ def intercept_launches(launch: Callable[..., None], is_active: Callable[[], bool
             return native_forall(self, ntasks, tpb, stream, sharedmem)
         threads = tpb or 256
         return (
-            configure(self, -(-ntasks // threads), threads, stream, sharedmem) if ntasks else lambda *_: None
+            configure(self, ceil_div(ntasks, threads), threads, stream, sharedmem)
+            if ntasks
+            else lambda *_: None
         )
 
     Kernel.configure, Kernel.forall = configure, forall

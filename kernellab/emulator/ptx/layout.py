@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from kernellab.emulator.ptx.syntax import Variable
 from kernellab.errors import InvalidPlan
+from kernellab.sizes import round_up
 
 WINDOW_BYTES = 1 << 32
 # A generic address is an address within a state space, plus that space's window.
@@ -35,10 +36,6 @@ class Placed:
     @property
     def generic(self) -> int:
         return self.address + WINDOWS[self.variable.space]
-
-
-def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
 
 
 class Layout:

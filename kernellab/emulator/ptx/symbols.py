@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from kernellab.emulator.ptx.layout import CALL_FRAME, FUNCTION_ADDRESSES, Layout, Placed, round_up
+from kernellab.emulator.ptx.layout import CALL_FRAME, FUNCTION_ADDRESSES, Layout, Placed
 from kernellab.emulator.ptx.syntax import (
     TYPE_BITS,
     Address,
@@ -23,6 +23,7 @@ from kernellab.emulator.ptx.syntax import (
     Vector,
 )
 from kernellab.errors import InvalidPlan
+from kernellab.sizes import round_up
 
 MAX_LINK_STEPS = 500_000
 MAX_DEPTH = 100  # of scopes and calls together
