@@ -97,6 +97,13 @@ class Counters(Counts):
     threads: int = 0
     shared_bytes_reserved: int = 0  # static and dynamic, summed over blocks
     shared_bytes_used: int = 0  # of those, the bytes that were ever written
+    # The most global requests (loads, stores and atomics) that one block, or one warp, made. A plan's
+    # figure is the sum of its launches': the path that no number of multiprocessors would shorten.
+    busiest_block_requests: int = 0
+    busiest_warp_requests: int = 0
+    # Bytes of global memory that active lanes asked for, by the buffer's name. Atomics count as stores.
+    load_bytes_by_array: Mapping[str, int] = field(default_factory=dict)
+    store_bytes_by_array: Mapping[str, int] = field(default_factory=dict)
     lines: tuple[LineCounts, ...] = field(default=(), repr=False)
 
     @property

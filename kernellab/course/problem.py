@@ -56,6 +56,8 @@ class Problem:
     flops: Callable[..., int] | None = None  # without it, work is counted in elements
     peers: tuple[Peer, ...] = ()
     arithmetic: Arithmetic = "float32"  # whose ceiling is the flat roof over the FLOPs
+    # The one compute capability that its kernels run on. The emulator then runs none of them.
+    needs: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         if self.arithmetic not in get_args(Arithmetic):

@@ -1,11 +1,9 @@
 """`Lab`: the one object that a notebook talks to."""
 
-import os
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +14,6 @@ from kernellab.card import EMULATED_CARD
 from kernellab.course import Pass, Spec, TestDesign
 from kernellab.course.definition import known
 from kernellab.course.loading import find_lab
-from kernellab.direct.host_tools import HostTools
 from kernellab.direct.switch import use_emulator
 from kernellab.errors import UsageError
 from kernellab.evidence import Watch
@@ -28,22 +25,25 @@ from kernellab.judge.answers import Traced
 from kernellab.judge.assess import assess
 from kernellab.judge.emulated import run_case
 from kernellab.judge.on_gpu import GpuBench
-from kernellab.judge.results import RESULTS_VARIABLE, Results
+from kernellab.judge.results import Results
 from kernellab.judge.suites import collect_suite, judge_suite
 from kernellab.judge.verdict import Verdict
 from kernellab.notebook.backend import choose_backend
+from kernellab.notebook.decisions import DecisionsMethods
 from kernellab.notebook.display import show_figure, show_panel
+from kernellab.notebook.machine_code import MachineCodeMethods
+from kernellab.notebook.pressure import PressureMethods
 from kernellab.notebook.tuning import Builder, Settings, Sweep, run_sweep, show_sweep
+from kernellab.notebook.whole_path import WholePathMethods
 from kernellab.profiling.kept import Kept
 from kernellab.reporting import tables
 from kernellab.reporting.tables import Panel, Table
-from kernellab.storage import to_json, write_atomically
 from kernellab.tracing.todo import TODO
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Lab(HostTools):
+class Lab(DecisionsMethods, MachineCodeMethods, PressureMethods, WholePathMethods):
     """Open a lab by its id or number. `backend` is "auto", "gpu" or "emulator"; `seed` makes the inputs."""
 
     def __init__(self, name: str, backend: str = "auto", seed: int = 0) -> None:
@@ -205,10 +205,6 @@ class Lab(HostTools):
         self._results.verdicts[exercise.name] = verdict
         self._save()
         show_panel(tables.verdict_panel(self._definition, exercise, verdict, self._results))
-
-    def _save(self) -> None:
-        if path := os.environ.get(RESULTS_VARIABLE):
-            write_atomically(Path(path), to_json(self._results, indent=1))
 
 
 def _banner(title: str, found: Gpu | NoGpu) -> Panel:

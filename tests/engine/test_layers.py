@@ -14,6 +14,7 @@ LAYERS = [
     "reporting",
     "authoring",
     "profiling grading",
+    "methods",
     "notebook",
     "cli __init__ __main__",
 ]

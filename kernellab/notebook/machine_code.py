@@ -1,0 +1,7 @@
+"""A group of `Lab` methods."""
+
+from kernellab.notebook.sitting import Sitting
+
+
+class MachineCodeMethods(Sitting):
+    pass
