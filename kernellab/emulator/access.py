@@ -98,6 +98,8 @@ def locate(group: Group, site: Site, addresses: Array, offset: int) -> list[Piec
         piece = Piece(region, footprint, start, site.width)
         if site.issued:
             _count(wave, site, region.space, footprint, low)
+            if region.space == "global":
+                wave.tally.traffic(site, region.name, group.size)
             if wave.watched is not None:
                 _watch(wave, site, piece)
         return [piece]
@@ -137,8 +139,11 @@ def _locate_each(group: Group, site: Site, addresses: Array) -> list[Piece]:
                 group.lanes.subset(chosen), addresses[chosen] % (NEAR_SPACING if space == "shared" else 2**62)
             )
             _count(wave, site, space, footprint, footprint.low)
-        for piece in pieces if wave.watched is not None else ():
-            _watch(wave, site, piece)
+        for piece in pieces:
+            if piece.region.space == "global":
+                wave.tally.traffic(site, piece.region.name, piece.footprint.lanes.size)
+            if wave.watched is not None:
+                _watch(wave, site, piece)
     return pieces
 
 

@@ -101,6 +101,7 @@ def run_launch(setting: Setting) -> None:
             geometry = Geometry(blocks - first, size)
         started = budget.spent
         budget.start_wave()
+        setting.tally.start_wave(geometry)
         wave = Wave(setting, geometry, first)
         budget.charge(60, geometry.size)
         budget.charge(

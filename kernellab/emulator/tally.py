@@ -1,11 +1,13 @@
 """Count what a launch executes, and sum it up by source line."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-from kernellab.emulator.lanes import Lanes
+import numpy as np
+
+from kernellab.emulator.lanes import Geometry, Lanes
 from kernellab.emulator.memory import Site
 from kernellab.emulator.ptx.syntax import SourceLine
 from kernellab.evidence import Counters, Counts, LineCounts, add_counts
@@ -13,9 +15,38 @@ from kernellab.evidence import Counters, Counts, LineCounts, add_counts
 if TYPE_CHECKING:
     from kernellab.emulator.flow import Segment
 
-_LAUNCH_FIELDS = ("launches", "blocks", "threads", "shared_bytes_reserved", "shared_bytes_used")
 # A field of Counts, or such a field and a width.
 _Key = str | tuple[str, int]
+
+
+class _Workload:
+    """The global requests of each warp of one wave. Those that the same threads make in a row are added at once."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.by_warp = np.zeros(geometry.warps, np.int64)
+        self.blocks = geometry.blocks
+        self.lanes: Lanes | None = None
+        self.pending = 0
+
+    def request(self, lanes: Lanes) -> None:
+        if lanes is not self.lanes:
+            self.settle()
+            self.lanes = lanes
+        self.pending += 1
+
+    def settle(self) -> None:
+        if self.lanes and self.lanes.warps == len(self.by_warp):
+            self.by_warp += self.pending
+        elif self.lanes:
+            self.by_warp[self.lanes.warp] += self.pending  # once for each warp, however often it is named
+        self.pending = 0
+
+    def busiest(self) -> Counter[str]:
+        self.settle()
+        return Counter(
+            busiest_warp_requests=int(self.by_warp.max()),
+            busiest_block_requests=int(self.by_warp.reshape(self.blocks, -1).sum(axis=1).max()),
+        )
 
 
 class Tally:
@@ -29,6 +60,13 @@ class Tally:
         # Requests, threads, cost and unavoidable cost.
         self.accesses: defaultdict[tuple[Site, str, int], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
         self.launch = Counter(launches=1)
+        self.workload = _Workload(Geometry(1, 1))
+        self.loaded: Counter[str] = Counter()  # bytes of global memory, by array
+        self.stored: Counter[str] = Counter()
+
+    def start_wave(self, geometry: Geometry) -> None:
+        self.launch |= self.workload.busiest()
+        self.workload = _Workload(geometry)
 
     def access(self, site: Site, space: str, width: int, lanes: Lanes, cost: int, ideal: int) -> None:
         totals = self.accesses[site, space, width]
@@ -36,6 +74,13 @@ class Tally:
         totals[1] += lanes.size
         totals[2] += cost
         totals[3] += ideal
+        if space == "global":
+            self.workload.request(lanes)
+
+    def traffic(self, site: Site, array: str, threads: int) -> None:
+        by_array = self.loaded if site.operation == "load" else self.stored
+        for _, width in site.issued:
+            by_array[array] += threads * width
 
     def surcharge(self, site: Site, space: str, cost: int) -> None:
         self.accesses[site, space, site.width][2] += cost
@@ -62,7 +107,13 @@ class Tally:
             LineCounts(line.file, line.number, line.text, Counts(**_as_fields(by_line[line])))
             for line in sorted(line for line in by_line if line)
         )
-        return Counters(**_as_fields(total), **self.launch, lines=lines)  # type: ignore[arg-type]
+        return Counters(
+            **_as_fields(total),
+            **(self.launch | self.workload.busiest()),  # type: ignore[arg-type]
+            load_bytes_by_array=dict(sorted(self.loaded.items())),
+            store_bytes_by_array=dict(sorted(self.stored.items())),
+            lines=lines,
+        )
 
 
 def _access_counts(
@@ -95,6 +146,7 @@ def _as_fields(counts: Counter[_Key]) -> dict[str, Any]:
 
 
 def add_counters(launches: Iterable[Counters]) -> Counters:
+    """Sums every number, every mapping key by key, and the counts of each line."""
     launches = list(launches)
     if len(launches) == 1:
         return launches[0]
@@ -102,9 +154,15 @@ def add_counters(launches: Iterable[Counters]) -> Counters:
     for counters in launches:
         for entry in counters.lines:
             by_line[entry.file, entry.line, entry.source].append(entry.counts)
-    total = add_counts(launches)
-    values: dict[str, Any] = {spec.name: getattr(total, spec.name) for spec in fields(Counts)}
-    values |= {name: sum(getattr(counters, name) for counters in launches) for name in _LAUNCH_FIELDS}
+    values: dict[str, Any] = {}
+    for name in (spec.name for spec in fields(Counters)):
+        parts, zero = [counters[name] for counters in launches], Counters()[name]
+        if isinstance(zero, int):
+            values[name] = sum(parts)
+        elif isinstance(zero, Mapping):
+            values[name] = {
+                key: sum(part.get(key, 0) for part in parts) for key in sorted(set().union(*parts))
+            }
     return Counters(
         **values,
         lines=tuple(LineCounts(*key, add_counts(by_line[key])) for key in sorted(by_line)),

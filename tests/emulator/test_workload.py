@@ -1,0 +1,64 @@
+"""The busiest block and warp, the bytes of each array, and the sum of several launches."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from kernellab.emulator.launch import WAVE_THREADS
+from kernellab.emulator.tally import add_counters
+from kernellab.evidence import Counters
+from tests.emulator.harness import run_ptx
+from tests.emulator.truth.case import ptx_kernel, zeros
+
+# Each thread reads its number of turns, and then makes one atomic a turn.
+TURNS = ptx_kernel(
+    ["turns", "total"],
+    """.reg .u32 i, n, left; .reg .u64 at; .reg .pred done;
+    mov.u32 i, %ctaid.x; mov.u32 n, %ntid.x; mad.lo.u32 i, i, n, tid;
+    mad.wide.u32 at, i, 4, turns; ld.global.u32 left, [at];
+    AGAIN: setp.eq.u32 done, left, 0; @done bra END;
+    red.global.add.u32 [total], 1; sub.u32 left, left, 1; bra AGAIN;
+    END:""",
+)
+
+
+def test_the_busiest_warp_and_block_are_found_in_any_wave():
+    blocks, block = 2 * WAVE_THREADS // 80 + 5, 80
+    for busy in (0, blocks // 2, blocks - 1):
+        turns = np.random.RandomState(busy).randint(0, 3, (blocks, block)).astype(np.uint32)
+        turns[busy, [3, 4, 40, 79]] = 9, 7, 8, 6
+        turns[busy - 1, 70] = 12
+        counters = run_ptx(TURNS, blocks, block, turns, zeros(1, dtype=np.uint32)).counters
+        assert counters.busiest_warp_requests == 1 + 12
+        assert counters.busiest_block_requests == 3 + 9 + 8 + 6
+        assert counters.load_bytes_by_array == {"array0": turns.nbytes}
+        assert counters.store_bytes_by_array == {"array1": 4 * turns.sum()}
+
+
+def test_one_request_may_reach_two_arrays_and_a_copy_is_a_load():
+    kernel = ptx_kernel(
+        ["a", "b", "out"],
+        """.shared .align 16 .b8 tile[512];
+        .reg .u32 x, to; .reg .u64 at; .reg .pred low;
+        setp.lt.u32 low, tid, 8; selp.u64 at, a, b, low; ld.global.u32 x, [at];
+        mad.wide.u32 at, tid, 4, out; st.global.u32 [at], x;
+        mov.u32 to, tile; mad.lo.u32 to, tid, 16, to; mad.wide.u32 at, tid, 16, a;
+        cp.async.cg.shared.global [to], [at], 16; cp.async.wait_all;""",
+    )
+    counters = run_ptx(kernel, 1, 32, zeros(128), zeros(1), zeros(32)).counters
+    assert counters.load_bytes_by_array == {"array0": 8 * 4 + 512, "array1": 24 * 4}
+    assert counters.store_bytes_by_array == {"array2": 128}
+    assert counters.busiest_warp_requests == counters.busiest_block_requests == 3
+
+
+def test_launches_are_summed_in_every_field():
+    numbers = [spec.name for spec in fields(Counters) if isinstance(Counters()[spec.name], int)]
+    total = add_counters(
+        [
+            Counters(**dict.fromkeys(numbers, 2), load_bytes_by_array={"a": 4, "b": 8}),
+            Counters(**dict.fromkeys(numbers, 3), load_bytes_by_array={"b": 1, "c": 2}),
+        ]
+    )
+    assert {total[name] for name in numbers} == {5}
+    assert total.load_bytes_by_array == {"a": 4, "b": 9, "c": 2}
+    assert add_counters([]) == Counters()
