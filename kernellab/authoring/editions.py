@@ -1,5 +1,6 @@
 """One lesson source, two notebooks: the learner's and the solution."""
 
+import ast
 import hashlib
 import re
 from collections import Counter
@@ -33,7 +34,7 @@ def edition(lab: CourseLab, solution: bool) -> NotebookNode:
         if source_cell.cell_type == "code":
             code = _INCLUDE.sub(lambda match: _included(lab, match, text), source_cell.source)
             cell = nbformat.v4.new_code_cell(
-                gaps.solved(code) if solution else gaps.opened(code), id=identity
+                gaps.solved(code) if solution else gaps.opened(_undecided(code)), id=identity
             )
         else:
             cell = nbformat.v4.new_markdown_cell(fill_figures(lab, source_cell.source.strip()), id=identity)
@@ -46,6 +47,25 @@ def edition(lab: CourseLab, solution: bool) -> NotebookNode:
         "language_info": {"name": "python"},
     }
     return nbformat.v4.new_notebook(cells=cells, metadata=metadata)
+
+
+def _undecided(code: str) -> str:
+    """TODO for each answer of a lab.decide(...) or lab.quiz(...). The comments beside them stay."""
+    if not re.search(r"\blab\.(decide|quiz)\(", code):
+        return code
+    answers: list[ast.expr] = []
+    for node in ast.walk(ast.parse(code)):
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("lab"), "decide" | "quiz"), arguments, keywords):
+                answers += [*arguments[1:], *(keyword.value for keyword in keywords)]
+    lines = code.encode().split(b"\n")  # columns are counted in bytes
+    for answer in sorted(answers, key=lambda node: (node.lineno, node.col_offset), reverse=True):
+        first, last = answer.lineno - 1, (answer.end_lineno or 0) - 1
+        blank = b'"""TODO"""' if lines[first].startswith(b'"""', answer.col_offset) else b"TODO"
+        lines[first : last + 1] = [
+            lines[first][: answer.col_offset] + blank + lines[last][answer.end_col_offset :]
+        ]
+    return b"\n".join(lines).decode()
 
 
 def _included(lab: CourseLab, include: re.Match, lesson: str) -> str:

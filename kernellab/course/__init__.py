@@ -1,5 +1,6 @@
 """The vocabulary in which a lab is defined. A course's reference/ files import these names."""
 
+from kernellab.course.decisions import Choice, Decision, Number, Prose, QuizQuestion
 from kernellab.course.definition import Definition, Fault, Pass, TestDesign
 from kernellab.course.metrics import Criterion, Metric
 from kernellab.course.problem import Case, Peer, Problem
@@ -9,13 +10,18 @@ __all__ = [
     "EXACT",
     "Array",
     "Case",
+    "Choice",
     "Criterion",
+    "Decision",
     "Definition",
     "Fault",
     "Metric",
+    "Number",
     "Pass",
     "Peer",
     "Problem",
+    "Prose",
+    "QuizQuestion",
     "Scalar",
     "Spec",
     "Target",

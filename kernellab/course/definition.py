@@ -5,8 +5,10 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from kernellab.course.decisions import Decision, QuizQuestion
 from kernellab.course.metrics import Criterion, Metric
 from kernellab.course.problem import Problem
+from kernellab.course.spec import EXACT, Spec
 from kernellab.errors import UsageError
 
 # "worked" is given to the learner. The criteria of a "counted" pass reject the pass before it. A
@@ -23,6 +25,7 @@ class Pass:
     criteria: tuple[Criterion, ...] = ()
     predict: Metric | None = None  # what the learner is asked to predict
     problem: Problem | None = None  # in place of the lab's
+    library: tuple[str, ...] = ()  # the library calls that this pass may use
 
     @property
     def is_marked(self) -> bool:
@@ -54,16 +57,31 @@ class TestDesign:
     most_elements: int = 20_000
 
 
+Exercise = Pass | TestDesign | Decision
+
+# The problem of a lab that has no kernels of its own. With no cases, there is nothing to run or time.
+_NO_PROBLEM = Problem(Spec("nothing", {}, EXACT), tuple, lambda rng: {}, (), int)
+
+
 @dataclass(frozen=True)
 class Definition:
     """What a course's reference/<lab>.py calls LAB."""
 
     title: str
-    problem: Problem
-    passes: tuple[Pass, ...]
+    problem: Problem = _NO_PROBLEM
+    passes: tuple[Pass, ...] = ()
     shown: tuple[Metric, ...] = ()  # on the verdict of each pass of the lab's own problem
     questions: Mapping[str, str] = field(default_factory=dict)
     test_designs: tuple[TestDesign, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+    quiz: tuple[QuizQuestion, ...] = ()
+
+    def __post_init__(self) -> None:
+        names = [exercise.name for exercise in self.exercises]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise UsageError(f"Two exercises of “{self.title}” are called {twice[0]!r}.")
+        if self.ladder and self.problem is _NO_PROBLEM:
+            raise UsageError(f"“{self.title}” has passes, so it needs a problem.")
 
     @property
     def ladder(self) -> tuple[Pass, ...]:
@@ -71,9 +89,16 @@ class Definition:
         return tuple(step for step in self.passes if step.problem is None)
 
     @property
-    def exercises(self) -> tuple[Pass | TestDesign, ...]:
+    def exercises(self) -> tuple[Exercise, ...]:
         """All that gets a verdict, in the lesson's order."""
-        return (*self.ladder, *self.test_designs, *(step for step in self.passes if step.problem))
+        found: list[Exercise] = [*self.ladder, *self.test_designs, *(s for s in self.passes if s.problem)]
+        for decision in self.decisions:
+            names = [exercise.name for exercise in found]
+            at = names.index(known(decision.after, names, "exercise")) + 1 if decision.after else len(found)
+            while at < len(found) and isinstance(found[at], Decision):
+                at += 1
+            found.insert(at, decision)
+        return tuple(found)
 
     def find_pass(self, name: str) -> Pass:
         by_name = {step.name: step for step in self.passes}
@@ -83,10 +108,20 @@ class Definition:
         by_name = {design.name: design for design in self.test_designs}
         return by_name[known(name, by_name, "test exercise")]
 
+    def find_decision(self, name: str) -> Decision:
+        by_name = {decision.name: decision for decision in self.decisions}
+        return by_name[known(name, by_name, "decision")]
+
+    def find_quiz_question(self, name: str) -> QuizQuestion:
+        by_name = {question.name: question for question in self.quiz}
+        return by_name[known(name, by_name, "quiz question")]
+
     def problem_of(self, step: Pass) -> Problem:
         """The pass's own problem; or the lab's, less the cases that start at a later pass."""
-        if step.problem:
-            return step.problem
+        problem = step.problem or self._problem_so_far(step)
+        return replace(problem, library=step.library) if step.library else problem
+
+    def _problem_so_far(self, step: Pass) -> Problem:
         names = [other.name for other in self.ladder]
         cases = tuple(
             case

@@ -62,6 +62,7 @@ def feedback_page(lab: CourseLab, outcome: Outcome, row: Row, scheme: Scheme) ->
         scheme=scheme,
         figure=figure,
         exercises=_exercises(lab, assessment, row, scheme),
+        has_kernels=any(step.name in scheme.weights for step in lab.definition.passes),
         incidents=incidents,
         answers=answers,
     )
@@ -88,6 +89,7 @@ def _exercises(lab: CourseLab, assessment: Assessment | None, row: Row, scheme: 
     definition = lab.definition
     verdicts = {name: found.verdict for name, found in assessment.judged.items()}
     results = Results(lab.id, "", assessment.gpu or "", 0, {}, verdicts, dict(assessment.predictions))
+    results.decisions = {name: dict(found.given) for name, found in assessment.judged.items()}
     exercises = []
     for exercise in definition.exercises:
         if judged := assessment.judged.get(exercise.name):

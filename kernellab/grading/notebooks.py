@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from kernellab.grading.encodings import BOM, unicode_encoding
 from kernellab.grading.limits import MB, MOST_CODE_BYTES, MOST_CODE_CELLS
 
+ANSWERING_METHODS = ("answer", "tests", "decide")  # of `Lab`
 _OTHER_FORMATS = (
     (rb"%PDF", "a PDF"),
     (rb"PK\x03\x04", "a zip archive or an office document"),
@@ -51,7 +52,8 @@ def parse_notebook(content: bytes) -> Notebook:
 
 def cells_answering(cells: Sequence[str], name: str) -> list[int]:
     """The cells in whose text the exercise is handed in, whether or not they run."""
-    call = re.compile(rf"""^[^#\n]*\.(?:answer|tests)\(\s*(?:name\s*=\s*)?["']{re.escape(name)}["']""", re.M)
+    methods = "|".join(ANSWERING_METHODS)
+    call = re.compile(rf"""^[^#\n]*\.(?:{methods})\(\s*(?:name\s*=\s*)?["']{re.escape(name)}["']""", re.M)
     return [index for index, cell in enumerate(cells) if call.search(cell)]
 
 

@@ -71,9 +71,10 @@ def make_job(
     ]
     courses = [c.root / part for c in (lab.course, built_in_course()) for part in ("", "labs", "kernels")]
     paths = tuple(str(path.resolve()) for path in (*courses, Path.cwd(), Path.home(), *private))
-    return Job(
-        lab.id, exercises, questions, seed, limits, use_gpu, engine_digest(), _digest(used), files, paths
-    )
+    # A key may be worked out from a record, and so change when no code does.
+    keys = [part.key() for decision in lab.definition.decisions for part in decision.checked]
+    definition = _digest([used, keys])
+    return Job(lab.id, exercises, questions, seed, limits, use_gpu, engine_digest(), definition, files, paths)
 
 
 def unpack_course(job: Job, folder: Path) -> Path:

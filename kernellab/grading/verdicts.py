@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernellab.grading.children import Child, Overstepped
@@ -32,6 +32,7 @@ class Judged:
     verdict: Verdict
     speed_ratio: float | None = None  # the yardstick's time over this answer's, on a GPU
     is_settled: bool = True  # False if judging it broke off, and another try might not
+    given: Mapping[str, str | float] = field(default_factory=dict)  # the parts of a decision
 
 
 def judge_answers(job: Job, answers: Mapping[str, str]) -> tuple[dict[str, Judged], float]:

@@ -25,6 +25,7 @@ class Results:
     # Measured on a GPU, or absent.
     ceilings: Ceilings | None = None
     peers: dict[str, Timing | None] = field(default_factory=dict)
+    decisions: dict[str, dict[str, str | float]] = field(default_factory=dict)  # what was given, by part
     version: int = RESULTS_VERSION
 
 

@@ -1,12 +1,13 @@
 """A panel as plain text, HTML or Markdown."""
 
+import textwrap
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, Template
 from markupsafe import Markup
 
 from kernellab.reporting.tables import Panel, Table
-from kernellab.reporting.text import html_text, markdown_text
+from kernellab.reporting.text import html_text, markdown_block, markdown_text
 
 _TONES = {
     "passed": "#009e73",
@@ -39,14 +40,22 @@ def panel_text(panel: Panel) -> str:
         rows = [row for row in (panel.table.header, *panel.table.rows) if any(row)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([*lines, *panel.notes])
+    lines += panel.notes
+    for question, answer in panel.written:
+        lines += [question, textwrap.indent(answer, "  ")]
+    if panel.passage:
+        lines.append(f"Read again: {panel.passage}")
+    return "\n".join(lines)
 
 
 def panel_markdown(panel: Panel) -> str:
     blocks = [f"**{markdown_text(panel.heading)}**", *map(markdown_text, panel.lead)]
     if panel.table:
         blocks.append(table_markdown(panel.table))
-    return "\n\n".join([*blocks, *map(markdown_text, panel.notes)])
+    blocks += map(markdown_text, panel.notes)
+    for question, answer in panel.written:
+        blocks += [f"*{markdown_text(question)}*", markdown_block(answer)]
+    return "\n\n".join(blocks)
 
 
 def table_markdown(table: Table) -> str:

@@ -1,9 +1,11 @@
 """What a verdict card or a report says, as rows of text that any template can lay out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kernellab.analysis.standing import Standing
-from kernellab.course import Definition, Pass, Problem, TestDesign
+from kernellab.course import Decision, Definition, Pass, Problem, Prose, QuizQuestion
+from kernellab.course.definition import Exercise
 from kernellab.evidence import Timing
 from kernellab.judge.results import Results
 from kernellab.judge.verdict import STATUS_TEXT, Status, Verdict
@@ -41,15 +43,17 @@ class Panel:
     lead: tuple[str, ...] = ()
     table: Table | None = None
     notes: tuple[str, ...] = ()
+    written: tuple[tuple[str, str], ...] = ()  # questions, and a user's answers, which are shown as typed
+    passage: str | None = None  # a heading of the lesson, to link to
 
 
 def verdict_of(results: Results, name: str) -> Verdict:
     return results.verdicts.get(name) or Verdict(name, "not-attempted", "No answer was run.")
 
 
-def verdict_panel(
-    definition: Definition, exercise: Pass | TestDesign, verdict: Verdict, results: Results
-) -> Panel:
+def verdict_panel(definition: Definition, exercise: Exercise, verdict: Verdict, results: Results) -> Panel:
+    if isinstance(exercise, Decision):
+        return _decision_panel(exercise, verdict, results.decisions.get(exercise.name, {}))
     earlier = definition.before(exercise) if isinstance(exercise, Pass) else None
     before = verdict_of(results, earlier.name).metrics if earlier else {}
     checks = {check.label: check for check in verdict.checks}
@@ -68,12 +72,48 @@ def verdict_panel(
         f"Measured on this {results.device}, {case}: {time_text(t)}." for case, t in verdict.timings.items()
     ]
     return Panel(
-        f"{SYMBOLS[verdict.status]} {verdict.name}: {STATUS_TEXT[verdict.status]}",
+        _heading(verdict),
         verdict.status,
         (verdict.message, *(f"[{finding.kind}] {finding.message}" for finding in verdict.findings)),
         Table(header, tuple(rows)).without_empty_columns() if rows else None,
         tuple(notes),
     )
+
+
+def _heading(verdict: Verdict) -> str:
+    return f"{SYMBOLS[verdict.status]} {verdict.name}: {STATUS_TEXT[verdict.status]}"
+
+
+def given_text(value: str | float) -> str:
+    return (
+        value if isinstance(value, str) else f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    )
+
+
+def _decision_panel(decision: Decision, verdict: Verdict, given: Mapping[str, str | float]) -> Panel:
+    marks = {check.label: "✓" if check.met else "✗" for check in verdict.checks}
+    rows = tuple(
+        (f"`{part.name}`", part.asks, given_text(given.get(part.name, "")), marks.get(part.name, ""))
+        for part in decision.checked
+    )
+    prose = [part for part in decision.parts if isinstance(part, Prose) and part.name in given]
+    return Panel(
+        _heading(verdict),
+        verdict.status,
+        (verdict.message,),
+        Table(("part", "asks for", "you said", ""), rows).without_empty_columns(),
+        tuple(dict.fromkeys(check.advice for check in verdict.checks if not check.met)),
+        tuple((part.asks, str(given[part.name])) for part in prose),
+    )
+
+
+def quiz_panel(question: QuizQuestion, chosen: str | None) -> Panel:
+    if chosen is None:
+        return Panel(f"○ {question.name}: choose from {', '.join(question.replies)}")
+    lead = (question.replies[chosen],)
+    if chosen == question.right:
+        return Panel(f"✓ {question.name}: yes", "passed", lead)
+    return Panel(f"△ {question.name}: not quite", "not-shown", lead, passage=question.passage)
 
 
 def time_text(timing: Timing) -> str:

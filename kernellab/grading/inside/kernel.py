@@ -26,6 +26,7 @@ from kernellab.grading.inside.lab import trace_only
 from kernellab.grading.inside.omissions import NotRun, Omissions, is_the_sandboxs_doing
 from kernellab.grading.limits import clipped
 from kernellab.grading.messages import ORDERS_VARIABLE, Message, Orders
+from kernellab.grading.notebooks import ANSWERING_METHODS
 from kernellab.storage import from_json, to_json
 
 _IGNORED_MAGICS = ("pip", "conda", "mamba", "micromamba", "uv", "timeit", "matplotlib", "autoreload")
@@ -73,7 +74,7 @@ class Sitting:
         else:
             self.send(Message("raised", line=_line_of(error, code), text=_described(error)))
             return False
-        if (affected or error) and {"answer", "tests"} & set(code.co_names):
+        if (affected or error) and set(ANSWERING_METHODS) & set(code.co_names):
             for name in self.orders.exercises:
                 if name in code.co_consts:
                     self.send(Message("withheld", name=name))

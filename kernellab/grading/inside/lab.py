@@ -12,6 +12,7 @@ from kernellab.course.definition import known
 from kernellab.course.loading import COURSE_VARIABLE, Course
 from kernellab.direct.host_tools import HostTools
 from kernellab.direct.switch import use_emulator
+from kernellab.grading.decisions import pack_decision
 from kernellab.grading.delivery import GPU_USES, Delivery
 from kernellab.grading.inside.omissions import NotRun, not_run
 from kernellab.grading.limits import clipped
@@ -46,6 +47,11 @@ class TracingLab(HostTools):
     def tests(self, name: str) -> Decorator:
         design = self._definition.find_test_design(name)
         return self._delivering(name, lambda author: Delivery(suite=collect_suite(design, author)))
+
+    def decide(self, name: str, /, **answers: object) -> None:
+        packed = pack_decision(self._definition.find_decision(name), answers)
+        if name in self._orders.exercises:
+            self._send(Message("answer", name=name, text=packed))
 
     def experiment(self, name: str) -> Decorator:
         return lambda host: host
