@@ -96,10 +96,10 @@ def locate(group: Group, site: Site, addresses: Array, offset: int) -> list[Piec
         and (region.writable or site.operation == "load")
     ):
         piece = Piece(region, footprint, start, site.width)
+        if region.space == "global":
+            wave.tally.traffic(site, piece)
         if site.issued:
             _count(wave, site, region.space, footprint, low)
-            if region.space == "global":
-                wave.tally.traffic(site, region.name, group.size)
             if wave.watched is not None:
                 _watch(wave, site, piece)
         return [piece]
@@ -131,6 +131,8 @@ def _locate_each(group: Group, site: Site, addresses: Array) -> list[Piece]:
         if some(here):
             footprint = Footprint(group.lanes.subset(here), offsets[here])
             pieces.append(Piece(region, footprint, footprint.low, site.width, np.flatnonzero(here)))
+            if region.space == "global":
+                wave.tally.traffic(site, pieces[-1])
             legal[region.space] = legal.get(region.space, here) | here
     if site.issued:
         for space, chosen in legal.items():
@@ -139,11 +141,8 @@ def _locate_each(group: Group, site: Site, addresses: Array) -> list[Piece]:
                 group.lanes.subset(chosen), addresses[chosen] % (NEAR_SPACING if space == "shared" else 2**62)
             )
             _count(wave, site, space, footprint, footprint.low)
-        for piece in pieces:
-            if piece.region.space == "global":
-                wave.tally.traffic(site, piece.region.name, piece.footprint.lanes.size)
-            if wave.watched is not None:
-                _watch(wave, site, piece)
+        for piece in pieces if wave.watched is not None else ():
+            _watch(wave, site, piece)
     return pieces
 
 

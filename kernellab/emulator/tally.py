@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kernellab.emulator.lanes import Geometry, Lanes
-from kernellab.emulator.memory import Site
+from kernellab.emulator.memory import Piece, Site
 from kernellab.emulator.ptx.syntax import SourceLine
 from kernellab.evidence import Counters, Counts, LineCounts, add_counts
 
@@ -63,6 +63,8 @@ class Tally:
         self.workload = _Workload(Geometry(1, 1))
         self.loaded: Counter[str] = Counter()  # bytes of global memory, by array
         self.stored: Counter[str] = Counter()
+        # By array, and whether they were written: the lowest byte touched, and one past the highest.
+        self.extents: dict[tuple[str, bool], tuple[int, int]] = {}
 
     def start_wave(self, geometry: Geometry) -> None:
         self.launch |= self.workload.busiest()
@@ -77,10 +79,14 @@ class Tally:
         if space == "global":
             self.workload.request(lanes)
 
-    def traffic(self, site: Site, array: str, threads: int) -> None:
-        by_array = self.loaded if site.operation == "load" else self.stored
+    def traffic(self, site: Site, piece: Piece) -> None:
+        """Note the part of an access that falls in one global array."""
+        array, writes, footprint = piece.region.name, site.operation != "load", piece.footprint
         for _, width in site.issued:
-            by_array[array] += threads * width
+            (self.stored if writes else self.loaded)[array] += footprint.lanes.size * width
+        start, end = piece.start, piece.start + footprint.span + piece.width
+        low, high = self.extents.get((array, writes), (start, end))
+        self.extents[array, writes] = min(low, start), max(high, end)
 
     def surcharge(self, site: Site, space: str, cost: int) -> None:
         self.accesses[site, space, site.width][2] += cost

@@ -5,7 +5,7 @@ from dataclasses import fields
 import numpy as np
 
 from kernellab.emulator.launch import WAVE_THREADS
-from kernellab.emulator.tally import add_counters
+from kernellab.emulator.tally import Tally, add_counters
 from kernellab.evidence import Counters
 from tests.emulator.harness import run_ptx
 from tests.emulator.truth.case import ptx_kernel, zeros
@@ -49,6 +49,19 @@ def test_one_request_may_reach_two_arrays_and_a_copy_is_a_load():
     assert counters.load_bytes_by_array == {"array0": 8 * 4 + 512, "array1": 24 * 4}
     assert counters.store_bytes_by_array == {"array2": 128}
     assert counters.busiest_warp_requests == counters.busiest_block_requests == 3
+
+
+def test_the_extents_are_the_hull_of_what_was_read_and_of_what_was_written(monkeypatch):
+    tallies, counters = [], Tally.counters
+    monkeypatch.setattr(Tally, "counters", lambda tally: tallies.append(tally) or counters(tally))
+    kernel = ptx_kernel(
+        ["a"],
+        """.reg .u32 x; .reg .u64 at;
+        mad.wide.u32 at, tid, 4, a; ld.global.u32 x, [at+8]; st.global.u32 [at+512], x;
+        red.global.add.u32 [a+900], x;""",
+    )
+    run_ptx(kernel, 1, 32, zeros(256))
+    assert tallies[0].extents == {("array0", False): (8, 136), ("array0", True): (512, 904)}
 
 
 def test_launches_are_summed_in_every_field():
