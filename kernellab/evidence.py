@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 SECTOR_BYTES = 32
 BANKS = 32
@@ -104,6 +104,16 @@ class Counters(Counts):
     # Bytes of global memory that active lanes asked for, by the buffer's name. Atomics count as stores.
     load_bytes_by_array: Mapping[str, int] = field(default_factory=dict)
     store_bytes_by_array: Mapping[str, int] = field(default_factory=dict)
+    library_calls: int = 0  # each is a launch too, with its compulsory bytes and its FLOPs
+    # What the host did. Only a whole plan has these.
+    submissions: int = 0  # launches, fills, copies and calls; a whole graph is one
+    allocations: int = 0  # by the plan's steps, other than from the stream-ordered pool
+    file_bytes: int = 0
+    overlapped_bytes: int = 0  # read while an upload could be under way, and uploaded while a read could
+    busiest_reader_bytes: int = 0  # of the file, read one after the other: threads count as their busiest
+    copied_bytes: int = 0  # between the host and the card
+    pageable_bytes: int = 0  # of those, from or to memory that is not pinned
+    peak_scratch_bytes: int = 0  # wherever it is
     lines: tuple[LineCounts, ...] = field(default=(), repr=False)
 
     @property
@@ -160,6 +170,9 @@ class Run:
     by_launch: tuple[Counters, ...] = field(default=(), repr=False)
     printed: str = ""
     accesses: tuple[WarpAccess, ...] = field(default=(), repr=False)
+    labels: tuple[str, ...] = field(
+        default=(), repr=False
+    )  # the kernel or library call of each in `by_launch`
 
 
 @dataclass(frozen=True)
@@ -170,3 +183,25 @@ class Timing:
     p95: float
     max: float
     samples: int
+    wall: float | None = None  # the median by the host's clock, from the first submission until all is done
+
+
+class Span(NamedTuple):
+    """What one host thread or one stream did for a while, in milliseconds from the start of the run."""
+
+    lane: str  # "host", "thread 2" or "stream 1"
+    stage: str  # "read", "upload", "download", "allocate", "free", "wait", "fill", or a kernel's name
+    start_ms: float
+    end_ms: float
+
+
+@dataclass(frozen=True)
+class PathRun:
+    """One run of a plan on a GPU, step by step."""
+
+    spans: tuple[Span, ...]
+    total_ms: float
+    first_result_ms: float | None  # when the first step that was given an output array ended
+    peak_device_bytes: int  # of the plan's buffers
+    pinned_bytes: int
+    pageable_bytes: int

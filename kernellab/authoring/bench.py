@@ -9,7 +9,7 @@ from kernellab.authoring.build import SolutionFails
 from kernellab.authoring.solutions import model_answer
 from kernellab.course import Case, Problem
 from kernellab.course.loading import CourseLab
-from kernellab.course.record import CaseTimes, LabRecord
+from kernellab.course.record import CaseTimes, LabRecord, timed_cases
 from kernellab.course.sources import source_hash
 from kernellab.evidence import Timing
 from kernellab.gpu.probe import Gpu, versions
@@ -24,9 +24,10 @@ SEED = 0
 def bench_lab(lab: CourseLab, gpu: Gpu, progress: Callable[[str], None]) -> LabRecord:
     definition, problem = lab.definition, lab.definition.problem
     bench = GpuBench(gpu.card, SEED)
-    hosts = {step.name: model_answer(lab, step.name) for step in definition.ladder}
+    beside = [step for step in definition.passes if step.problem and step.problem.cases_for("time")]
+    hosts = {step.name: model_answer(lab, step.name) for step in (*definition.ladder, *beside)}
     verdicts = {}
-    for step in definition.ladder:
+    for step in (*definition.ladder, *beside):
         progress(f"{lab.id}: {step.name}")
         verdicts[step.name] = verdict = assess(definition, step, hosts[step.name], SEED, bench)[0]
         if verdict.status != "passed":
@@ -34,12 +35,15 @@ def bench_lab(lab: CourseLab, gpu: Gpu, progress: Callable[[str], None]) -> LabR
             raise SolutionFails(f"{lab.id}, `{step.name}`: {STATUS_TEXT[verdict.status]}. {reasons}")
     progress(f"{lab.id}: peers")
     cases = problem.cases_for("time")
-    main, *others = (
-        _case_times(problem, case, {name: v.timings[case.name] for name, v in verdicts.items()}, bench)
-        for case in cases
-    )
+
+    def times_in(its: Problem, case: Case) -> CaseTimes:
+        steps = [step for step in (*definition.ladder, *beside) if case in definition.problem_of(step).cases]
+        return _case_times(its, case, {s.name: verdicts[s.name].timings[case.name] for s in steps}, bench)
+
+    main, *others = (times_in(its, case) for its, case in timed_cases(definition) if case.use == "time")
+    best = definition.problem_of(definition.find_pass(main.best))
     for case in problem.cases_for("survey"):
-        trial = next(bench.trials(problem, trace_answer(hosts[main.best], problem, [case], gpu.card)))
+        trial = next(bench.trials(best, trace_answer(hosts[main.best], best, [case], gpu.card)))
         if trial.objection:
             raise SolutionFails(f"{lab.id}, `{main.best}`: {trial.objection.message}")
         assert trial.timing is not None
@@ -49,12 +53,15 @@ def bench_lab(lab: CourseLab, gpu: Gpu, progress: Callable[[str], None]) -> LabR
         **vars(main),
         yardstick=target.of if target else None,
         target=target.ratio if target else None,
-        own_launch=bench.time_call(problem, cases[0], main.best, hosts[main.best]),
+        # The host's own work, which a plan does ahead, would swamp the comparison.
+        own_launch=None
+        if problem.is_end_to_end or problem.metadata(cases[0])
+        else bench.time_call(problem, cases[0], main.best, hosts[main.best]),
         other_cases=tuple(others),
         on_chip_intensities={
             name: on_chip_intensity(problem, verdict.counters)
             for name, verdict in verdicts.items()
-            if verdict.counters
+            if verdict.counters and not definition.find_pass(name).problem
         },
         source_hashes={name: source_hash(file) for name in hosts if (file := lab.kernel_file(name))},
         date=datetime.date.today().isoformat(),

@@ -1,7 +1,9 @@
 """A spec, with all that is needed to test and time kernels against it."""
 
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -9,13 +11,15 @@ import numpy as np
 from kernellab.card import Arithmetic, Ceilings
 from kernellab.course.spec import Array, Scalar, Spec
 from kernellab.errors import UsageError
-from kernellab.plan import Buffer
+from kernellab.plan import Buffer, Call, Plan, written_steps
 
 # "check" and "count" cases run on the emulator, and criteria are read from the counts of a "count" case.
 # "large" and "time" cases need a GPU. The first "time" case is the one that the speed target is about.
 # A "survey" case is no part of a verdict: `kernellab bench` checks and times the best pass and the peers in it.
 Use = Literal["check", "count", "large", "time", "survey"]
 InputMaker = Callable[..., Mapping[str, np.ndarray]]
+# make_metadata(rng, **case.values) returns the metadata arrays by name, and any sizes that follow from them.
+MetadataMaker = Callable[..., Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Case:
     use: Use = "check"
     make_inputs: InputMaker | None = None  # in place of the problem's
     from_pass: str | None = None  # the passes before this one are spared the case
+    make_metadata: MetadataMaker | None = None  # in place of the problem's
+    wall: bool = False  # take the time by the host's clock too
 
     @property
     def needs_gpu(self) -> bool:
@@ -39,10 +45,12 @@ class Peer:
     """A library's way to do the job. `call` takes the host function's arguments, as CuPy arrays.
 
     It fills the outputs; or, where the library cannot be given one without a copy, returns the only one.
+    If it `prepares`, it only sets up, untimed, and returns a function of no arguments that does the job.
     """
 
     name: str
-    call: Callable[..., object]
+    call: Callable[..., Any]
+    prepares: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,8 @@ class Problem:
     arithmetic: Arithmetic = "float32"  # whose ceiling is the flat roof over the FLOPs
     # The one compute capability that its kernels run on. The emulator then runs none of them.
     needs: tuple[int, int] | None = None
+    make_metadata: MetadataMaker | None = None
+    library: tuple[str, ...] = ()  # the library calls that an answer may make
 
     def __post_init__(self) -> None:
         if self.arithmetic not in get_args(Arithmetic):
@@ -68,13 +78,48 @@ class Problem:
     def cases_for(self, *uses: Use) -> list[Case]:
         return [case for case in self.cases if case.use in uses]
 
+    def metadata(self, case: Case) -> Mapping[str, Any]:
+        """The same for every seed: a host function sees it, and a plan may depend on it."""
+        make = case.make_metadata or self.make_metadata
+        return _metadata(make, case.name, tuple(case.values.items())) if make else {}
+
+    def sizes(self, case: Case) -> dict[str, Any]:
+        """The case's values, and the sizes that follow from its metadata."""
+        found = self.metadata(case).items()
+        return {
+            **case.values,
+            **{name: int(size) for name, size in found if not isinstance(size, np.ndarray)},
+        }
+
+    def inputs(self, case: Case, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        arrays = {name: array for name, array in self.metadata(case).items() if isinstance(array, np.ndarray)}
+        return {**arrays, **(case.make_inputs or self.make_inputs)(rng, **self.sizes(case), **arrays)}
+
+    def elements_in(self, case: Case) -> int:
+        return self.elements(**self.sizes(case))
+
+    @property
+    def is_end_to_end(self) -> bool:
+        """Whether its data starts or ends on the host. It is then timed by the host's clock."""
+        return any(array.place != "device" for array in self.spec.arrays().values())
+
+    def objection_to(self, plan: Plan) -> str | None:
+        """What a plan does that this problem does not allow: it would get round the counts."""
+        for step in written_steps(plan.steps):
+            if isinstance(step, Call) and step.name not in self.library:
+                return f"This pass may not call the library's `{step.name[:80]}`. Write the kernel."
+        if not self.is_end_to_end and any(buffer.place != "device" for buffer in plan.buffers):
+            return "This problem's data stays on the card, and so must its scratch memory."
+        return None
+
     def host_arguments(self, case: Case) -> dict[str, Any]:
         """A Buffer for each array, and the value of each scalar."""
+        sizes = self.sizes(case)
         return {
-            name: Buffer(name, np.dtype(argument.dtype).str, argument.sized(case.values), argument.role)
-            if isinstance(argument, Array)
-            else argument.type(case.values[name])
-            for name, argument in self.spec.arguments.items()
+            name: Buffer(name, np.dtype(kind.dtype).str, kind.sized(sizes), kind.role, place=kind.place)
+            if isinstance(kind, Array)
+            else kind.type(sizes[name])
+            for name, kind in self.spec.arguments.items()
         }
 
     def buffers(self, case: Case) -> tuple[Buffer, ...]:
@@ -91,7 +136,7 @@ class Problem:
         return sum(buffer.nbytes * (2 if buffer.role == "inout" else 1) for buffer in self.buffers(case))
 
     def work(self, case: Case) -> int:
-        return (self.flops or self.elements)(**case.values)
+        return (self.flops or self.elements)(**self.sizes(case))
 
     def compute_roof(self, ceilings: Ceilings) -> float | None:
         """In GFLOP/s. None if the problem counts no FLOPs, or the ceiling is not known."""
@@ -100,3 +145,12 @@ class Problem:
     @property
     def work_unit(self) -> str:
         return "FLOP" if self.flops else "element"
+
+
+@lru_cache(maxsize=64)
+def _metadata(make: MetadataMaker, case: str, values: tuple[tuple[str, Any], ...]) -> Mapping[str, Any]:
+    made = dict(make(np.random.default_rng(zlib.crc32(case.encode())), **dict(values)))
+    for array in made.values():
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False  # every workload of the case shares it
+    return made

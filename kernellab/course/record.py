@@ -5,13 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernellab.card import Ceilings
+from kernellab.course.definition import Definition
 from kernellab.course.loading import Course, CourseLab, built_in_course
+from kernellab.course.problem import Case, Problem
 from kernellab.course.sources import source_hash
 from kernellab.evidence import Timing
 from kernellab.storage import from_json
 
 RECORD_VERSION = 1
 COPY = "copy"  # the peer that every lab has: a device copy of the compulsory bytes
+# A lab that starts from a file has these in its place.
+BARE_READ, BARE_UPLOAD, SLOWER_TRANSFER = "bare read", "bare upload", "the slower transfer"
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,20 @@ class Record:
     ceilings: Ceilings
     labs: Mapping[str, LabRecord]
     version: int = RECORD_VERSION
+
+
+def timed_cases(definition: Definition) -> list[tuple[Problem, Case]]:
+    """What a record covers: the lab's own cases, then those of the problems beside it."""
+    found = [(definition.problem, case) for case in definition.problem.cases_for("time", "survey")]
+    for problem in filter(None, (step.problem for step in definition.passes)):
+        found += [(problem, c) for c in problem.cases_for("time") if all(c != other for _, other in found)]
+    return found
+
+
+def bare_moves(problem: Problem) -> tuple[str, ...]:
+    """The names of the peers that only move the problem's bytes."""
+    in_a_file = any(array.place == "file" for array in problem.spec.arrays().values())
+    return (BARE_READ, BARE_UPLOAD, SLOWER_TRANSFER) if in_a_file else (COPY,)
 
 
 def read_record(path: Path) -> Record:

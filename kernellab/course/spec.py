@@ -12,23 +12,34 @@ from kernellab.errors import UsageError
 
 @dataclass(frozen=True)
 class Array:
-    """An array argument, in row-major order. A name in `shape` is a size that each case sets."""
+    """An array argument, in row-major order. A name in `shape` is a size that each case sets.
+
+    The host function may read an input that is `metadata`. An input in a "file" has yet to be read.
+    """
 
     role: Literal["input", "output", "inout"]
     dtype: DTypeLike
     shape: tuple[str | int, ...]
+    metadata: bool = False
+    place: Literal["device", "pinned", "file"] = "device"
 
     def __post_init__(self) -> None:
         if self.role not in ("input", "output", "inout"):
             raise UsageError(f'An Array\'s role is "input", "output" or "inout", not {self.role!r}.')
         if not isinstance(self.shape, tuple) or not all(isinstance(size, str | int) for size in self.shape):
             raise UsageError(f'An Array\'s shape is a tuple such as ("n",) or (1,), not {self.shape!r}.')
+        if self.place not in ("device", "pinned", "file"):
+            raise UsageError(f'An Array\'s place is "device", "pinned" or "file", not {self.place!r}.')
+        if self.role != "input" and (self.metadata or self.place == "file"):
+            raise UsageError("Only an input can be metadata, or be in a file.")
 
     def sized(self, values: Mapping[str, Any]) -> tuple[int, ...]:
         return tuple(values[size] if isinstance(size, str) else size for size in self.shape)
 
     def __str__(self) -> str:
-        return f"{self.role}, {np.dtype(self.dtype)}, shape ({', '.join(map(str, self.shape))})"
+        text = f"{self.role}, {np.dtype(self.dtype)}, shape ({', '.join(map(str, self.shape))})"
+        place = {"device": "", "pinned": ", in pinned host memory", "file": ", in a file"}[self.place]
+        return text + place + (", which the host can read" if self.metadata else "")
 
 
 @dataclass(frozen=True)

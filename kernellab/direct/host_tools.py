@@ -1,20 +1,36 @@
-"""The card and temporary device memory, for a host function, wherever that function is running."""
+"""What a host function may ask of `lab`, wherever that function is running."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cupy
-from numpy.typing import DTypeLike
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from kernellab.card import EMULATED_CARD, Card
-from kernellab.direct.device_array import device_array
+from kernellab.direct.device_array import DeviceArray, device_array, to_device
+from kernellab.errors import UsageError
+from kernellab.gpu import routines
 from kernellab.gpu.probe import require_gpu
-from kernellab.tracing import intercept, trace
+from kernellab.library import ROUTINES
+from kernellab.plan import TENSOR_MAP_BYTES, Place, TensorMap, View
+from kernellab.tracing import host_steps, intercept
+from kernellab.tracing.host_steps import Shape
 from kernellab.tracing.recording import current_recording
+from kernellab.wellformed import tensor_map_fault
+
+
+class Library:
+    """The vendor's routines, for the passes that allow them."""
+
+    def matmul(self, a: Any, b: Any, out: Any) -> None:
+        """`out = a @ b` by cuBLAS, with float32 sums: for matrices, or stacks of them."""
+        _call("matmul", (a, b, out))
 
 
 class HostTools:
-    """What a host function may ask of `lab`."""
+    library = Library()
 
     @property
     def device(self) -> Card:
@@ -23,11 +39,80 @@ class HostTools:
             return recording.card
         return EMULATED_CARD if intercept.is_active() else require_gpu("`lab.device`").card
 
-    def scratch(self, shape: int | Sequence[int], dtype: DTypeLike, zeroed: bool = False) -> Any:
-        """A temporary device array. Zeroing it is a memset, which is timed with the kernels."""
-        if current_recording():
-            return trace.scratch(shape, dtype, zeroed)
-        array = device_array(shape, dtype) if intercept.is_active() else cupy.empty(shape, dtype)
+    def scratch(self, shape: Shape, dtype: DTypeLike, zeroed: bool = False, place: Place = "device") -> Any:
+        """A temporary array, which is there before the clock starts. Zeroing it is timed with the kernels."""
+        if current_recording() or place != "device":
+            array: Any = host_steps.scratch(shape, dtype, place)
+        else:
+            array = device_array(shape, dtype) if intercept.is_active() else cupy.empty(shape, dtype)
         if zeroed:
             array.fill(0)
         return array
+
+    def table(self, values: ArrayLike) -> Any:
+        """A small read-only device array, worked out on the host. Its upload is not timed."""
+        array = np.ascontiguousarray(values)
+        if array.dtype.kind not in "biufc" or not array.dtype.isnative:
+            raise UsageError(f"A table holds numbers, not {array.dtype}.")
+        if current_recording():
+            return host_steps.table(array)
+        return to_device(array) if intercept.is_active() else cupy.asarray(array)
+
+    def tensor_map(self, array: Any, box: Sequence[int], swizzle: int = 0) -> Any:
+        """A descriptor of `array` for the copy engine of sm_90. `box` has a size for each of its axes."""
+        is_traced = current_recording() is not None
+        if not is_traced and not isinstance(array, cupy.ndarray):
+            raise UsageError(
+                "Outside an answer, a tensor map needs a CuPy array on a card of sm_90 or later."
+            )
+        view = host_steps.view_of(array, "`lab.tensor_map`") if is_traced else _view(array)
+        described = TensorMap(view, tuple(map(operator.index, box)), operator.index(swizzle))
+        if fault := tensor_map_fault(described):
+            raise UsageError(fault)
+        if is_traced:
+            return described
+        words = np.dtype([("words", np.uint64, TENSOR_MAP_BYTES // 8)])
+        return np.frombuffer(routines.encode_tensor_map(described, array.data.ptr), words)[0]
+
+    def repeat(self, count: int, body: Callable[[], object], graph: bool = False) -> None:
+        """Make the launches of `body()` `count` times. In a plan, `graph` makes them all one CUDA graph."""
+        if operator.index(count) < 0:
+            raise UsageError(f"Nothing can be repeated {count} times.")
+        if current_recording():
+            return host_steps.repeat(operator.index(count), body, graph)
+        for _ in range(count):
+            body()
+
+    def allocate(self, shape: Shape, dtype: DTypeLike, place: Place = "device", pooled: bool = False) -> Any:
+        """Like `scratch`, but while the clock runs. A `pooled` array comes in the current stream's order."""
+        return host_steps.allocate(shape, dtype, place, pooled)
+
+    def free(self, array: Any, pooled: bool = False) -> None:
+        """Give back what `allocate` gave. Unless it is `pooled`, the host first waits for the card."""
+        host_steps.free(array, pooled)
+
+    def read(self, source: Any, target: Any) -> None:
+        """Read a slice of an array that is in a file into an array in the host's memory."""
+        host_steps.read(source, target)
+
+    def threads(self, count: int, body: Callable[[int], object]) -> None:
+        """Run `body(0)` to `body(count - 1)`, each on a host thread, and wait until all have returned."""
+        host_steps.threads(count, body)
+
+
+def _call(name: str, arrays: Sequence[Any]) -> None:
+    if current_recording():
+        return host_steps.call(name, arrays)
+    views = [_view(array) for array in arrays]
+    if objection := ROUTINES[name].objection(views):
+        raise UsageError(f"`{name}` {objection}.")
+    if intercept.is_active():
+        ROUTINES[name].in_numpy(*(a.host_memory if isinstance(a, DeviceArray) else a for a in arrays))
+        if isinstance(arrays[-1], DeviceArray):
+            arrays[-1].allocation.unset = False
+    else:
+        routines.ON_GPU[name](views, [array.data.ptr for array in arrays], cupy.cuda.get_current_stream().ptr)
+
+
+def _view(array: Any) -> View:
+    return View("", 0, array.dtype.str, array.shape, array.strides)

@@ -10,7 +10,19 @@ from kernellab.judge.answers import Traced
 from kernellab.judge.emulated import MOST_SCRATCH_BYTES
 from kernellab.judge.suites import Suite
 from kernellab.judge.verdict import Objection
-from kernellab.plan import MAX_STEPS, PLAN_VERSION, Buffer, Fill, Launch, Plan, Value, View
+from kernellab.plan import (
+    MAX_MODULES,
+    PLAN_VERSION,
+    Buffer,
+    Fill,
+    Launch,
+    Plan,
+    Value,
+    View,
+    views_of,
+    written_steps,
+)
+from kernellab.wellformed import require_wellformed
 
 GPU_USES: tuple[Use, ...] = ("check", "count", "large", "time")
 MOST_ITEMS = 1024  # buffers of a plan, or parameters of a launch
@@ -59,27 +71,32 @@ def _require(condition: object, otherwise: str) -> None:
 
 def _check_plan(plan: Plan, own: tuple[Buffer, ...], scratch_bytes: int) -> None:
     _require(plan.version == PLAN_VERSION, f"A plan's format is not version {PLAN_VERSION}")
-    _require(len(plan.steps) <= MAX_STEPS >= len(plan.modules), f"A plan has more than {MAX_STEPS} steps")
+    _require(len(plan.modules) <= MAX_MODULES, f"A plan has more than {MAX_MODULES} modules")
     _require(len(plan.buffers) <= MOST_ITEMS, f"A plan has more than {MOST_ITEMS} arrays")
     _require(plan.buffers[: len(own)] == own, "A plan's arrays are not those of the spec")
     scratch = plan.buffers[len(own) :]
     for buffer in scratch:
         _check_layout(buffer.dtype, buffer.shape)
-        _require(buffer.role == "scratch" and not buffer.skew, "An added array is not plain scratch memory")
+        is_scratch = buffer.role == "scratch" and buffer.place != "file" and not buffer.contents
+        is_table = buffer.role == "table" and buffer.place == "device"
+        _require((is_scratch or is_table) and not buffer.skew, "An added array is not plain scratch memory")
     _require(
         sum(buffer.nbytes for buffer in scratch) <= scratch_bytes,
         f"It asks for more than {scratch_bytes >> 20:,} MB of scratch memory",
     )
     sizes = {buffer.name: buffer.nbytes for buffer in plan.buffers}
     _require(len(sizes) == len(plan.buffers), "Two arrays have one name")
-    _require(plan.launches, "A plan launches nothing")
-    for step in plan.steps:
+    for step in written_steps(plan.steps):
+        for view in views_of(step):
+            _check_view(view, sizes)
         if isinstance(step, Launch):
-            _check_launch(step, len(plan.modules), sizes)
+            _check_launch(step, len(plan.modules))
         elif isinstance(step, Fill):
             end = step.offset + step.nbytes
             _require(0 <= step.offset <= end <= sizes.get(step.buffer, -1), "A fill lies outside its array")
             _require(0 <= step.byte <= 255, "A fill's value is not a byte")
+    require_wellformed(plan)
+    _require(plan.does_work, "A plan launches nothing")
 
 
 def _check_layout(dtype: str, shape: tuple[int, ...]) -> None:
@@ -87,7 +104,7 @@ def _check_layout(dtype: str, shape: tuple[int, ...]) -> None:
     _require(len(shape) <= MOST_AXES and all(0 <= size < 2**40 for size in shape), "A shape is impossible")
 
 
-def _check_launch(launch: Launch, modules: int, sizes: dict[str, int]) -> None:
+def _check_launch(launch: Launch, modules: int) -> None:
     _require(0 <= launch.module < modules, "A launch names a module that its plan lacks")
     _require(all(0 < size < 2**31 for size in (*launch.grid, *launch.block)), "A launch's size is impossible")
     _require(0 <= launch.shared_bytes < 2**31, "A launch's shared memory is impossible")
@@ -95,8 +112,6 @@ def _check_launch(launch: Launch, modules: int, sizes: dict[str, int]) -> None:
     for argument in launch.arguments:
         if isinstance(argument, Value):
             _require(_PARAMETER.fullmatch(argument.hex), "A launch's argument is not a value's bytes")
-        elif isinstance(argument, View):
-            _check_view(argument, sizes)
 
 
 def _check_view(view: View, sizes: dict[str, int]) -> None:

@@ -6,12 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernellab.course import Case, Pass, Problem, TestDesign
+from kernellab.course import Case, Decision, Pass, Problem, TestDesign
 from kernellab.course.loading import Course
 from kernellab.course.record import COPY
 from kernellab.errors import InvalidPlan, UsageError
 from kernellab.gpu.probe import require_gpu
 from kernellab.grading.children import Channel, restrict, take_request
+from kernellab.grading.decisions import hear_decision
 from kernellab.grading.delivery import GPU_USES, Delivery, checked_objection, checked_plans
 from kernellab.grading.limits import JUDGE_LIMITS, clipped
 from kernellab.grading.verdicts import Docket, Judged
@@ -36,6 +37,8 @@ class Court:
     def hear(self, name: str, answer: str) -> Judged:
         exercise = next(exercise for exercise in self._definition.exercises if exercise.name == name)
         try:
+            if isinstance(exercise, Decision):
+                return hear_decision(exercise, answer)
             delivery = from_json(Delivery, answer, "It")
             if isinstance(exercise, TestDesign):
                 return Judged(self._test_design(exercise, delivery))

@@ -23,7 +23,9 @@ def trace_answer(host: Callable[..., object], problem: Problem, cases: Iterable[
     plans = {}
     for case in cases:
         try:
-            plans[case.name] = trace(host, problem.host_arguments(case), card)
+            plans[case.name] = plan = trace(host, problem.host_arguments(case), card, problem.metadata(case))
+            if objection := problem.objection_to(plan):
+                raise HostError(objection)
         except NotAttempted as error:
             return Traced(objection=Objection("not-attempted", str(error)))
         except CompileError as error:

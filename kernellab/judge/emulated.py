@@ -25,11 +25,13 @@ def run_case(
     if (
         plan.buffers[: len(own)] != own
         or len(names) < len(plan.buffers)
-        or any(b.role != "scratch" for b in scratch)
+        or any(b.role not in ("scratch", "table") for b in scratch)
     ):
         raise InvalidPlan("The plan's arrays are not those of the spec.")
     if sum(buffer.nbytes for buffer in scratch) > MOST_SCRATCH_BYTES:
         raise InvalidPlan(f"It asks for more than {MOST_SCRATCH_BYTES >> 20} MB of scratch memory.")
+    if objection := problem.objection_to(plan):
+        raise InvalidPlan(objection)
     workload = make_workload(problem, case, seed)
     arrays = {buffer.name: initial_array(buffer, workload) for buffer in plan.buffers}
     return run_plan(plan, arrays, watch=watch), first_fault(workload, arrays)

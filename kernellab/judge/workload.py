@@ -23,8 +23,7 @@ class Workload:
 
 def make_workload(problem: Problem, case: Case, seed: int) -> Workload:
     rng = np.random.default_rng([seed, zlib.crc32(case.name.encode())])
-    inputs = (case.make_inputs or problem.make_inputs)(rng, **case.values)
-    return workload_of(problem, inputs, problem.scalars(case))
+    return workload_of(problem, problem.inputs(case, rng), problem.scalars(case))
 
 
 def workload_of(problem: Problem, inputs: Mapping[str, np.ndarray], scalars: Mapping[str, Any]) -> Workload:
@@ -45,6 +44,8 @@ def poison_byte(dtype: Any) -> int:
 
 
 def initial_array(buffer: Buffer, workload: Workload) -> np.ndarray:
+    if buffer.role == "table":
+        return buffer.table()
     if buffer.name in workload.inputs:
         return np.array(workload.inputs[buffer.name], buffer.dtype, order="C")
     return (
@@ -55,7 +56,9 @@ def initial_array(buffer: Buffer, workload: Workload) -> np.ndarray:
 def first_fault(workload: Workload, arrays: Mapping[str, np.ndarray]) -> str | None:
     """What is wrong with the arrays after a run, or None."""
     for name, before in workload.inputs.items():
-        if name not in workload.expected and not np.array_equal(_bits(before), _bits(arrays[name])):
+        if name in workload.expected or arrays[name] is before:
+            continue
+        if not np.array_equal(_bits(before), _bits(arrays[name])):
             at = int(np.argmax(_bits(before) != _bits(arrays[name]))) // before.itemsize
             return (
                 f"The input {_element(name, before.shape, at)} changed from {before.flat[at]!s} to "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernellab.evidence import Finding
-from kernellab.plan import Argument, Value
+from kernellab.plan import TENSOR_MAP_BYTES, Argument, TensorMap, Value
 from kernellab.tracing.c_signature import Parameter
 from kernellab.tracing.errors import LaunchRefused, refusal
 from kernellab.tracing.standin import StandIn
@@ -60,6 +60,8 @@ def _same_elements(given: np.dtype, wanted: np.dtype) -> bool:
 
 def _value(parameter: Parameter, arg: Any) -> Argument:
     wanted = parameter.element
+    if isinstance(arg, TensorMap) and parameter.size == TENSOR_MAP_BYTES:
+        return arg
     if not isinstance(arg, int | float | complex | np.generic):
         raise _Trap(f"{_describe(arg)}. Pass a single value, or check the order of the arguments.")
     if wanted is None or wanted.itemsize != parameter.size:  # a struct, a vector or an enum
@@ -94,6 +96,8 @@ def _integer(wanted: np.dtype, arg: Any) -> Argument:
 def _describe(arg: Any) -> str:
     if isinstance(arg, StandIn):
         return "an array"
+    if isinstance(arg, TensorMap):
+        return f"a tensor map, which is passed by value as a {TENSOR_MAP_BYTES}-byte struct"
     if isinstance(arg, np.generic):
         return f"the NumPy {arg.dtype} {arg}"
     if isinstance(arg, int | float | complex):

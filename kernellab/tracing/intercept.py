@@ -14,10 +14,11 @@ import cupy
 import numpy as np
 from numba import cuda
 
-from kernellab.tracing import numba_front, python_code
+from kernellab.plan import Synchronize
+from kernellab.tracing import numba_front, python_code, streams
 from kernellab.tracing.errors import HostError, refusal
 from kernellab.tracing.launches import NativeRawKernel, record_launch
-from kernellab.tracing.recording import current_recording
+from kernellab.tracing.recording import current_recording, required_recording
 from kernellab.tracing.standin import StandIn
 
 Launcher = Callable[[Any, Any, Any, Sequence[Any], Any], None]
@@ -35,14 +36,14 @@ def is_active() -> bool:
     return current_recording() is not None or _untraced_launcher is not None
 
 
-def _launch(kernel: Any, grid: Any, block: Any, args: Sequence[Any], shared_bytes: Any) -> None:
+def _launch(kernel: Any, grid: Any, block: Any, args: Sequence[Any], shared_bytes: Any, stream: Any) -> None:
     recording = current_recording()
     if recording is None:
         assert _untraced_launcher is not None
         return _untraced_launcher(kernel, grid, block, args, shared_bytes)
     if any(not isinstance(arg, StandIn | np.generic) and hasattr(arg, "strides") for arg in args):
         raise HostError(f"A traced launch can use only the host function's own arrays. {USE_SCRATCH}")
-    return record_launch(recording, kernel, grid, block, args, shared_bytes)
+    return record_launch(recording, kernel, grid, block, args, shared_bytes, streams.stream_number(stream))
 
 
 class RawKernel(NativeRawKernel):  # type: ignore[misc,valid-type,unused-ignore]
@@ -60,7 +61,7 @@ class RawKernel(NativeRawKernel):  # type: ignore[misc,valid-type,unused-ignore]
             raise refusal(f"`{self.name}` takes its arguments as one tuple: kernel(grid, block, (a, b)).")
         if unknown := set(options) - {"shared_mem", "stream"}:
             raise refusal(f"A RawKernel launch has no option `{unknown.pop()}`. Did you mean `shared_mem`?")
-        return _launch(self, grid, block, args, options.get("shared_mem", 0))
+        return _launch(self, grid, block, args, options.get("shared_mem", 0), options.get("stream"))
 
     @property
     def max_dynamic_shared_size_bytes(self) -> int:
@@ -89,9 +90,21 @@ def while_tracing(host: Callable[..., object]) -> Iterator[None]:
     def no_allocation(*args: Any, **kwargs: Any) -> None:
         raise HostError(f"A host function's arrays are on the device already, and stay there. {USE_SCRATCH}")
 
+    def synchronize() -> None:
+        required_recording("Waiting").add(Synchronize())
+
     install()
     with ExitStack() as stack:
-        stack.enter_context(patch.object(cuda, "synchronize", lambda: None))
+        for module, name, replacement in (
+            (cuda, "synchronize", synchronize),
+            (cuda, "stream", streams.Stream),
+            (cuda, "default_stream", lambda: streams.Stream(null=True)),
+            (cuda, "event", streams.Event),
+            (cupy.cuda, "Stream", streams.Stream),
+            (cupy.cuda, "Event", streams.Event),
+            (cupy.cuda.runtime, "deviceSynchronize", synchronize),
+        ):
+            stack.enter_context(patch.object(module, name, replacement))
         for name in ("to_device", "device_array", "device_array_like"):
             stack.enter_context(patch.object(cuda, name, no_allocation))
         for name in ("empty", "zeros", "empty_like", "zeros_like"):

@@ -40,7 +40,13 @@ def parameter_names(kernel: Any, card: Card) -> list[str]:
 
 
 def record_launch(
-    recording: Recording, kernel: Any, grid: Any, block: Any, args: Sequence[Any], shared_bytes: Any
+    recording: Recording,
+    kernel: Any,
+    grid: Any,
+    block: Any,
+    args: Sequence[Any],
+    shared_bytes: Any,
+    stream: int = 0,
 ) -> None:
     """Compile `kernel` and add its launch. Array arguments are stand-ins."""
     require_attempted(kernel)
@@ -54,7 +60,7 @@ def record_launch(
     compiled, arguments = front.prepare(kernel, args, recording.card.compute_capability)
     cooperative = kernel.enable_cooperative_groups if is_raw else compiled.cooperative
     module = recording.module_index(compiled.module)
-    launch = Launch(module, compiled.entry, name, *sizes, tuple(arguments), shared, bool(cooperative))
+    launch = Launch(module, compiled.entry, name, *sizes, tuple(arguments), shared, bool(cooperative), stream)
     if findings := launch_findings(launch, recording.card):
         raise LaunchRefused(findings)
     recording.add(launch)

@@ -292,13 +292,13 @@ def _trap_on_exceptions(function: ir.Function) -> None:
 
 
 def intercept_launches(launch: Callable[..., None], is_active: Callable[[], bool]) -> None:
-    """While `is_active()`, send `kernel[grid, block](*args)` to `launch(kernel, grid, block, args, shared)`."""
+    """While `is_active()`, launches go to `launch(kernel, grid, block, args, shared bytes, stream)`."""
     native_configure, native_forall = Kernel.configure, Kernel.forall
 
     def configure(self: Kernel, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0) -> Any:
         if not is_active():
             return native_configure(self, griddim, blockdim, stream, sharedmem)
-        return lambda *args: launch(self, griddim, blockdim, args, sharedmem)
+        return lambda *args: launch(self, griddim, blockdim, args, sharedmem, stream)
 
     def forall(self: Kernel, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Any:
         if not is_active() or ntasks < 0:

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 from kernellab.card import Card
-from kernellab.plan import MAX_STEPS, Buffer, Module, Plan, Step
+from kernellab.plan import MAX_MODULES, MAX_STEPS, Buffer, Module, Plan, Step, Synchronize
 from kernellab.tracing.errors import HostError
+from kernellab.wellformed import step_fault
 
 
 @dataclass
@@ -15,23 +17,46 @@ class Recording:
     card: Card
     buffers: list[Buffer]
     modules: list[Module] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Any] = field(default_factory=list)  # of the innermost repetition or thread
+    blocking_streams: list[bool] = field(default_factory=list)
+    stream: int = 0  # CuPy's current one
+    events: int = 0
+    _written: int = 0
 
     def module_index(self, module: Module) -> int:
         if module not in self.modules:
+            if len(self.modules) == MAX_MODULES:
+                raise HostError(f"The host function launches more than {MAX_MODULES} different kernels.")
             self.modules.append(module)
         return self.modules.index(module)
 
     def add(self, step: Step) -> None:
-        if len(self.steps) == MAX_STEPS:
+        if isinstance(step, Synchronize) and not self._host_can_race():
+            return  # one stream keeps its own order, and a wait would only put Python into the timings
+        if self._written == MAX_STEPS:
             raise HostError(
-                f"The host function makes more than {MAX_STEPS} launches. Move the loop into the kernel, "
-                "or launch a larger grid."
+                f"The host function makes more than {MAX_STEPS} launches and other steps. Move the loop into "
+                "the kernel, or launch a larger grid."
             )
+        if fault := step_fault(step, {buffer.name: buffer for buffer in self.buffers}):
+            raise HostError(fault)
+        self._written += 1
         self.steps.append(step)
 
+    @contextmanager
+    def apart(self) -> Iterator[list[Any]]:
+        """Steps go to a list of their own for a while."""
+        outer, self.steps = self.steps, []
+        try:
+            yield self.steps
+        finally:
+            self.steps = outer
+
     def plan(self) -> Plan:
-        return Plan(tuple(self.buffers), tuple(self.modules), tuple(self.steps))
+        return Plan(tuple(self.buffers), tuple(self.modules), tuple(self.steps), tuple(self.blocking_streams))
+
+    def _host_can_race(self) -> bool:
+        return bool(self.blocking_streams) or any(buffer.place != "device" for buffer in self.buffers)
 
 
 _CURRENT: ContextVar[Recording | None] = ContextVar("recording", default=None)
@@ -39,6 +64,13 @@ _CURRENT: ContextVar[Recording | None] = ContextVar("recording", default=None)
 
 def current_recording() -> Recording | None:
     return _CURRENT.get()
+
+
+def required_recording(what: str) -> Recording:
+    recording = _CURRENT.get()
+    if recording is None:
+        raise HostError(f"{what} works only in a host function that is being judged, such as an answer.")
+    return recording
 
 
 @contextmanager

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike
 
-from kernellab.plan import Fill, View
+from kernellab.plan import Buffer, Copy, Fill, Synchronize, View
 from kernellab.tracing.errors import HostError
-from kernellab.tracing.recording import current_recording
+from kernellab.tracing.recording import current_recording, required_recording
+from kernellab.tracing.streams import stream_number
 
 WHY_NO_DATA = (
     "While your host function is traced its arrays have a shape and a dtype but no data, so that the "
@@ -78,7 +79,7 @@ class StandIn(ArrayGeometry):
         return cls(buffer, as_strided(anchor, shape, strides, writeable=False), address(anchor))
 
     def _like(self, layout: np.ndarray) -> "StandIn":
-        return StandIn(self._buffer, layout, self._origin)
+        return type(self)(self._buffer, layout, self._origin)
 
     def as_view(self, descriptor: bool = False) -> View:
         return View(
@@ -101,7 +102,37 @@ class StandIn(ArrayGeometry):
         recording = current_recording()
         if recording is None:
             self._refuse("filled outside its host function")
-        recording.add(Fill(self._buffer, self.as_view().offset, self.nbytes, pattern.pop()))
+        recording.add(Fill(self._buffer, self.as_view().offset, self.nbytes, pattern.pop(), recording.stream))
+
+    def set(self, arr: Any, stream: Any = None) -> None:
+        """Record an upload. As in CuPy, the host waits for it only if no stream was chosen."""
+        self._copy(arr, self, stream, waits=stream is None and not stream_number(None))
+
+    def get(self, stream: Any = None, order: Any = "C", out: Any = None, blocking: bool = True) -> Any:
+        """Record a download into `out`."""
+        if not isinstance(out, StandIn):
+            self._refuse("asked for `.get`")
+        self._copy(self, out, stream, waits=blocking)
+        return out
+
+    def copy_to_device(self, ary: Any, stream: Any = 0) -> None:
+        self._copy(ary, self, stream, waits=not stream)
+
+    def copy_to_host(self, ary: Any = None, stream: Any = 0) -> Any:
+        if not isinstance(ary, StandIn):
+            self._refuse("asked for `.copy_to_host`")
+        return self.get(stream, out=ary, blocking=not stream)
+
+    def _copy(self, source: Any, target: "StandIn", stream: Any, waits: bool) -> None:
+        if not isinstance(source, StandIn):
+            raise HostError(
+                f"`{self._buffer}` can be set only from another of the host function's arrays. For values that "
+                "the host works out, use `lab.table(values)`."
+            )
+        recording, number = required_recording("A copy"), stream_number(stream)
+        recording.add(Copy(source.as_view(), target.as_view(), number))
+        if waits:
+            recording.add(Synchronize(number))
 
     def __getitem__(self, key: Any) -> "StandIn":
         if not is_basic_index(key):
@@ -138,6 +169,32 @@ class StandIn(ArrayGeometry):
     __lt__ = __le__ = __gt__ = __ge__ = __float__ = __int__ = __bool__ = _no_arithmetic
 
     def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and (hasattr(np.ndarray, name) or name in ("get", "copy_to_host")):
+        if not name.startswith("_") and hasattr(np.ndarray, name):
             self._refuse(f"asked for `.{name}`")
         raise AttributeError(f"an array has no attribute {name!r}")
+
+
+class Metadata(StandIn):
+    """A stand-in whose values are the same in every run, so that the host may read them."""
+
+    @classmethod
+    def of(cls, buffer: Buffer, values: np.ndarray) -> "Metadata":
+        layout = np.ascontiguousarray(values, buffer.dtype).reshape(buffer.shape)
+        return cls(buffer.name, layout, address(layout))
+
+    def get(self, stream: Any = None, order: Any = "C", out: Any = None, blocking: bool = True) -> Any:
+        return self._layout.copy() if out is None else super().get(stream, order, out, blocking)
+
+    def copy_to_host(self, ary: Any = None, stream: Any = 0) -> Any:
+        return self._layout.copy() if ary is None else super().copy_to_host(ary, stream)
+
+    def __getitem__(self, key: Any) -> Any:
+        if is_basic_index(key) and np.ndim(element := self._layout[key]) == 0:
+            return element
+        return super().__getitem__(key)
+
+    def _refuse(self, what: str) -> NoReturn:
+        raise HostError(
+            f"`{self._buffer}` cannot be {what}: it is on the card. It is metadata, so `{self._buffer}.get()` "
+            "gives the host a NumPy copy."
+        )

@@ -2,38 +2,45 @@
 
 import inspect
 import linecache
-import operator
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
 
 import cupy
 import numpy as np
-from numpy.typing import DTypeLike
 
 from kernellab.card import Card
 from kernellab.errors import CompileError, KernellabError
 from kernellab.plan import Buffer, Plan
 from kernellab.tracing import intercept, python_code
 from kernellab.tracing.errors import HostError, LaunchRefused, NotAttempted, quote_line
-from kernellab.tracing.recording import Recording, current_recording, recording_into
-from kernellab.tracing.standin import WHY_NO_DATA, StandIn
+from kernellab.tracing.recording import Recording, recording_into
+from kernellab.tracing.standin import WHY_NO_DATA, Metadata, StandIn
 
 T = TypeVar("T")
 
 
-def trace(host: Callable[..., object], arguments: Mapping[str, Buffer | object], card: Card) -> Plan:
+def trace(
+    host: Callable[..., object],
+    arguments: Mapping[str, Buffer | object],
+    card: Card,
+    metadata: Mapping[str, np.ndarray] | None = None,
+) -> Plan:
     """`arguments` are the host function's, in order: a Buffer for each array, other values as they are.
 
+    It can read the arrays that are in `metadata`.
     Raises NotAttempted, CompileError, LaunchRefused or HostError, whatever the host function does.
     """
     recording = Recording(card, [value for value in arguments.values() if isinstance(value, Buffer)])
-    values = [
-        StandIn.whole(value.name, value.shape, value.dtype) if isinstance(value, Buffer) else value
-        for value in arguments.values()
-    ]
+
+    def stand_in(buffer: Buffer) -> StandIn:
+        if metadata and buffer.name in metadata:
+            return Metadata.of(buffer, metadata[buffer.name])
+        return StandIn.whole(buffer.name, buffer.shape, buffer.dtype)
+
+    values = [stand_in(value) if isinstance(value, Buffer) else value for value in arguments.values()]
 
     def call() -> None:
         try:
@@ -44,7 +51,7 @@ def trace(host: Callable[..., object], arguments: Mapping[str, Buffer | object],
             host(*values)
 
     call_authors_function(host, call)
-    if not recording.plan().launches:
+    if not recording.plan().does_work:
         raise HostError(
             f"`{host.__name__}` launched no kernel. A launch is kernel[grid, block](a, b) in Numba, "
             "and kernel(grid, block, (a, b)) in CuPy."
@@ -64,22 +71,6 @@ def call_authors_function(function: Callable[..., object], call: Callable[[], T]
         raise
     except (Exception, SystemExit) as error:
         raise _at_the_authors_line(error, function) from None
-
-
-def scratch(shape: int | Sequence[int], dtype: DTypeLike, zeroed: bool) -> StandIn:
-    """Add a temporary buffer to the plan that is being traced."""
-    recording = current_recording()
-    assert recording is not None
-    sizes = tuple(operator.index(size) for size in (shape if isinstance(shape, Sequence) else [shape]))
-    if any(size < 0 for size in sizes) or np.dtype(dtype).kind not in "biufc":
-        raise HostError(f"Scratch memory needs a numeric dtype and no negative size, not {dtype} {sizes}.")
-    number = 1 + sum(buffer.role == "scratch" for buffer in recording.buffers)
-    buffer = Buffer(f"scratch{number}", np.dtype(dtype).str, sizes, "scratch")
-    recording.buffers.append(buffer)
-    array = StandIn.whole(buffer.name, sizes, dtype)
-    if zeroed:
-        array.fill(0)
-    return array
 
 
 def _at_the_authors_line(error: BaseException, host: Any) -> HostError:

@@ -5,7 +5,7 @@ import re
 from tests.labs.support import COURSE
 
 LAYERS = [
-    "errors sizes card plan evidence limits storage",
+    "errors sizes card plan evidence limits storage library wellformed",
     "tracing emulator gpu",
     "direct course",
     "judge",

@@ -1,0 +1,32 @@
+"""The driver's error codes, as findings."""
+
+from typing import Any
+
+from cuda.bindings import driver
+
+from kernellab.errors import KernellabError
+from kernellab.evidence import Finding, FindingKind
+
+_KINDS: dict[str, FindingKind] = {"ILLEGAL_ADDRESS": "out-of-bounds", "MISALIGNED": "misaligned"}
+# After one of these the process cannot use the card again.
+_FATAL = ("ILLEGAL", "MISALIGNED", "ASSERT", "LAUNCH_FAILED", "LAUNCH_TIMEOUT", "HARDWARE", "INVALID_PC")
+
+
+class GpuFault(KernellabError):
+    """The card refused a launch, or stopped in one."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.message)
+        self.finding = finding
+
+
+def checked(result: tuple, doing: str) -> Any:
+    """The value that a driver call returned beside its status."""
+    status, *values = result
+    if status != driver.CUresult.CUDA_SUCCESS:
+        kind: FindingKind = next((kind for part, kind in _KINDS.items() if part in status.name), "limit")
+        message = f"The GPU reported {status.name} {doing}."
+        if any(part in status.name for part in _FATAL):
+            message += " Restart the notebook's kernel: this process cannot use the card again."
+        raise GpuFault(Finding(kind, message))
+    return values[0] if values else None

@@ -1,0 +1,69 @@
+"""What no path from a file to the card can beat: the bare read and the bare upload, each at its best."""
+
+import os
+from collections.abc import Iterator
+
+from kernellab.card import Card
+from kernellab.evidence import Timing
+from kernellab.gpu import run
+from kernellab.gpu.memory import DataFile, make_array
+from kernellab.gpu.timing import measure_wall
+from kernellab.plan import MAX_STEPS, MAX_THREADS, Buffer, Copy, Plan, Read, Threads, View
+from kernellab.sizes import ceil_div
+
+_PIECES = (2**19, 2**20, 2**21, 2**23)
+_UPLOADS = (2**22, 2**24, 2**28)
+_SECONDS_TO_CHOOSE = 0.1
+
+
+def time_read(file: DataFile, nbytes: int, card: Card) -> Timing:
+    """Into pinned memory, with the best of several numbers of threads and sizes of a piece."""
+    cores = min(os.cpu_count() or 1, MAX_THREADS)
+    plans = []
+    for threads in {cores, max(cores // 2, 1)}:
+        for piece in {max(size, ceil_div(nbytes, MAX_STEPS - 1)) for size in _PIECES}:
+            reads = [
+                Read(_bytes("file", at, size), _bytes("host", number % threads * piece, size))
+                for number, (at, size) in enumerate(_pieces(nbytes, piece))
+            ]
+            buffers = (Buffer("file", "|u1", (nbytes,), "input", place="file"), _pinned(threads * piece))
+            plans.append(
+                Plan(buffers, (), (Threads(tuple(tuple(reads[n::threads]) for n in range(threads))),))
+            )
+    return _best(plans, {"file": file}, card)
+
+
+def time_upload(nbytes: int, card: Card) -> Timing:
+    """From pinned memory that is used again and again, with the best of several sizes, on one stream or two."""
+    plans = []
+    for streams in (1, 2):
+        for piece in {max(min(size, nbytes), ceil_div(nbytes, MAX_STEPS)) for size in _UPLOADS}:
+            copies = tuple(
+                Copy(
+                    _bytes("host", 0, size), _bytes("card", number % streams * piece, size), number % streams
+                )
+                for number, (_, size) in enumerate(_pieces(nbytes, piece))
+            )
+            buffers = (_pinned(piece), Buffer("card", "|u1", (streams * piece,), "scratch"))
+            plans.append(Plan(buffers, (), copies, (False,) * (streams - 1)))
+    return _best(plans, {}, card)
+
+
+def _best(plans: list[Plan], given: dict[str, DataFile], card: Card) -> Timing:
+    def timed(plan: Plan, **how: float) -> Timing:
+        arrays = {b.name: given.get(b.name) or make_array(b) for b in plan.buffers}
+        return measure_wall(run.load(plan, arrays, card), **how)
+
+    return timed(min(plans, key=lambda plan: timed(plan, seconds=_SECONDS_TO_CHOOSE).p50))
+
+
+def _pieces(nbytes: int, piece: int) -> Iterator[tuple[int, int]]:
+    return ((at, min(piece, nbytes - at)) for at in range(0, nbytes, piece))
+
+
+def _bytes(buffer: str, offset: int, size: int) -> View:
+    return View(buffer, offset, "|u1", (size,), (1,))
+
+
+def _pinned(nbytes: int) -> Buffer:
+    return Buffer("host", "|u1", (nbytes,), "scratch", place="pinned")
