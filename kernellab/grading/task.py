@@ -63,6 +63,8 @@ def make_job(
         for path in sorted(folder.rglob("*"))
         if path.is_file() and "__pycache__" not in path.parts
     }
+    # A key may be worked out from a record, and so change when no code does.
+    keys = [part.key() for decision in lab.definition.decisions for part in decision.checked]
     loaded = {getattr(module, "__file__", None) for module in list(sys.modules.values())}
     used = [
         (name, content)
@@ -71,8 +73,6 @@ def make_job(
     ]
     courses = [c.root / part for c in (lab.course, built_in_course()) for part in ("", "labs", "kernels")]
     paths = tuple(str(path.resolve()) for path in (*courses, Path.cwd(), Path.home(), *private))
-    # A key may be worked out from a record, and so change when no code does.
-    keys = [part.key() for decision in lab.definition.decisions for part in decision.checked]
     definition = _digest([used, keys])
     return Job(lab.id, exercises, questions, seed, limits, use_gpu, engine_digest(), definition, files, paths)
 

@@ -26,6 +26,7 @@ class Results:
     ceilings: Ceilings | None = None
     peers: dict[str, Timing | None] = field(default_factory=dict)
     decisions: dict[str, dict[str, str | float]] = field(default_factory=dict)  # what was given, by part
+    live: dict[str, dict[str, Timing | None]] = field(default_factory=dict)  # by audit, and pass or peer
     version: int = RESULTS_VERSION
 
 

@@ -1,0 +1,179 @@
+"""Lab 16: who should own an operation? Five audits of this course's own recorded times."""
+
+from pathlib import Path
+
+import numpy as np
+
+from kernellab.course import EXACT, Array, Case, Choice, Definition, Number, Pass, Problem, Spec
+from kernellab.course.metrics import LOAD_SECTORS, STORE_SECTORS, Metric
+from kernellab.methods.dossiers import Dossier, RatesExercise, Source, audit_exercise
+from kernellab.methods.ownership import RATE_TOLERANCE, Rate
+
+from ._ownership_quiz import QUIZ
+
+# One file, and not whichever comes first: a record of another card must not change the right answers.
+RECORD = Path(__file__).resolve().parent / "recorded" / "h100.json"
+
+TRANSPOSE = Source(RECORD, "03_transpose", "vectorize", ("cuBLAS geam", "CuPy's strided copy"))
+SUM = Source(RECORD, "04_reduction", "vectorize", ("CUB",))
+EDGES = Source(RECORD, "07_stencil", "vectorize", ("CuPy's ndimage",))
+SCAN = Source(RECORD, "08_scan", "lookback", ("CUB",))
+SOFTMAX = Source(RECORD, "09_softmax", "vectorize", ("torch.softmax",))
+
+AUDITS = (
+    audit_exercise(
+        "sum",
+        "A sum in a solver",
+        Dossier(
+            SUM,
+            today="vectorize",
+            run_ms=0.5,
+            match="DeviceReduce::Sum",
+            near_misses={"cublasSasum": "Try the description of `cublasSasum` on the values 1 and −1."},
+        ),
+    ),
+    audit_exercise(
+        "transpose",
+        "A transpose in a viewer",
+        Dossier(
+            TRANSPOSE,
+            today="CuPy's strided copy",
+            run_ms=16.667,
+            match="cublasSgeam",
+            near_misses={"src.T": "After `src.T`, which elements are neighbours in memory?"},
+        ),
+    ),
+    audit_exercise(
+        "edges",
+        "Edges on a production line",
+        Dossier(
+            EDGES,
+            today="CuPy's ndimage",
+            run_ms=4,
+            match="correlate nearest",
+            near_misses={
+                "correlate constant": "What would zeros beyond the border do to a plain grey image?"
+            },
+            # The image is read once more, and gx and gy are each written and read back.
+            extra_bytes=(4 + 2 * (4 + 4)) * 8192 * 8192,
+        ),
+    ),
+    audit_exercise(
+        "softmax",
+        "A softmax in training",
+        Dossier(
+            SOFTMAX,
+            today="torch.softmax",
+            run_ms=2,
+            match="softmax dim=1",
+            near_misses={
+                "softmax dim=0": "Along which axis must the results add up to 1?",
+                "log_softmax dim=1": "The results must add up to 1. Would their logarithms?",
+            },
+            in_framework=True,
+        ),
+    ),
+    audit_exercise(
+        "scan",
+        "A scan in a database",
+        Dossier(
+            SCAN,
+            today="CUB",
+            run_ms=1,
+            match="DeviceScan::InclusiveSum",
+            near_misses={"DeviceScan::ExclusiveSum": "What must the first output be: 0, or the first input?"},
+        ),
+    ),
+)
+
+ROWS = {"sum": SUM, "transpose": TRANSPOSE, "edges": EDGES, "softmax": SOFTMAX, "scan": SCAN}
+SPOILT = "softmax"
+
+
+def stored_rates() -> tuple[Rate, ...]:
+    """Our five kernels' rates, one of which is spoilt on purpose: it is in GiB/s."""
+    rates = []
+    for name, source in ROWS.items():
+        recorded = source.read()
+        ms = recorded.times[source.kernel].p50
+        giga = 2**30 if name == SPOILT else 10**9
+        rates.append(Rate(name, recorded.bytes, ms, round(recorded.bytes / giga / (ms / 1000))))
+    return tuple(rates)
+
+
+def odd_rate() -> Rate:
+    (rate,) = (rate for rate in stored_rates() if not rate.agrees)
+    return rate
+
+
+RATES = RatesExercise(
+    "rates",
+    "A table with one wrong rate",
+    (
+        Choice(
+            "row",
+            "the row that does not add up",
+            tuple(ROWS),
+            right=lambda: odd_rate().name,
+            nudge="That row agrees with its own bytes and time. Recompute all five.",
+        ),
+        Number(
+            "gb_per_s",
+            "its true rate",
+            right=lambda: odd_rate().recomputed,
+            nudge="Divide the row's bytes by its time in seconds, and then by 10⁹.",
+            relative=RATE_TOLERANCE,
+        ),
+        Choice(
+            "slip",
+            "what went wrong",
+            ("writes left out", "wrong giga", "wrong time unit"),
+            right="wrong giga",
+            nudge="Divide the true rate by the stored one. What factor would each of the three slips give?",
+        ),
+    ),
+    rates=stored_rates,
+)
+
+BYTES_MOVED = Metric(
+    "bytes moved per particle, in whole sectors",
+    lambda c, n: 32 * (c.global_load_sectors + c.global_store_sectors) / n,
+)
+
+LAB = Definition(
+    title="Lab 16: Library or kernel?",
+    problem=Problem(
+        Spec(
+            computes="masses[i] = particles[i, 3]",
+            arguments={
+                "particles": Array("input", np.float32, ("n", 4)),
+                "masses": Array("output", np.float32, ("n",)),
+            },
+            tolerance=EXACT,
+        ),
+        reference=lambda particles: particles[:, 3],
+        make_inputs=lambda rng, n: {"particles": 1 + rng.random((n, 4), np.float32)},
+        cases=(
+            Case("one particle", {"n": 1}),
+            Case("prime", {"n": 1031}),
+            Case("power of two", {"n": 4096}, "count"),
+        ),
+        elements=lambda n: n,
+    ),
+    passes=(
+        Pass(
+            "convert",
+            "What a conversion moves",
+            "worked",
+            "Packing one field for a library moves whole records, and not only that field.",
+            predict=BYTES_MOVED,
+        ),
+    ),
+    shown=(LOAD_SECTORS, STORE_SECTORS),
+    questions={
+        "surprise": "Why did cuBLAS beat our matrix product, while CUB lost to our histogram?",
+        "live": "Which of your five owners would you check first on another card, and why?",
+    },
+    decisions=(RATES, *AUDITS),
+    quiz=QUIZ,
+)
