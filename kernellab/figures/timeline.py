@@ -8,20 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from kernellab.figures.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED, SKY
+from kernellab.figures.style import GREEN, INK, ORANGE, PALE, PURPLE, SKY
 
 HOST_LANES = ("host", "thread")  # how their names begin
 
-# A stage is told by three things besides its colour: its hatching, its own row in the lane, and that row's label.
-_LOOKS = (
-    (SKY, ""),
-    (ORANGE, "////"),
-    (GREEN, "xxxx"),
-    (PURPLE, "...."),
-    (BLUE, "\\\\\\\\"),
-    (RED, "++"),
-    (GREY, "oo"),
-)
+# By the kind of work, so that two timelines can be compared. Without colour, the hatching and the row tell it.
+_LOOKS = {
+    "host": (SKY, ""),
+    "transfer": (ORANGE, "////"),
+    "kernel": (GREEN, "xxxx"),
+    "launch": (PURPLE, "...."),
+    "wait": ("#c3cad1", "--"),
+}
 _WIDTH, _ROW_INCHES, _LONGEST_LABEL = 9.5, 0.23, 28
 _MOST_ROWS = 30  # beyond this, a lane's stages share one row
 
@@ -31,6 +29,8 @@ class Bar(Protocol):
     def lane(self) -> str: ...
     @property
     def stage(self) -> str: ...
+    @property
+    def kind(self) -> str: ...
     @property
     def start_ms(self) -> float: ...
     @property
@@ -56,38 +56,42 @@ def draw_timeline(
     figure = Figure(figsize=(_WIDTH, 0.4 + height * len(spans)), layout="constrained")
     panels = figure.subplots(len(spans), squeeze=False)[:, 0]
     for axes, span in zip(panels, spans, strict=True):
-        _draw_lanes(axes, bars, rows, stages, span)
+        _draw_lanes(axes, bars, rows, span)
         _draw_marks(axes, marks, span, len(rows))
     figure.suptitle(_plain(title, 120), size=10.5)
     panels[0].set_xlabel(f"ms. The clock shows {_ms(clock_ms)}; the stages add up to {_ms(sum_ms)}.")
     for zoomed in panels[1:]:
         zoomed.set_xlabel(f"ms. The first {spans[1]:g} ms, enlarged: up to the dotted line above.")
-        panels[0].axvline(spans[1], color=INK, linestyle=":", linewidth=1.2)
+        panels[0].vlines(spans[1], -0.5, len(rows) - 0.5, color=INK, linestyle=":", linewidth=1.2)
     if rows is not pairs:
-        looks = [_LOOKS[index % len(_LOOKS)] for index in range(len(stages))]
-        patches = [
-            Patch(facecolor=colour, hatch=hatch, edgecolor=INK, linewidth=0.4) for colour, hatch in looks
-        ]
-        figure.legend(patches, map(_plain, stages), loc="outside lower center", ncols=5, frameon=False)
+        _draw_legend(figure, bars)
     return figure
 
 
-def _draw_lanes(
-    axes: Axes, bars: Sequence[Bar], rows: list[tuple[str, str]], stages: list[str], span: float
-) -> None:
-    groups: dict[tuple[str, str], list[tuple[float, float]]] = {}
+def _draw_legend(figure: Figure, bars: Sequence[Bar]) -> None:
+    patches = [
+        Patch(facecolor=colour, hatch=hatch, edgecolor=INK, linewidth=0.4, label=_plain(", ".join(stages)))
+        for kind, (colour, hatch) in _LOOKS.items()
+        if (stages := dict.fromkeys(bar.stage for bar in bars if bar.kind == kind))
+    ]
+    figure.legend(handles=patches, loc="outside lower center", ncols=4, frameon=False)
+
+
+def _draw_lanes(axes: Axes, bars: Sequence[Bar], rows: list[tuple[str, str]], span: float) -> None:
+    groups: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
     for bar in bars:
         if bar.start_ms < span:
-            groups.setdefault((bar.lane, bar.stage), []).append((bar.start_ms, bar.end_ms - bar.start_ms))
-    for (lane, stage), found in groups.items():
+            extent = (bar.start_ms, bar.end_ms - bar.start_ms)
+            groups.setdefault((bar.lane, bar.stage, bar.kind), []).append(extent)
+    for (lane, stage, kind), found in groups.items():
         row = rows.index((lane, stage) if (lane, stage) in rows else (lane, ""))
-        colour, hatch = _LOOKS[stages.index(stage) % len(_LOOKS)]
+        colour, hatch = _LOOKS[kind]
         place = (row - 0.36, 0.72)
         # An outline would swallow a thin bar's colour, and a bar under a pixel wide would vanish.
         wide = [(start, ms) for start, ms in found if ms >= span / 150]
-        thin = [(start, max(ms, span / 800)) for start, ms in found if ms < span / 150]
+        thin = [(start, max(ms, span / 500)) for start, ms in found if ms < span / 150]
         axes.broken_barh(wide, place, facecolor=colour, hatch=hatch, edgecolor=INK, linewidth=0.5)
-        axes.broken_barh(thin, place, facecolor=colour, linewidth=0)
+        axes.broken_barh(thin, place, facecolor=colour, linewidth=0, zorder=1.5)
     for index, lane in enumerate(dict.fromkeys(lane for lane, _ in rows)):
         own = [row for row, (name, _) in enumerate(rows) if name == lane]
         if index % 2 == 0:

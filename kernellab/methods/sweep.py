@@ -15,6 +15,7 @@ from kernellab.judge.answers import trace_answer
 from kernellab.judge.emulated import emulator_trials
 from kernellab.judge.judging import Trial
 from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.unemulated import runs_on
 from kernellab.judge.verdict import STATUS_TEXT, Status
 from kernellab.judge.workload import Workload, make_workload, named_outputs, wrong_elements
 from kernellab.methods.hardware import usable_gpu
@@ -229,7 +230,7 @@ def _kept_from_the_card(
     if any(other.gpu.why == unsafe for other in rows):
         return "the card faulted at an earlier size"
     if problem.needs:
-        return None if card.compute_capability == problem.needs else _beyond_the_emulator(problem).why
+        return None if runs_on(problem, card) else _beyond_the_emulator(problem).why
     if any(other.emulator.why == unsafe for other in rows):
         return "the emulator found it unsafe"
     if row.emulator.state == "agrees" or row.emulator.why == wrong:

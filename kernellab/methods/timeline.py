@@ -66,8 +66,10 @@ class Interval:
         word = self.stage.lower().partition(" ")[0]
         if word in ("wait", "sync", "synchronize"):
             return "wait"
+        if word in ("upload", "download") or (word == "copy" and self.on_device):
+            return "transfer"
         if self.on_device:
-            return "transfer" if word in ("upload", "download", "copy") else "kernel"
+            return "kernel"
         return "launch" if word in ("launch", "queue") else "host"
 
 

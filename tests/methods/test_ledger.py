@@ -1,4 +1,6 @@
 import multiprocessing
+import re
+import runpy
 from dataclasses import replace
 
 import pytest
@@ -8,6 +10,7 @@ from kernellab.methods.ledger import Ledger, Time
 from kernellab.methods.likeness import are_alike
 from kernellab.methods.sweep import Cell, SizeRow, SizeSweep
 from kernellab.methods.timeline import TimedRun, Timeline
+from tests.labs.support import COURSE
 
 
 def sweep_of(*cells):
@@ -181,3 +184,15 @@ def test_two_processes_lose_and_repeat_nothing(ledger):
 def test_mistakes_are_named(ledger, mistake, said):
     with pytest.raises(UsageError, match=said):
         mistake(ledger)
+
+
+def test_the_examples_of_the_manual_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(
+        r"```python\n(.*?)```", (COURSE.root / "docs/tuning.md").read_text("utf-8"), re.DOTALL
+    )
+    (script := tmp_path / "examples.py").write_text("\n".join(blocks), "utf-8")
+    runpy.run_path(str(script))
+    assert capsys.readouterr().out.endswith("['chunks']\n")
+    (entry,) = Ledger().entries
+    assert (entry.parity.outcome, entry.decision, entry.after.source) == ("passed", "rejected", "measured")
