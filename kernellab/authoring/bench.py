@@ -53,9 +53,9 @@ def bench_lab(lab: CourseLab, gpu: Gpu, progress: Callable[[str], None]) -> LabR
         **vars(main),
         yardstick=target.of if target else None,
         target=target.ratio if target else None,
-        # The host's own work, which a plan does ahead, would swamp the comparison.
+        # The host's own work, which a plan does ahead, would swamp the comparison; and CuPy cannot build for sm_90a.
         own_launch=None
-        if problem.is_end_to_end or problem.metadata(cases[0])
+        if problem.needs or problem.is_end_to_end or problem.metadata(cases[0])
         else bench.time_call(problem, cases[0], main.best, hosts[main.best]),
         other_cases=tuple(others),
         on_chip_intensities={

@@ -26,6 +26,7 @@ def bench(
     """Check and time every pass of the model solutions, and the library peers. Needs a GPU."""
     from kernellab.analysis.standing import Standing
     from kernellab.authoring.bench import bench_lab
+    from kernellab.card import describe_need
     from kernellab.course.loading import candidate_courses
     from kernellab.course.record import Record, read_record
     from kernellab.gpu.ceilings import measure_ceilings
@@ -51,6 +52,9 @@ def bench(
         problem = lab.definition.problem
         if not problem.cases_for("time"):
             say(f"{lab.id} has no timed case.")
+            continue
+        if problem.needs and problem.needs != gpu.card.compute_capability:
+            say(f"{lab.id} is left out: it needs {describe_need(problem.needs)}.")
             continue
         records[lab.id] = times = replace(bench_lab(lab, gpu, partial(say, error=True)), ceilings=ceilings)
         case, target = problem.cases_for("time")[0], problem.spec.target

@@ -26,6 +26,8 @@ class Pass:
     predict: Metric | None = None  # what the learner is asked to predict
     problem: Problem | None = None  # in place of the lab's
     library: tuple[str, ...] = ()  # the library calls that this pass may use
+    # For a problem that `needs` a card: the kinds of instruction (gpu/instructions.py) that its code must hold.
+    uses: tuple[str, ...] = ()
 
     @property
     def is_marked(self) -> bool:

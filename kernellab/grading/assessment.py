@@ -33,6 +33,7 @@ class Assessment:
     uncontained: str | None = None  # why the notebook ran without a sandbox
     seconds: float = 0.0
     processor_seconds: float = 0.0
+    capability: tuple[int, int] | None = None  # the GPU's
     version: int = ASSESSMENT_VERSION
 
     @property
@@ -69,6 +70,7 @@ def assess(task: Task) -> Assessment:
         found if isinstance(found, str) else None,
         time.monotonic() - started,
         collected.processor_seconds + judge_seconds,
+        capability=gpu.compute_capability if gpu else None,
     )
 
 

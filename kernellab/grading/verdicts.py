@@ -40,7 +40,11 @@ def judge_answers(job: Job, answers: Mapping[str, str]) -> tuple[dict[str, Judge
     with tempfile.TemporaryDirectory(prefix="kernellab-") as folder:
         course = str(unpack_course(job, Path(folder)))
         judged, seconds = _hear(course, job, answers, use_gpu=False)
-        sound = {name: answers[name] for name, found in judged.items() if found.verdict.is_correct}
+        sound = {
+            name: answers[name]
+            for name, found in judged.items()
+            if found.verdict.is_correct or found.verdict.needs
+        }
         if job.use_gpu and sound:
             with _the_card_alone():
                 on_gpu, more = _hear(course, job, sound, use_gpu=True)

@@ -8,6 +8,7 @@ from kernellab.errors import InvalidPlan, Unsupported
 from kernellab.evidence import Run, Watch
 from kernellab.judge.answers import Traced
 from kernellab.judge.judging import Trial
+from kernellab.judge.unemulated import assembly_trial
 from kernellab.judge.verdict import Objection
 from kernellab.judge.workload import first_fault, initial_array, make_workload
 from kernellab.plan import Plan
@@ -39,6 +40,9 @@ def run_case(
 
 def emulator_trials(problem: Problem, traced: Traced, seed: int) -> Iterator[Trial]:
     """The small cases in order, up to the first that fails."""
+    if problem.needs:
+        yield assembly_trial(problem, traced)
+        return
     for case in problem.cases_for("check", "count"):
         trial = _try(problem, case, traced, seed)
         yield trial

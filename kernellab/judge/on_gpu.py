@@ -18,6 +18,7 @@ from kernellab.gpu.ceilings import time_copy
 from kernellab.gpu.memory import DataFile, make_array, to_numpy
 from kernellab.gpu.stopwatch import Stopwatch
 from kernellab.judge.answers import Traced, trace_answer
+from kernellab.judge.apart import Apart
 from kernellab.judge.judging import Trial
 from kernellab.judge.verdict import Objection
 from kernellab.judge.workload import Workload, first_fault, make_workload, poison_byte
@@ -50,9 +51,7 @@ class _Stage:
         if any(buffer.place == "managed" for buffer in self._buffers):
             run.synchronize()  # the host is about to write there
 
-    def attempt(
-        self, enqueue: Callable[[], object], problem: Problem, case: Case
-    ) -> tuple[Timing | None, str | None]:
+    def attempt(self, enqueue: Callable[[], object], case: Case) -> tuple[Timing | None, str | None]:
         """The time, if the case is timed, and what is wrong with the results of the last run."""
         returned: Any = None
 
@@ -66,7 +65,7 @@ class _Stage:
             self.restore()
             call()
             run.synchronize()
-        elif problem.is_end_to_end:
+        elif any(buffer.place != "device" for buffer in self._buffers):
             measured = timing.measure_wall(call, self.restore)
         else:
             wall = timing.measure_wall(call, self.restore).p50 if case.wall else None
@@ -78,15 +77,44 @@ class _Stage:
         return measured, first_fault(self.workload, {name: to_numpy(self.arrays[name]) for name in checked})
 
 
+def _made_ahead(plan: Plan) -> list[Buffer]:
+    allocated = plan.allocated
+    return [buffer for buffer in plan.buffers if buffer.name not in allocated]
+
+
+def try_plan(
+    workload: Workload, case: Case, plan: Plan, card: Card, files: Mapping[str, DataFile] | None = None
+) -> Trial:
+    where = f"On the GPU, in the case {case}:"
+    try:
+        stage = _Stage(workload, _made_ahead(plan), files or {})
+        measured, fault = stage.attempt(run.load(plan, stage.arrays, card), case)
+    except run.GpuFault as error:
+        objection = Objection("unsafe", where, None, (error.finding,))
+    except (InvalidPlan, UsageError) as error:
+        objection = Objection("not-judged", f"{where} {error}")
+    except CompileError as error:
+        objection = Objection("does-not-compile", str(error))
+    except (cupy.cuda.memory.OutOfMemoryError, cupy.cuda.runtime.CUDARuntimeError) as error:
+        remedy = "Free the card's memory, or restart the notebook's kernel."
+        objection = Objection("not-judged", f"{where} {error}. {remedy}")
+    else:
+        if not fault:
+            return Trial(case, timing=measured, on_gpu=True)
+        objection = Objection("wrong-result", f"{where} {fault}")
+    return Trial(case, objection, on_gpu=True)
+
+
 class GpuBench:
     """Runs one lab's plans and peers. It keeps the workloads, which take seconds to make when large."""
 
     def __init__(self, card: Card, seed: int) -> None:
         self.card = card
         self._seed = seed
+        self._apart = Apart(card)
         self._workloads: dict[tuple[int, int], tuple[Case, Workload, dict[str, DataFile]]] = {}
 
-    def _stage(self, problem: Problem, case: Case, plan: Plan | None = None) -> _Stage:
+    def _data(self, problem: Problem, case: Case) -> tuple[Workload, Mapping[str, DataFile]]:
         key = (id(problem.spec), id(case))  # passes with fewer cases share the rest
         if key not in self._workloads:
             workload = make_workload(problem, case, self._seed)
@@ -94,10 +122,11 @@ class GpuBench:
                 b.name: DataFile(workload.inputs[b.name]) for b in problem.buffers(case) if b.place == "file"
             }
             self._workloads[key] = case, workload, files  # while the case is held, no other can have its id
-        _, workload, files = self._workloads[key]
-        allocated = plan.allocated if plan else frozenset()
-        buffers = plan.buffers if plan else problem.buffers(case)
-        return _Stage(workload, [buffer for buffer in buffers if buffer.name not in allocated], files)
+        return self._workloads[key][1:]
+
+    def _stage(self, problem: Problem, case: Case, plan: Plan | None = None) -> _Stage:
+        workload, files = self._data(problem, case)
+        return _Stage(workload, _made_ahead(plan) if plan else problem.buffers(case), files)
 
     def trials(self, problem: Problem, traced: Traced) -> Iterator[Trial]:
         """Every traced case in order, up to the first that fails."""
@@ -113,24 +142,10 @@ class GpuBench:
                 return
 
     def _try(self, problem: Problem, case: Case, plan: Plan) -> Trial:
-        where = f"On the GPU, in the case {case}:"
-        try:
-            stage = self._stage(problem, case, plan)
-            measured, fault = stage.attempt(run.load(plan, stage.arrays, self.card), problem, case)
-        except run.GpuFault as error:
-            objection = Objection("unsafe", where, None, (error.finding,))
-        except (InvalidPlan, UsageError) as error:
-            objection = Objection("not-judged", f"{where} {error}")
-        except CompileError as error:
-            objection = Objection("does-not-compile", str(error))
-        except (cupy.cuda.memory.OutOfMemoryError, cupy.cuda.runtime.CUDARuntimeError) as error:
-            remedy = "Free the card's memory, or restart the notebook's kernel."
-            objection = Objection("not-judged", f"{where} {error}. {remedy}")
-        else:
-            if not fault:
-                return Trial(case, timing=measured, on_gpu=True)
-            objection = Objection("wrong-result", f"{where} {fault}")
-        return Trial(case, objection, on_gpu=True)
+        workload, files = self._data(problem, case)
+        if problem.needs:
+            return self._apart.try_plan(workload, case, plan)
+        return try_plan(workload, case, plan, self.card, files)
 
     def time_call(
         self, problem: Problem, case: Case, name: str, call: Callable[..., Any], prepares: bool = False
@@ -138,7 +153,7 @@ class GpuBench:
         """Time a function of CuPy arrays, and insist that its results are right."""
         stage = self._stage(problem, case)
         args: list[Any] = [stage.arrays.get(n, value) for n, value in problem.host_arguments(case).items()]
-        measured, fault = stage.attempt(call(*args) if prepares else lambda: call(*args), problem, case)
+        measured, fault = stage.attempt(call(*args) if prepares else lambda: call(*args), case)
         if fault or measured is None:
             raise KernellabError(f"{name} gave a wrong result in the case {case}: {fault}")
         return measured

@@ -31,7 +31,7 @@ from kernellab.judge.verdict import Verdict
 from kernellab.notebook.backend import choose_backend
 from kernellab.notebook.decisions import DecisionsMethods
 from kernellab.notebook.display import show_figure, show_panel
-from kernellab.notebook.machine_code import MachineCodeMethods
+from kernellab.notebook.machine_code import MachineCodeMethods, banner_for_need, suited
 from kernellab.notebook.pressure import PressureMethods
 from kernellab.notebook.tuning import Builder, Settings, Sweep, run_sweep, show_sweep
 from kernellab.notebook.whole_path import WholePathMethods
@@ -51,7 +51,7 @@ class Lab(DecisionsMethods, MachineCodeMethods, PressureMethods, WholePathMethod
             raise UsageError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
         self._lab = find_lab(str(name))
         self._definition = self._lab.definition
-        found = choose_backend(backend)
+        found = suited(self._definition.problem, choose_backend(backend))
         self._gpu = GpuBench(found.card, int(seed)) if isinstance(found, Gpu) else None
         card = self._gpu.card if self._gpu else EMULATED_CARD
         self._results = Results(
@@ -63,7 +63,8 @@ class Lab(DecisionsMethods, MachineCodeMethods, PressureMethods, WholePathMethod
         # Small grids and host arrays are what a learner's experiments are made of.
         warnings.filterwarnings("ignore", message="Grid size .* under-utilization|Host array used in CUDA")
         self._save()
-        show_panel(_banner(self._definition.title, found))
+        banner = banner_for_need if self._definition.problem.needs else _banner
+        show_panel(banner(self._definition.title, found))
 
     def answer(self, name: str) -> Callable[[Function], Function]:
         """Decorate the host function of a pass: it is judged at once, and its verdict is kept."""
@@ -78,11 +79,12 @@ class Lab(DecisionsMethods, MachineCodeMethods, PressureMethods, WholePathMethod
         return decorate
 
     def experiment(self, name: str) -> Callable[[Function], Function]:
-        """Like `answer`, but on the emulator alone, and the verdict is not kept."""
+        """Like `answer`, but the verdict is not kept, and a GPU runs it only if the emulator cannot."""
         step = self._definition.find_pass(name)
 
         def decorate(host: Function) -> Function:
-            verdict, _ = assess(self._definition, step, host, self._results.seed)
+            gpu = self._gpu if self._definition.problem_of(step).needs else None
+            verdict, _ = assess(self._definition, step, host, self._results.seed, gpu)
             panel = tables.verdict_panel(self._definition, step, verdict, self._results)
             show_panel(replace(panel, heading=f"{panel.heading} (an experiment: not kept)"))
             return host
