@@ -256,7 +256,7 @@ class Plan:
 
     @property
     def does_work(self) -> bool:
-        return any(isinstance(step, Launch | Call) for step in simple_steps(self.steps))
+        return any(isinstance(step, Launch | Call | Fill) for step in simple_steps(self.steps))
 
     @property
     def allocated(self) -> frozenset[str]:

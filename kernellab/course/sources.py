@@ -22,14 +22,19 @@ def split_kernel_file(path: Path) -> tuple[str, str]:
 
 
 def source_hash(path: Path) -> str:
-    """Changes with the code of a kernel file, but not with its comments or blank lines."""
+    """Changes with the code of a kernel file, or of the `_name.py` files that its folder's passes share."""
+    shared = sorted(path.parent.glob("_[a-z]*.py"))
+    return hashlib.sha256("\n".join(map(_code, (*shared, path))).encode()).hexdigest()
+
+
+def _code(path: Path) -> str:
+    """The cell, without its comments and blank lines."""
     cell = split_kernel_file(path)[1]
     lines = cell.splitlines()
     for token in tokenize.generate_tokens(io.StringIO(cell).readline):
         (first, column), (last, _) = token.start, token.end
         if token.type == tokenize.COMMENT:
             lines[first - 1] = lines[first - 1][:column]
-        elif token.type == tokenize.STRING and "__global__" in token.string:
+        elif token.type == tokenize.STRING and re.search("__(global|device)__", token.string):
             lines[first : last - 1] = [line.partition("//")[0] for line in lines[first : last - 1]]
-    code = "\n".join(line.rstrip() for line in lines if line.strip())
-    return hashlib.sha256(code.encode()).hexdigest()
+    return "\n".join(line.rstrip() for line in lines if line.strip())

@@ -111,7 +111,7 @@ def _call(name: str, arrays: Sequence[Any]) -> None:
         if isinstance(arrays[-1], DeviceArray):
             arrays[-1].allocation.unset = False
     else:
-        routines.ON_GPU[name](views, [array.data.ptr for array in arrays], cupy.cuda.get_current_stream().ptr)
+        routines.ON_GPU[name](views, [array.data.ptr for array in arrays], cupy.cuda.get_current_stream())
 
 
 def _view(array: Any) -> View:

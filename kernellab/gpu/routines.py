@@ -15,7 +15,7 @@ _ONE, _ZERO = np.ones(1, np.float32), np.zeros(1, np.float32)
 _MAP_TYPES = {"f2": "FLOAT16", "f4": "FLOAT32", "f8": "FLOAT64", "i4": "INT32", "i8": "INT64"}
 
 
-def _matmul(views: Sequence[View], addresses: Sequence[int], stream: int) -> None:
+def _matmul(views: Sequence[View], addresses: Sequence[int], stream: cupy.cuda.Stream) -> None:
     """cuBLAS counts by columns, so it is asked for out.T = b.T @ a.T."""
     from cupy.cuda import cublas, device, runtime
 
@@ -29,7 +29,7 @@ def _matmul(views: Sequence[View], addresses: Sequence[int], stream: int) -> Non
         apart = [view.strides[0] // np.dtype(view.dtype).itemsize] if is_stack else []
         return address, kind, leading_size(view), *apart
 
-    with cupy.cuda.ExternalStream(stream):
+    with stream:
         (cublas.gemmStridedBatchedEx if is_stack else cublas.gemmEx)(
             device.get_cublas_handle(),
             *(cublas.CUBLAS_OP_N if is_plain else cublas.CUBLAS_OP_T, cublas.CUBLAS_OP_N),
@@ -45,8 +45,8 @@ def _matmul(views: Sequence[View], addresses: Sequence[int], stream: int) -> Non
         )
 
 
-# Each takes the views, the address of each one's first element, and a stream's handle.
-ON_GPU: dict[str, Callable[[Sequence[View], Sequence[int], int], None]] = {"matmul": _matmul}
+# Each takes the views, the address of each one's first element, and a stream.
+ON_GPU: dict[str, Callable[[Sequence[View], Sequence[int], cupy.cuda.Stream], None]] = {"matmul": _matmul}
 
 
 def encode_tensor_map(tensor_map: TensorMap, address: int) -> bytes:

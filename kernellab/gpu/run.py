@@ -146,7 +146,7 @@ class _Loaded:
                 return [self._kernel_or_fill(step, stream)]
             case Call():
                 addresses = [self._start(view) for view in step.arguments]
-                return [partial(routines.ON_GPU[step.name], step.arguments, addresses, stream)]
+                return [partial(routines.ON_GPU[step.name], step.arguments, addresses, self._streams[step.stream])]
             case Copy():
                 ends = self._start(step.target), self._start(step.source)
                 return [CCall("cuMemcpyAsync", (*ends, step.source.nbytes, stream), "in a copy")]
