@@ -9,7 +9,9 @@ from kernellab.course.loading import CourseLab
 from kernellab.course.sources import source_hash
 from kernellab.errors import UsageError
 from kernellab.evidence import PathRun
+from kernellab.judge.answers import trace_answer
 from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.verdict import STATUS_TEXT
 from kernellab.methods.timeline import TIMELINE_VERSION, Cache, Interval, TimedRun, Timeline
 from kernellab.storage import from_json, to_json, write_atomically
 
@@ -33,6 +35,12 @@ def measure_timeline(gpu: GpuBench, problem: Problem, name: str, host: Callable[
         raise UsageError(f"`{name}` has no timeline: its problem has no timed case.")
     runs = tuple(_timed_run(run, cache_of(problem)) for run in gpu.timeline(problem, case, host))
     return Timeline(name, runs, gpu.card.name, case=str(case))
+
+
+def fault_in_the_timed_case(gpu: GpuBench, problem: Problem, host: Callable[..., object]) -> str | None:
+    """In a few words. A time counts only if the run that it is of gives the right result."""
+    traced = trace_answer(host, problem, problem.cases_for("time")[:1], gpu.card)
+    return next((STATUS_TEXT[t.objection.status] for t in gpu.trials(problem, traced) if t.objection), None)
 
 
 def _timed_run(run: PathRun, cache: Cache) -> TimedRun:

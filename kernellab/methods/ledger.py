@@ -259,15 +259,14 @@ def _rejected(history: Sequence[Entry], hypothesis: str) -> list[Entry]:
 
 
 def warning_of(rejected: Entry) -> str:
-    result = (
-        f"Its speed-up was {rejected.speed_up:.2f} ×."
-        if rejected.speed_up
-        else f"It {rejected.parity.summary}."
-    )
-    reason = f" The reason given: “{rejected.reason}”" if rejected.reason else ""
-    return (
-        f"⚠ This was tried before, and rejected: `{rejected.name}`, “{rejected.hypothesis}” {result}{reason}"
-    )
+    sentences = [f"⚠ This was tried before, and rejected: `{rejected.name}` (“{rejected.hypothesis}”)."]
+    if rejected.speed_up:
+        sentences.append(f"Its speed-up was {rejected.speed_up:.2f} ×.")
+    if rejected.parity.outcome == "failed":
+        sentences.append(f"It {rejected.parity.summary}.")
+    if rejected.reason:
+        sentences.append(f"The reason given: “{rejected.reason}”")
+    return " ".join(sentences)
 
 
 def ledger_panel(heading: str, entries: Sequence[Entry], warnings: Iterable[str] = ()) -> Panel:

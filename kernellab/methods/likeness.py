@@ -13,7 +13,7 @@ _EMPTY = frozenset(
         "fast faster quick quicker speed speeds speedup time times much improve improves better",
     )
 )
-_ENDING = re.compile(r"(?<=\w{3})(ings?|ed|ers?|es|s|e)$")
+_ENDING = re.compile(r"(?<=\w{3})(ings?|ed|ers?|est|es|s|e)$")
 
 
 def are_alike(one: str, other: str) -> bool:

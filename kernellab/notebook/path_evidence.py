@@ -30,6 +30,7 @@ class Gathered:
     kept: Kept
     sweep: SizeSweep | None = None
     timeline: Timeline | None = None
+    fault: str | None = None  # in the timed case
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class PathEvidence:
     def parity(self, name: str) -> Parity:
         """By its sweeps, and for a pass also by the lab's own cases."""
         gathered, verdict = self.gathered(name), verdict_of(self._results, name)
+        if gathered and gathered.fault:
+            return Parity("failed", f"fails in the timed case ({gathered.fault})")
         sweep = gathered.sweep if gathered else None
         if self.pass_named(name) and not verdict.is_correct and not (sweep and sweep.outcome == "failed"):
             has_run = verdict.status not in ("not-attempted", "not-judged")
@@ -102,17 +105,20 @@ class PathEvidence:
         gathered, outcome = self.gathered(name), self.parity(name).outcome
         if gathered is None or outcome == "failed":
             return None
-        if gathered.timeline is None and (outcome == "passed" or verdict_of(self._results, name).is_correct):
+        is_correct = verdict_of(self._results, name).is_correct
+        if gathered.timeline is None and (is_correct or outcome == "passed"):
+            problem, host = self._problem(name), gathered.kept.host
             with gathered.kept.as_it_was():
-                host = gathered.kept.host
-                gathered.timeline = lab_timelines.measure_timeline(self._gpu, self._problem(name), name, host)
+                if not is_correct:  # a verdict would have covered the timed case
+                    gathered.fault = lab_timelines.fault_in_the_timed_case(self._gpu, problem, host)
+                if not gathered.fault:
+                    gathered.timeline = lab_timelines.measure_timeline(self._gpu, problem, name, host)
         return gathered.timeline
 
     def entry(self, name: str, logged: Logged) -> Entry:
-        parity = self.parity(name)
-        times = (
-            self._times(logged.before, name) if logged.before and parity.outcome == "passed" else (None, None)
-        )
+        is_timed = self.parity(name).outcome == "passed"
+        times = self._times(logged.before, name) if logged.before and is_timed else (None, None)
+        parity = self.parity(name)  # timing it may have shown a fault
         return make_entry(
             name, logged.hypothesis, logged.prediction, parity, *times, logged.keep, logged.reason
         )

@@ -106,6 +106,7 @@ def test_a_rejection_outlives_its_name_but_not_its_mending(ledger, capsys):
     ("one", "other", "alike"),
     [
         (CHUNKS, "LARGER CHUNKS make uploads faster!", True),
+        ("Serial is simpler", "serial is simplest", True),
         (CHUNKS, "Use bigger chunks for the upload", True),
         ("Pinning the memory halves the upload", "pinned memroy halves uploads", True),
         ("Managed memory", "With managed memory, no explicit copy is needed", True),

@@ -62,7 +62,7 @@ def card(monkeypatch):
     """A bench that notes which sizes reach it, and objects where it is told to."""
 
     class Bench:
-        seen, objections = [], {}  # noqa: RUF012
+        seen, objections = [], {}
 
         def __init__(self, card, seed):
             pass

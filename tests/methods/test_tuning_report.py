@@ -8,6 +8,8 @@ from kernellab.card import EMULATED_CARD, Ceilings
 from kernellab.course.record import record_for
 from kernellab.errors import UsageError
 from kernellab.evidence import PathRun, Span, Timing
+from kernellab.judge.judging import Trial
+from kernellab.judge.verdict import Objection
 from kernellab.methods import lab_timelines
 from kernellab.methods.ledger import Ledger
 from kernellab.methods.timeline import Interval, TimedRun, Timeline
@@ -138,8 +140,14 @@ def test_with_a_card_the_times_are_the_learners_own(folder, capsys):
         def timeline(self, problem, case, host):
             return [PathRun((Span("stream 1", "saxpy", -0.001, 3.002),), 3.0, 2.5, 2**20, 0, 0)]
 
+        def trials(self, problem, traced):
+            assert list(traced.plans) == ["benchmark"]
+            yield Trial(problem.cases[-1], Objection("wrong-result", "At this size only."), on_gpu=True)
+
     lab = answered()
-    results = lab._results
+    lab.sweep("guard", SIZES)
+    lab.sweep("idea", SIZES, host=model_answer(SAXPY, "guard"))
+    results, lab._path_evidence._gpu = lab._results, Bench()
     lab._gpu, results.device, results.ceilings = Bench(), "Own card", Ceilings(1, 1, 1)
     for name, ms in (("naive", 9.0), ("guard", 3.0)):
         results.verdicts[name] = replace(results.verdicts[name], timings={"benchmark": Timing(ms, ms, ms, 5)})
@@ -148,7 +156,10 @@ def test_with_a_card_the_times_are_the_learners_own(folder, capsys):
     shown = capsys.readouterr().out
     assert "Measured on this Own card" in shown and "until first result" in shown
     assert "The timeline of `stride` appears once its results are right" in shown
-    before, after = lab._path_evidence._times("naive", "guard")
+    lab.log("guard", "Full warps need fewer requests", keep=True)
+    lab.log("idea", "Something else", keep=True)
+    assert entries(folder)["idea"].withheld == "it fails in the timed case (wrong result)"
+    before, after = entries(folder)["guard"].before, entries(folder)["guard"].after
     assert (before.ms, after.ms, after.source, after.device) == (9, 3, "measured", "Own card")
 
 
