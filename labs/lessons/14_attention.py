@@ -1,0 +1,444 @@
+# %% [markdown]
+"""
+# Lab 14: Attention
+
+**How do you multiply by a matrix that you cannot afford to store?**
+
+This lab builds on lab 09 (the online softmax), lab 11 (asynchronous copies) and lab 12 (`mma.sync`, `ldmatrix` and the swizzle). It does not need lab 13. Allow about five hours.
+
+**Attention** is the step in a language model where the words of a text consult each other. Each word brings three rows of 64 numbers: a **query**, a **key** and a **value**. The dot product of one word's query with another's key is a **score**, which says how much the second matters to the first. A softmax turns a query's scores into **weights** that add up to 1, and its result is the weighted average of all the values.
+
+So attention is a matrix product, a softmax and another product, and you have written all three. Here you will make them one kernel, by the method known as FlashAttention, and race PyTorch's own.
+"""
+
+# %% tags=["parameters"]
+backend = "auto"  # "gpu", "emulator", or "auto" to use a GPU if there is one
+seed = 0  # makes the test inputs
+
+# %% tags=["nbval-ignore-output"]
+import cupy as cp
+import numpy as np
+
+from kernellab import TODO, Lab
+from kernellab.course import Array, Spec, Target, Tolerance
+
+lab = Lab("14_attention", backend=backend, seed=seed)
+
+# %% [markdown]
+"""
+## The spec
+
+A model does this several times side by side, with different numbers, and each copy is called a **head**. It also takes a **batch** of texts at once. No head needs anything from another. The scores are divided by 8, the square root of 64, which keeps them near 1 when the inputs are.
+
+As in lab 12, only whole tiles are allowed. A result is an average of values, so the tolerance is a share of the largest value. It leaves room for two roundings to `float16`, of the weights and of the result, and for no more. The yardstick is PyTorch's `scaled_dot_product_attention`, held to its FlashAttention back end.
+"""
+
+# %%
+# include: reference/attention.py#spec
+
+lab.show_spec(spec)
+
+# %% [markdown]
+"""
+## The reference
+
+Below, the first query matches the first key, and gets nearly all of its value. The second matches both keys equally, and gets their mean. Notice that the reference divides by the total *after* the second product. That gives the same result, and our kernel will depend on it.
+"""
+
+# %%
+# include: reference/attention.py#reference
+
+
+reference(q=np.array([[5, 0], [1, 1]]), k=np.array([[1, 0], [0, 1]]), v=np.array([[10], [20]])).round(
+    2
+).tolist()
+
+# %% [markdown]
+"""
+## The floor
+
+**Predict** the compulsory bytes and the FLOPs for a batch of 4, with 16 heads, 4,096 queries and 4,096 keys. By custom, only the two products count as FLOPs.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.predict("bytes", 4 * (4 * 16 * 4096 * 64) * 2)
+lab.predict("flops", 2 * (4 * 16 * 4096**2) * 64 * 2)
+lab.show_floor()
+
+# %% [markdown]
+"""
+## The naive version: three kernels
+
+The two products are tiled as in lab 10, and the softmax is lab 09's, with a warp for each row. The scores of all heads would take 4.3 GB, so the host works through the heads one at a time.
+"""
+
+# %%
+lab.picture("three_kernels")
+
+# %%
+# include: kernels/attention/0_naive.py
+
+# %% [markdown]
+"""
+It takes {{ms naive}} ms on an {{gpu}}, and PyTorch takes {{ms PyTorch flash}}. We know how to speed up each of the three kernels, but look first at the bytes stored. Every score is written, read, written as a weight and read again. That is 17 GB, which is 128 times the compulsory bytes, and at about 3,000 GB/s it takes over 5 ms. Three *perfect* kernels would still miss the target by far. The matrix has to go.
+
+## Pass 1: fuse, with an online softmax
+
+The obstacle is the softmax: a weight depends on the row's maximum and total, which are not known until the last key has been seen. Lab 09 got round that for the total. It kept a sum relative to the largest score *so far*, and shrank it whenever a larger one came. The same works for any sum of weights, including weights times values. So for each query keep `largest`, `total` and 64 `sums`, and for each tile of keys:
+
+1. Work out the scores, and the new `largest`.
+2. Multiply `total` and all the `sums` by `factor = exp(old largest - new largest)`.
+3. Turn each score into a weight, `exp(score - largest)`. Add it to `total`, and add its value times the weight to the `sums`.
+
+At the end, divide the `sums` by `total`. Nothing is approximated, and no score outlives its tile.
+"""
+
+# %%
+lab.picture("fuse")
+
+# %% [markdown]
+"""
+Each thread takes one query. `update` is a template, so that it can take an array of any length `COUNT`; you will carry it through the whole lab. It looks after `largest`, `total` and the weights, and returns the factor, which the kernel applies to the `sums`. `largest` starts far below any score, so the first `factor` is 0.
+
+The counted case has 128 queries and 256 keys. **Predict** the global bytes stored for each score.
+"""
+
+# %%
+lab.predict("fuse", 64 * 2 / 256)
+
+# %%
+# include: kernels/attention/1_fuse.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+`update` needs two loops over `scores`: one for the maximum, with `fmaxf`, and one for the weights, with `expf`. The factor comes between them.
+</details>
+<details><summary>Hint 2</summary>
+
+Start the maximum from `row.largest`, and work out `factor` before you overwrite that. Shrink `row.total` before you add the new weights to it, for they are already relative to the new maximum.
+</details>
+<details><summary>Hint 3</summary>
+
+In the kernel, one loop does `sums[d] *= factor`. Then copy the two loops above the gap, `#pragma unroll` included, with `sums[d] += scores[j] * v_tile[j][d]` inside.
+</details>
+
+## Pass 2: both products on the tensor cores
+
+The fused kernel is {{speedup fuse / naive}} times faster, and needs no scratch memory however long the text is. But it does {{tflops fuse}} TFLOP/s, and ordinary FMAs could never do more than about 65.
+
+A warp has 32 queries. With a tile of 64 keys, its scores are a product of 32 × 64 by 64 × 64, and so is the addition to its sums. The skeleton is long, but most of it is lab 12, under these names:
+
+| Name | Is |
+|---|---|
+| `Tile` | rows of 64 halves in shared memory; `tile.at(row, col)` applies the swizzle |
+| `fetch` | starts the copies that fill a tile |
+| `Pieces` | a lane's fragments of the left side of a product. Those of `q` are loaded once, and stay in registers |
+| `Share` | a lane's fragments of 32 × 64 sums, sorted by row: it has 16 elements of each of 4 rows |
+| `mix` | the second product, exactly as in lab 12 |
+
+What is new is that the first product is with `k.T`. Recall that `mma.sync` wants its right side by columns, which is why `mix` transposes `v` as it loads. But a column of `k.T` is a row of `k`, so the keys need *no* transposing. One `mma` takes 8 keys: `b0` holds their first 8 dimensions, and `b1` the next 8. To get those into neighbouring registers, the lanes name their rows in a new order.
+"""
+
+# %%
+lab.picture("keys")
+
+# %% [markdown]
+"""
+Your `update` wants a whole row in one thread, and `mma` leaves it spread over several. For now the skeleton takes a detour. It stores the scores in shared memory as floats, each lane reads one row and calls `update`, and the weights go back as halves for `ldmatrix`. (The copies need `sm_80`, so on a T4 the passes from here on are judged by the emulator alone.)
+
+**Predict** the shared bytes stored for each score. Count the detour, and one copy each of `q`, `k` and `v`.
+"""
+
+# %%
+lab.predict("tensor", 4 + 2 + (128 + 2 * 256) * 64 * 2 / (128 * 256))
+
+# %%
+# include: kernels/attention/2_tensor.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+The gap in `score` has the shape of the inside of `mix`. The keys are now the rows of the tile, so `j` chooses the rows and `p` the columns.
+</details>
+<details><summary>Hint 2</summary>
+
+In the picture, the row goes up with the lane, starts again every 8 lanes, and is 8 further down from lane 16 on. The column is 8 for lanes 8 to 15 and 24 to 31.
+</details>
+<details><summary>Hint 3</summary>
+
+Set `unsigned r = lane % 8 + lane / 16 * 8, c = lane / 8 % 2 * 8;`, and load with `load_matrices`.
+</details>
+
+## Pass 3: the softmax where the scores are
+
+That gives {{tflops tensor}} TFLOP/s. But of the 8.5 bytes stored in shared memory for each score, 6 are the detour, and all 6 are read back. We have got rid of the matrix in global memory, and built a small one on the chip.
+
+Look at where `mma` leaves a row. It is all in four neighbouring lanes, which we will call a **quad**. So each lane can call `update` on the 16 scores that it already has, provided that the four agree on the maximum. That is lab 09's warp reduction, cut short. The rows of `sums` lie in the same quads, so each lane also works out the very factors that it needs.
+"""
+
+# %%
+lab.picture("quads")
+
+# %% [markdown]
+"""
+The totals need not be shared until the end: each lane keeps the total of its own weights, and the skeleton calls `quad_sum` before it divides.
+
+A shuffle counts once for the whole warp. Each lane has 4 rows, and the counted case has 4 steps of 32 × 64 scores for each warp. **Predict** the shuffles for every 1,024 scores.
+"""
+
+# %%
+lab.predict("quads", (4 + 1) * 4 * 2 / (4 * 32 * 64 / 1024))
+
+# %%
+# include: kernels/attention/3_quads.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+The lanes of a quad differ only in their lowest two bits. `__shfl_xor_sync(ALL_LANES, x, 1)` gives a lane the `x` of the lane that differs in the lowest.
+</details>
+<details><summary>Hint 2</summary>
+
+Combine `x` with the value from distance 1, and then the result with that from distance 2. A distance of 4 would mix two queries.
+</details>
+<details><summary>Hint 3</summary>
+
+In `update`, put `largest = quad_max(largest);` after the first loop. Do not call `quad_sum` there.
+</details>
+
+## Pass 4: keep the weights in registers
+
+That is only {{speedup quads / tensor}} times faster. The weights still make their half of the detour, and the second product cannot begin until they are all back. Each lane stores its weights, and `ldmatrix` deals them out again. To whom? The picture shows lane 6, before and after.
+"""
+
+# %%
+lab.picture("registers")
+
+# %% [markdown]
+"""
+It gets back exactly what it stored, and so does every other lane. Two results of 16 × 8, side by side, have the layout of one left side of 16 × 16. So a lane need only round its weights, and `pack` them in pairs into the right registers. This is what lab 12 gained by leaving WMMA, which does not say who holds what.
+
+The picture is of `pieces[0][0]`. Each further `i` is 2 rows of the `Share` further down, and each further `p` is 4 columns further on. **Predict** the shared bytes stored for each score.
+"""
+
+# %%
+lab.predict("registers", (128 + 2 * 256) * 64 * 2 / (128 * 256))
+
+# %%
+# include: kernels/attention/4_registers.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+The piece uses rows `2 * i` and `2 * i + 1` of `weights`, and columns `4 * p` to `4 * p + 3`. Each register takes two neighbours from one row.
+</details>
+<details><summary>Hint 2</summary>
+
+The registers go down first, and then across. So `pieces[i][p][1]` is `pack(weights[2 * i + 1][4 * p], weights[2 * i + 1][4 * p + 1])`.
+</details>
+
+## Pass 5: a cheaper exponential
+
+Now a score is born, used and forgotten in one register, at {{tflops registers}} TFLOP/s. The verdict says that the tensor cores do 94% of the FLOPs, which sounds like enough. But they are ten times as fast as the rest of the SM. In the machine code, one trip of the loop is about 1,200 instructions, and only 128 of them are `mma`. More than half are there to turn scores into weights.
+
+The card has no instruction for powers of *e*. It has one for powers of 2, which is `exp2f`. Around that, `expf` spends seven more instructions to change the base without losing the last bit of a `float32`. We are about to round the weight to `float16`, so that care is wasted. Change the base yourself, and let the same constant divide by 8:
+
+```
+exp((score - largest) / 8) = exp2(score * SCALE - largest * SCALE),  where SCALE = log2(e) / 8
+```
+
+Here `score` is as `mma` left it, not yet divided by 8, and so is `largest`. The second term on the right is the same for the whole row, so the exponent is one FMA.
+"""
+
+# %%
+lab.picture("exp2")
+
+# %% [markdown]
+"""
+**Predict** the ordinary FLOPs for each score. An FMA is two, and neither a maximum nor `exp2f` counts. A lane has as many sums to shrink as it has scores. Add a half for what is done once for a row.
+"""
+
+# %%
+lab.predict("exp2", 2 + 1 + 1 + 0.5)
+
+# %%
+# include: kernels/attention/5_exp2.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+The maximum is found as before: `SCALE` is positive, so it does not change which score is the largest. Both calls of `expf` must change.
+</details>
+<details><summary>Hint 2</summary>
+
+Before the second loop, set `float shift = -largest * SCALE;`. A weight is then `exp2f(fmaf(scores[j], SCALE, shift))`. The exponent of `factor` needs `SCALE` too.
+</details>
+
+## Pass 6: fetch the next tiles early
+
+The loop is down to about 600 instructions, and the kernel is {{speedup exp2 / registers}} times faster, at {{tflops exp2}} TFLOP/s. That already meets the target. One zero is left in the verdict, and you know its cure from lab 11: two buffers, and copies that run a step ahead. It saves a barrier too.
+"""
+
+# %%
+lab.picture("overlap")
+
+# %% [markdown]
+"""
+The skeleton has fetched the first tiles before the loop. It leaves the later fetches until *after* the first product: straight after a barrier the tensor cores have nothing to do, so feeding them comes first, and the copies still have most of a step in which to arrive. The last argument of `fetch` says whether the copies are wanted, so the end of the keys needs no branch.
+
+**Predict** the percentage of FLOPs that are done while copies are in flight, over the 4 steps.
+"""
+
+# %%
+lab.predict("overlap", 100 * 3 / 4 / 2)
+
+# %%
+# include: kernels/attention/6_overlap.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+The first gap is a wait and a barrier. The one barrier does two jobs: everyone's copies into `now` have arrived, and everyone has finished reading `next`.
+</details>
+<details><summary>Hint 2</summary>
+
+The next tile begins at the key `key0 + KEYS`, which is `DIM` times as many halves into `k` and `v`. It is wanted if that key is below `keys`.
+</details>
+
+The gain is a factor of {{speedup overlap / exp2}}. It is modest because each SM holds two blocks, and one could already work while the other waited. Try the fetches straight after the barrier. The counted share doubles, and yet on an H100 the kernel is a few percent slower. A count shows that an overlap exists; only a clock says what it is worth.
+
+## Break it
+
+The factor costs a multiplication for every sum at every step, and after the first few tiles it is nearly always 1. Does it matter? And does the maximum? Here is the loop in NumPy, for one query, with a switch for each. It is tried on scores that fall, on scores that rise, and on large ones.
+"""
+
+
+# %%
+def online(scores, values, shrink=True, subtract=True):
+    largest, total, sums = np.float32(-1e30), 0, 0
+    for first in range(0, len(scores), 64):
+        tile = slice(first, first + 64)
+        new = max(largest, scores[tile].max()) if subtract else 0
+        factor = np.exp(largest - new) if shrink else 1
+        weights = np.exp(scores[tile] - new)
+        largest, total, sums = new, total * factor + weights.sum(), sums * factor + weights @ values[tile]
+    return sums / total
+
+
+values = np.linspace(0, 1, 256, dtype=np.float32)
+print("           right  no factor  no maximum")
+with np.errstate(all="ignore"):
+    for name, scores in {"falling": -8 * values, "rising": 8 * values, "large": 100 - 8 * values}.items():
+        results = (
+            online(scores, values, **switch) for switch in ({}, {"shrink": False}, {"subtract": False})
+        )
+        print("{:8} {:7.3f} {:10.3f} {:11.3f}".format(name, *results))
+
+# %% [markdown]
+"""
+Without the maximum, all is well until a score passes 88, where a `float32` overflows. Without the factor, all is well as long as the largest score is in the first tile. After that the result is a believable number, and wrong. Small scores cannot reveal the first fault, nor a single tile the second. That is why the case “large scores” has three tiles, with rows that rise, fall and jump.
+
+Now break your own last kernel. Make `update` return 1, and read the verdict: why did it get past the first case, “one block, one tile”? Put that back, move the two fetches above the barrier, and read the finding.
+
+## The roofline
+
+In the left panel every pass has the same compulsory bytes, and attention lies far out under the flat roof. In the right panel, passes 2 to 4 move to the right as the detour goes. Passes 5 and 6 move no fewer bytes, and climb straight up.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.roofline()
+
+# %% [markdown]
+"""
+The model solution ends at {{tflops overlap}} TFLOP/s, which is {{speedup overlap / PyTorch flash}} of PyTorch's flash back end and {{speedup overlap / naive}} times the speed of the three kernels. The target says stop. PyTorch can also hand the job to cuDNN, NVIDIA's library for neural networks, and that is faster than both. In TFLOP/s, with 16 heads:
+
+| Batch, queries, keys | Model solution | PyTorch flash | Ratio | cuDNN | Ratio |
+|---|---|---|---|---|---|
+| 16, 1024, 1024 | {{tflops overlap @ length 1024}} | {{tflops PyTorch flash @ length 1024}} | {{speedup overlap / PyTorch flash @ length 1024}} | {{tflops cuDNN @ length 1024}} | {{speedup overlap / cuDNN @ length 1024}} |
+| 8, 2048, 2048 | {{tflops overlap @ length 2048}} | {{tflops PyTorch flash @ length 2048}} | {{speedup overlap / PyTorch flash @ length 2048}} | {{tflops cuDNN @ length 2048}} | {{speedup overlap / cuDNN @ length 2048}} |
+| 4, 4096, 4096 | {{tflops overlap}} | {{tflops PyTorch flash}} | {{speedup overlap / PyTorch flash}} | {{tflops cuDNN}} | {{speedup overlap / cuDNN}} |
+| 2, 8192, 8192 | {{tflops overlap @ length 8192}} | {{tflops PyTorch flash @ length 8192}} | {{speedup overlap / PyTorch flash @ length 8192}} | {{tflops cuDNN @ length 8192}} | {{speedup overlap / cuDNN @ length 8192}} |
+| 4, 1536, 6144 | {{tflops overlap @ more keys than queries}} | {{tflops PyTorch flash @ more keys than queries}} | {{speedup overlap / PyTorch flash @ more keys than queries}} | {{tflops cuDNN @ more keys than queries}} | {{speedup overlap / cuDNN @ more keys than queries}} |
+
+### What is left
+
+These figures are from Nsight Compute, for one launch of each kernel at the benchmark's size on an H100. With a GPU, `kernellab profile 14 --pass overlap` profiles your own.
+
+| | Model solution | PyTorch flash | cuDNN |
+|---|---|---|---|
+| warp instructions, in millions | 323 | 444 | 276 |
+| tensor cores busy | 54% | 46% | 50% |
+| L1 and shared memory busy | 40% | 42% | 33% |
+| the unit that does `exp2f` busy | 39% | 32% | 51% |
+| DRAM busy | 5% | 4% | 7% |
+
+Memory is no longer the problem, and no unit is near its limit. The units take turns. Each warp goes from product to softmax to product, and at 240 registers a thread there are only two warps for each tensor core, so it is often idle. Delete the softmax, and the same kernel gives wrong answers about 1.4 times as fast. PyTorch's kernel has the same design and uses the same `mma.sync`, with more instructions around it.
+
+cuDNN keeps its tensor cores no busier than we do. It wins because it gets 1.5 times as much from each busy cycle, with `wgmma`, the H100's own instruction, which is the subject of lab 13. Notice what that does to the exponentials, which are now as large a load as the products.
+
+## Questions
+
+**1.** The four lanes of a quad agree on the maximum at every step, but add up their totals only once, at the end. Why is that enough for the totals? Why can each lane not keep its own maximum too?
+"""
+
+# %%
+lab.write(
+    "quad",
+    """
+    Nothing uses the total before the last division, and all four parts shrink by the same factors, so
+    they can be added at any time. The weights are used at once: the second mma adds up weights from all
+    four lanes into each sum. If each lane had subtracted another maximum, they would be on four different
+    scales, and no later factor could take them apart again.
+    """,
+)
+
+# %% [markdown]
+"""
+**2.** The weights are rounded to `float16` before they have been divided by their total. Why is that safe, and for a row of 32,768 keys even better than dividing first?
+"""
+
+# %%
+lab.write(
+    "half",
+    """
+    With the maximum subtracted, every weight lies between 0 and 1, so none overflows, and the largest
+    keep all 11 bits. Divided first, a typical weight would be 1 / 32,768. That is below 1 / 16,384, the
+    smallest half that has all its bits, so most weights would be rounded more coarsely. The total, which
+    can be large, stays in float32.
+    """,
+)
+
+# %% [markdown]
+"""
+**3.** When a language model writes, each head has one new query and thousands of keys. Which roof limits attention then? What would you change in the kernel?
+"""
+
+# %%
+lab.write(
+    "decode",
+    """
+    DRAM. A key and its value are 256 bytes, and now serve 256 FLOPs, so the intensity is 1 and tensor
+    cores do not help. With a block for each head there may be too few blocks to fill the card. I would
+    split the keys among blocks, let each write its largest, total and sums, and merge those in a second
+    kernel with the same factors, as lab 09 merged its lanes.
+    """,
+)
+
+# %%
+lab.summary()
+
+# %% [markdown]
+"""
+## Stretch
+
+A model that writes must not look ahead, so query `i` may use only the keys up to `i`. This is **causal** attention. Add it to the reference, by setting the other scores to `-np.inf`, and then to your kernel, with as many keys as queries. `row_of` and `col_of` tell a lane which scores it holds. Most tiles are wholly allowed or wholly forbidden: end the loop before the forbidden ones, and mask only those on the diagonal. Check it with `kernellab.emulate`. How near to a half does `flops_tensor` come, for 256 keys and for 1,024? The blocks now have unequal work; which should start first?
+
+**Beyond this:** what is subtracted need not be the true maximum. Any number will do that keeps the weights within a half's range. So a warp can leave `largest` alone, and skip the shuffles and the shrinking, until some weight would pass 256. `__any_sync` lets its lanes decide that together.
+"""
