@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from kernellab.analysis.standing import Standing
+from kernellab.analysis.standing import recorded_standing, speed_ratio
 from kernellab.course.loading import Course, built_in_course
-from kernellab.course.record import LabRecord, Record, course_records
+from kernellab.course.record import COPY, LabRecord, Record, course_records
 from kernellab.reporting.panels import table_markdown
 from kernellab.reporting.tables import Table, speed_panel
 
@@ -44,25 +44,33 @@ def details(course: Course, record: Record) -> str:
 
 def _lab_section(course: Course, record: Record, lab: str, times: LabRecord) -> str:
     problem = course.lab(lab).definition.problem
-    case = problem.cases_for("time")[0]
-    standing = Standing(
-        False, record.gpu, record.ceilings, case, problem.spec.target, times.passes, times.peers, {}
-    )
-    table = speed_panel(problem, standing).table
+    table = speed_panel(problem, recorded_standing(course.lab(lab), record)).table
     assert table is not None
     versions = ", ".join(f"{name} {times.versions[name]}" for name in ("cuda toolkit", "cupy", "numba-cuda"))
-    parts = [f"### {lab}", f"The case {case}, on {times.date}, with {versions}.", table_markdown(table)]
+    parts = [f"### {lab}", f"The case {times.case}, on {times.date}, with {versions}.", table_markdown(table)]
     if times.own_launch:
         parts.append(
             f"Launched by its own library and not from its plan, `{times.best}` takes {times.own_launch.p50:.4f} ms."
         )
-    if times.other_cases:
+    own_cases = {str(case) for case in problem.cases}
+    if others := [other for other in times.other_cases if other.case in own_cases]:
+        peers = [name for name in times.peers if name not in (COPY, times.yardstick)]
         rows = tuple(
-            (o.case, f"`{o.best}`", f"{o.passes[o.best].p50:.4f}", _ratio(o.ratio)) for o in times.other_cases
+            (o.case, f"`{o.best}`", f"{o.passes[o.best].p50:.4f}", _ratio(o.ratio))
+            + tuple(_ratio(speed_ratio(o.peers.get(peer), o.passes[o.best])) for peer in peers)
+            for o in others
         )
-        parts.append(
-            table_markdown(Table(("Other case", "Best pass", "p50 ms", f"× {times.yardstick}"), rows))
-        )
+        header = ("Other case", "Best pass", "p50 ms", *(f"× {name}" for name in (times.yardstick, *peers)))
+        parts.append(table_markdown(Table(header, rows)))
+    for other in (other for other in times.other_cases if other.case not in own_cases):
+        timed = {f"`{name}`": t for name, t in other.passes.items()} | {
+            n: t for n, t in other.peers.items() if t and n != COPY
+        }
+        rows = tuple((name, f"{t.p50:.4f}", f"{t.wall:.4f}" if t.wall else "") for name, t in timed.items())
+        parts += [
+            f"The case {other.case}:",
+            table_markdown(Table(("", "p50 ms", "wall ms"), rows).without_empty_columns()),
+        ]
     return "\n\n".join(parts)
 
 

@@ -1,12 +1,12 @@
 """Where the passes stand against the library and the target, and where those times come from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernellab.card import Ceilings
 from kernellab.course import Case, Target
 from kernellab.course.loading import CourseLab
-from kernellab.course.record import record_for, stale_passes
+from kernellab.course.record import Record, record_for, stale_passes
 from kernellab.evidence import Timing
 from kernellab.judge.results import Results
 
@@ -81,15 +81,13 @@ def standing_of(lab: CourseLab, results: Results) -> Standing | None:
         return None
     if (own := record.labs.get(lab.id)) is None:
         return Standing(False, record.gpu, record.ceilings, case, target, {}, {}, {})
-    stale = tuple(stale_passes(lab, own))
+    return replace(recorded_standing(lab, record), stale=tuple(stale_passes(lab, own)))
+
+
+def recorded_standing(lab: CourseLab, record: Record) -> Standing:
+    """The model solutions', from a record that has this lab."""
+    problem, own = lab.definition.problem, record.labs[lab.id]
+    case, ceilings = problem.cases_for("time")[0], own.ceilings or record.ceilings
     return Standing(
-        False,
-        record.gpu,
-        own.ceilings or record.ceilings,
-        case,
-        target,
-        own.passes,
-        own.peers,
-        own.on_chip_intensities,
-        stale,
+        False, record.gpu, ceilings, case, problem.spec.target, own.passes, own.peers, own.on_chip_intensities
     )

@@ -21,9 +21,11 @@ from kernellab.judge.verdict import STATUS_TEXT
 SEED = 0
 
 
-def bench_lab(lab: CourseLab, gpu: Gpu, progress: Callable[[str], None]) -> LabRecord:
+def bench_lab(
+    lab: CourseLab, gpu: Gpu, progress: Callable[[str], None], bench: GpuBench | None = None
+) -> LabRecord:
     definition, problem = lab.definition, lab.definition.problem
-    bench = GpuBench(gpu.card, SEED)
+    bench = bench or GpuBench(gpu.card, SEED)
     beside = [step for step in definition.passes if step.problem and step.problem.cases_for("time")]
     hosts = {step.name: model_answer(lab, step.name) for step in (*definition.ladder, *beside)}
     verdicts = {}

@@ -18,19 +18,24 @@ def bench(
     json_file: Annotated[
         Path | None,
         typer.Option(
-            "--json", metavar="FILE", help="Record the times here. Other labs in the file are kept."
+            "--json",
+            metavar="FILE",
+            help="Record the times here, keeping other labs. A lab that starts from a file adds to timelines/ beside it.",
         ),
     ] = None,
     course: CourseOption = None,
 ) -> None:
     """Check and time every pass of the model solutions, and the library peers. Needs a GPU."""
-    from kernellab.analysis.standing import Standing
-    from kernellab.authoring.bench import bench_lab
+    from kernellab.analysis.standing import recorded_standing
+    from kernellab.authoring.bench import SEED, bench_lab
+    from kernellab.authoring.solutions import model_answer
     from kernellab.card import describe_need
     from kernellab.course.loading import candidate_courses
     from kernellab.course.record import Record, read_record
     from kernellab.gpu.ceilings import measure_ceilings
     from kernellab.gpu.probe import require_gpu
+    from kernellab.judge.on_gpu import GpuBench
+    from kernellab.methods.lab_timelines import measure_timeline, save_recorded
     from kernellab.reporting.panels import panel_text
     from kernellab.reporting.tables import speed_panel
     from kernellab.storage import to_json, write_atomically
@@ -56,10 +61,15 @@ def bench(
         if problem.needs and problem.needs != gpu.card.compute_capability:
             say(f"{lab.id} is left out: it needs {describe_need(problem.needs)}.")
             continue
-        records[lab.id] = times = replace(bench_lab(lab, gpu, partial(say, error=True)), ceilings=ceilings)
-        case, target = problem.cases_for("time")[0], problem.spec.target
-        standing = Standing(True, gpu.card.name, ceilings, case, target, times.passes, times.peers, {})
-        say(f"{lab.id}\n{panel_text(speed_panel(problem, standing))}\n")
+        card = GpuBench(gpu.card, SEED)
+        records[lab.id] = replace(bench_lab(lab, gpu, partial(say, error=True), card), ceilings=ceilings)
+        record = Record(gpu.card.name, ceilings, dict(sorted(records.items())))
+        panel = speed_panel(problem, recorded_standing(lab, record))
+        lead = f"The model solutions, on this {gpu.card.name}, in the case {records[lab.id].case}."
+        say(panel_text(replace(panel, heading=lab.id, lead=(lead,))) + "\n")
         if json_file:
-            record = Record(gpu.card.name, ceilings, dict(sorted(records.items())))
             write_atomically(json_file, to_json(record, indent=1) + "\n")
+        if json_file and problem.is_end_to_end:
+            names = [step.name for step in lab.definition.ladder]
+            timelines = [measure_timeline(card, problem, name, model_answer(lab, name)) for name in names]
+            save_recorded(lab, timelines, json_file.parent / "timelines" / f"{lab.id}.json")

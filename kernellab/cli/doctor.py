@@ -79,13 +79,13 @@ def _backend() -> None:
     else:
         major, minor = gpu.card.compute_capability
         say(f"✓ GPU: {gpu.card.name}, compute capability {major}.{minor}, driver for CUDA {gpu.driver}")
-        try:
-            load_nvidia_dynamic_lib("cublas")
-            say("✓ cuBLAS: found")
-        except DynamicLibNotFoundError:
-            say(
-                '○ cuBLAS: not found, so ratios against it are left out. pip install "cuda-toolkit[cublas]==13.*"'
-            )
+        for name in ("cuBLAS", "cuSPARSE"):
+            try:
+                load_nvidia_dynamic_lib(name.lower())
+                say(f"✓ {name}: found")
+            except DynamicLibNotFoundError:
+                remedy = f'pip install "cuda-toolkit[{name.lower()}]==13.*"'
+                say(f"○ {name}: not found, so ratios against it are left out. {remedy}")
         if importlib.util.find_spec("torch") is None:
             say("○ PyTorch: not found, so ratios against it are left out. It is optional: pip install torch")
     if isinstance(choose_backend("auto"), NoGpu):

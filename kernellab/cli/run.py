@@ -41,12 +41,17 @@ def run(
     choose_backend(backend)  # so that a missing GPU is one message, not an error in every cell
     folder = out or Path("out") / lab.id
     say(f"Running {notebook}", error=True)
+    earlier = {path: path.stat().st_mtime_ns for path in folder.glob("*")}
     outcome = execute_lab_notebook(
         notebook, folder, lab.course, {"backend": backend, "seed": seed}, progress=True
     )
     written = [outcome.notebook]
     if outcome.results:
         written += [folder / VERDICTS_FILE, *write_report(lab, outcome.results, folder)]
+        # The lab's own documents, such as a decision record. Those of an earlier run are not this one's.
+        written += [
+            p for p in sorted(folder.iterdir()) if p not in written and p.stat().st_mtime_ns != earlier.get(p)
+        ]
         say(panel_text(progress_panel(lab.definition, outcome.results)))
     for error in outcome.errors:
         say(error, error=True)

@@ -55,7 +55,7 @@ def encode_tensor_map(tensor_map: TensorMap, address: int) -> bytes:
     kind = _MAP_TYPES.get(dtype.str[1:], f"UINT{8 * dtype.itemsize}")
     swizzle = f"{tensor_map.swizzle}B" if tensor_map.swizzle else "NONE"
     encoded = driver.cuTensorMapEncodeTiled(
-        driver.CUtensorMapDataType[f"CU_TENSOR_MAP_DATA_TYPE_{kind}"],
+        getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{kind}"),
         len(array.shape),
         address,
         [driver.cuuint64_t(size) for size in array.shape[::-1]],
@@ -63,7 +63,7 @@ def encode_tensor_map(tensor_map: TensorMap, address: int) -> bytes:
         [driver.cuuint32_t(size) for size in tensor_map.box[::-1]],
         [driver.cuuint32_t(1) for _ in array.shape],
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        driver.CUtensorMapSwizzle[f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"],
+        getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"),
         driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
         driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )

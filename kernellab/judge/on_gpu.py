@@ -178,7 +178,7 @@ class GpuBench:
         return {BARE_READ: read, BARE_UPLOAD: upload, SLOWER_TRANSFER: max(read, upload, key=lambda t: t.p50)}
 
     def timeline(
-        self, problem: Problem, case: Case, host: Callable[..., object], runs: int = 5
+        self, problem: Problem, case: Case, host: Callable[..., object], runs: int = 3
     ) -> list[PathRun]:
         """Each step's interval in a few runs of a sound answer. Noting them slows it a little."""
         traced = trace_answer(host, problem, [case], self.card)

@@ -21,6 +21,7 @@ from kernellab.judge.assess import trace_for_emulator
 from kernellab.judge.judging import Trial
 from kernellab.judge.suites import collect_suite
 from kernellab.judge.verdict import Objection
+from kernellab.plan import MAX_STEPS
 from kernellab.storage import to_json
 from tests.grading.support import LAB
 
@@ -61,7 +62,7 @@ def test_the_honest_answer_passes(honest):
         ("emulated/objection", {"status": "not-shown", "message": ""}),
         (f"{PLAN}/version", 2),
         (f"{PLAN}/steps", []),
-        (f"{PLAN}/steps", lambda steps: steps * 257),
+        (f"{PLAN}/steps", lambda steps: steps * (MAX_STEPS + 1)),
         (f"{PLAN}/steps", lambda steps: [FILL | {"nbytes": 2**40}, *steps]),
         (f"{PLAN}/steps", lambda steps: [FILL | {"byte": 256}, *steps]),
         (f"{PLAN}/buffers/1/role", "inout"),
