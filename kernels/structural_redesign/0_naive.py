@@ -1,0 +1,37 @@
+"""Gather into equal batches, multiply, activate, combine: four good kernels."""
+
+from pathlib import Path
+from runpy import run_path
+
+import numpy as np
+
+from kernellab import Lab, ceil_div
+
+lab = Lab("17_structural_redesign")
+tile_kernel = run_path(str(Path(__file__).with_name("_tile.py")))["tile_kernel"]
+given = run_path(str(Path(__file__).with_name("_steps.py")))
+activate_and_combine = given["activate_and_combine"]
+gather = given["gather"]
+padded_places = given["padded_places"]
+sort_visits = given["sort_visits"]
+
+# %%
+SOURCE = Path(__file__).with_suffix(".cu").read_text()
+multiply, SHARED_BYTES = tile_kernel(SOURCE, "multiply")
+
+
+@lab.answer("naive")
+def in_four_steps(x, w, choice, gates, y):
+    experts, k, n = w.shape
+    order, starts = sort_visits(choice.get(), experts)
+    capacity = ceil_div(int(np.diff(starts).max()), 64) * 64  # the busiest expert's rows, in whole tiles
+    places = padded_places(order, starts, capacity)
+    tokens = np.full(experts * capacity, -1, np.int32)
+    tokens[places] = np.arange(len(places)) // 2
+
+    padded = lab.scratch((experts * capacity, k), np.float16)
+    h = lab.scratch((experts * capacity, n), np.float16)
+    gather(x, lab.table(tokens), padded)
+    arguments = (padded, w, h, np.int32(k), np.int32(n))
+    multiply((n // 128, capacity // 64, experts), (128,), arguments, shared_mem=SHARED_BYTES)
+    activate_and_combine(h, lab.table(places), gates, y)

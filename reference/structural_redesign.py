@@ -1,0 +1,322 @@
+"""Lab 17: a layer of experts, in which four good kernels make a slow program."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kernellab.course import (
+    Array,
+    Case,
+    Choice,
+    Decision,
+    Definition,
+    Metric,
+    Number,
+    Pass,
+    Peer,
+    Problem,
+    Prose,
+    Spec,
+    Target,
+    Tolerance,
+)
+from kernellab.evidence import Counters
+
+from . import _expert_peers
+
+# <spec>
+spec = Spec(
+    computes="y[t] = sum(gates[t, j] * silu(x[t] @ w[choice[t, j]]) for j in (0, 1))",
+    arguments={
+        "x": Array("input", np.float16, ("tokens", "k")),
+        "w": Array("input", np.float16, ("experts", "k", "n")),
+        "choice": Array("input", np.int32, ("tokens", 2), metadata=True),
+        "gates": Array("input", np.float16, ("tokens", 2)),
+        "y": Array("output", np.float16, ("tokens", "n")),
+    },
+    tolerance=Tolerance(absolute=2e-3, relative=3e-3),
+    target=Target(2.0, of="cuBLAS loop"),
+    constraints=(
+        "k is a multiple of 64, and n of 128; no array has 2³¹ elements",
+        "an expert may get any number of tokens, from none to all",
+        "the products are summed in float32",
+    ),
+)
+# </spec>
+
+
+# <reference>
+def reference(x: np.ndarray, w: np.ndarray, choice: np.ndarray, gates: np.ndarray) -> np.ndarray:
+    visits = np.zeros((len(x), 2, w.shape[2]))
+    for expert in range(len(w)):
+        token, j = np.nonzero(choice == expert)
+        z = x[token].astype(np.float64) @ w[expert].astype(np.float64)
+        visits[token, j] = z / (1 + np.exp(-z))  # silu
+    return (gates[:, :, None] * visits).sum(axis=1)
+
+
+# </reference>
+
+
+def _draw(rng: np.random.Generator, tokens: int, odds: np.ndarray) -> dict[str, np.ndarray]:
+    """Two different experts for each token, in proportion to `odds`: the first two to finish a race."""
+    with np.errstate(divide="ignore"):
+        times = rng.exponential(size=(tokens, len(odds))) / odds
+    return {"choice": np.argsort(times, axis=1)[:, :2].astype(np.int32)}
+
+
+def by_rank(rng: np.random.Generator, tokens: int, experts: int, **_: int) -> dict[str, np.ndarray]:
+    return _draw(rng, tokens, 1 / np.arange(1, experts + 1))
+
+
+def evenly(rng: np.random.Generator, tokens: int, experts: int, **_: int) -> dict[str, np.ndarray]:
+    """Every expert gets the same number of visits."""
+    first = rng.permutation(tokens) % experts
+    return {"choice": np.stack([first, (first + 1) % experts], axis=1).astype(np.int32)}
+
+
+def with_idle_experts(rng: np.random.Generator, tokens: int, experts: int, **_: int) -> dict[str, np.ndarray]:
+    """The first, the last and every third expert get nothing."""
+    return _draw(rng, tokens, np.array([float(e % 3 and e < experts - 1) for e in range(experts)]))
+
+
+def with_a_favourite(rng: np.random.Generator, tokens: int, experts: int, **_: int) -> dict[str, np.ndarray]:
+    """Nearly every token visits the last expert."""
+    return _draw(rng, tokens, np.array([1.0] * (experts - 1) + [10.0 * experts]))
+
+
+def make_inputs(
+    rng: np.random.Generator, tokens: int, experts: int, k: int, n: int, **_: np.ndarray
+) -> dict[str, np.ndarray]:
+    gate = rng.uniform(0.2, 0.8, tokens)
+    return {
+        "x": rng.standard_normal((tokens, k), np.float32).astype(np.float16),
+        "w": (rng.standard_normal((experts, k, n), np.float32) * k**-0.5).astype(np.float16),
+        "gates": np.stack([gate, 1 - gate], axis=1).astype(np.float16),
+    }
+
+
+def sizes(tokens: int, experts: int, k: int, n: int) -> dict[str, int]:
+    return {"tokens": tokens, "experts": experts, "k": k, "n": n}
+
+
+COUNTED = Case("by rank", sizes(1024, 16, 256, 128), "count")
+EVEN = Case("even, no padding", sizes(128, 4, 320, 128), "count", make_metadata=evenly)
+PROBLEM = Problem(
+    spec,
+    reference,
+    make_inputs,
+    cases=(
+        Case("one token", sizes(1, 3, 64, 128)),
+        Case("idle experts", sizes(131, 6, 128, 256), make_metadata=with_idle_experts),
+        Case("one expert with nearly all", sizes(199, 3, 64, 384), make_metadata=with_a_favourite),
+        COUNTED,
+        EVEN,
+        Case("many, some idle", sizes(20_011, 37, 192, 384), "large", make_metadata=with_idle_experts),
+        Case("benchmark", sizes(8192, 64, 1024, 512), "time", wall=True),
+        Case("few tokens", sizes(256, 64, 1024, 512), "time"),
+        Case("even", sizes(8192, 64, 1024, 512), "time", make_metadata=evenly),
+    ),
+    elements=lambda tokens, **_: tokens,
+    flops=lambda tokens, k, n, **_: 2 * tokens * 2 * k * n,
+    peers=(
+        Peer("cuBLAS loop", _expert_peers.loop, prepares=True),
+        Peer("loop on four streams", _expert_peers.loop_on_four_streams, prepares=True),
+        Peer("padded cuBLAS", _expert_peers.padded, prepares=True),
+    ),
+    arithmetic="mma.sync",
+    make_metadata=by_rank,
+)
+
+# <int8>
+int8_spec = Spec(
+    computes="the same, with the weights w[e] * scales[e]",
+    arguments={
+        "x": Array("input", np.float16, ("tokens", "k")),
+        "w": Array("input", np.int8, ("experts", "k", "n")),
+        "scales": Array("input", np.float32, ("experts", "n")),
+        "choice": Array("input", np.int32, ("tokens", 2), metadata=True),
+        "gates": Array("input", np.float16, ("tokens", 2)),
+        "y": Array("output", np.float16, ("tokens", "n")),
+    },
+    tolerance=spec.tolerance,
+    constraints=spec.constraints,
+)
+# </int8>
+
+
+def int8_reference(w: np.ndarray, scales: np.ndarray, **others: np.ndarray) -> np.ndarray:
+    return reference(w=w * scales[:, None, :].astype(np.float64), **others)
+
+
+def make_int8_inputs(
+    rng: np.random.Generator, tokens: int, experts: int, k: int, n: int, **_: np.ndarray
+) -> dict[str, np.ndarray]:
+    return make_inputs(rng, tokens, 0, k, n) | {
+        "w": rng.integers(-128, 128, (experts, k, n), np.int8),
+        "scales": (rng.uniform(0.5, 1.5, (experts, n)) / 74 * k**-0.5).astype(np.float32),
+    }
+
+
+INT8 = replace(
+    PROBLEM,
+    spec=int8_spec,
+    reference=int8_reference,
+    make_inputs=make_int8_inputs,
+    cases=tuple(
+        replace(case, name=f"int8, {case.name}", wall=False) if case.use == "time" else case
+        for case in PROBLEM.cases
+        if case.name not in (EVEN.name, "even")
+    ),
+    peers=(),
+)
+
+NEEDED_FLOPS = PROBLEM.work(COUNTED)
+
+
+def stored_elsewhere(c: Counters, tokens: int) -> float:
+    return sum(stored for name, stored in c.store_bytes_by_array.items() if name != "y") / tokens
+
+
+def padding_factor() -> float:
+    """Rows that the naive design multiplies in the counted case, for each visit."""
+    visits = np.bincount(PROBLEM.metadata(COUNTED)["choice"].ravel())
+    return COUNTED.values["experts"] * 64 * np.ceil(visits.max() / 64) / visits.sum()
+
+
+INTERMEDIATE = Metric("intermediate bytes written per token", stored_elsewhere)
+PADDING = Metric("tensor FLOPs done per FLOP needed", lambda c, _: c.flops_tensor / NEEDED_FLOPS)
+OTHER_FLOPS = Metric(
+    "other FLOPs per FLOP needed", lambda c, _: (c.flops_fp16 + c.flops_fp32 + c.flops_fp64) / NEEDED_FLOPS
+)
+BUSIEST = Metric("global requests of the busiest block", lambda c, _: c.busiest_block_requests)
+LAUNCHES = Metric("launches", lambda c, _: c.launches)
+RESERVED = Metric("shared KB of all blocks, per SM", lambda c, _: c.shared_bytes_reserved / 1024 / 4)
+WEIGHT_BYTES = Metric("bytes of w loaded per token", lambda c, n: c.load_bytes_by_array.get("w", 0) / n)
+
+NO_COPY = INTERMEDIATE.at_most(
+    1100, "Write no copy of the rows of x: the product can read them where they lie.", EVEN.name
+)
+UNPADDED = (
+    NO_COPY,
+    INTERMEDIATE.at_most(1100, "Keep one row of h for each visit, and none for padding."),
+    PADDING.at_most(1.5, "Multiply only the tiles that hold a visit."),
+    OTHER_FLOPS.at_most(0.1, "Leave the products to the tensor cores."),
+)
+FEW_LAUNCHES = LAUNCHES.at_most(3, "Serve all the experts in one launch.")
+BALANCED = (
+    BUSIEST.at_most(2500, "Share the busiest expert's tiles among the blocks."),
+    RESERVED.at_most(164, "Launch no more blocks than the card holds at once, and let each take many tiles."),
+)
+FUSED = (
+    INTERMEDIATE.at_most(1, "Take the sums from the registers straight to y."),
+    *UNPADDED[2:],
+    *BALANCED,
+    LAUNCHES.at_most(1, "Activate and combine in the kernel that multiplies. A fill is not a launch."),
+)
+
+MISMATCH = Decision(
+    "mismatch",
+    "Name the mismatch",
+    (
+        Choice(
+            "copying",
+            "the mismatch that the launch `gather` shows by doing no FLOPs",
+            ("boundary", "scheduler", "primitive", "pipeline", "metadata"),
+            right="metadata",
+            nudge="What does `gather` know that `multiply` does not, and how many bytes would it take to say it?",
+            why_not={
+                "boundary": "There is a boundary after every launch. One row is about this launch's kind of work."
+            },
+        ),
+        Choice(
+            "multiplying",
+            "the mismatch that makes `multiply` slow",
+            ("boundary", "scheduler", "primitive", "pipeline", "metadata"),
+            right="scheduler",
+            nudge="Compare the FLOPs that it does with those that the problem needs. Where do the others come from?",
+            why_not={
+                "primitive": "It is lab 12's best kernel, and tuning it gained little. Is its work worth doing?"
+            },
+        ),
+        Number(
+            "waste",
+            "the FLOPs that `multiply` does for each one needed, in the counted case",
+            right=padding_factor,
+            relative=0.05,
+            nudge="Both figures are in the pressure picture of `naive`: one in the table, and one above it.",
+        ),
+        Prose("why", "Why would no tuning of these four kernels cure it?"),
+    ),
+    after="tune",
+)
+
+LAB = Definition(
+    title="Lab 17: When the structure is the problem",
+    problem=PROBLEM,
+    passes=(
+        Pass(
+            "naive",
+            "Gather, multiply, activate, combine",
+            "worked",
+            "With every expert padded to one size, the layer is four regular kernels.",
+        ),
+        Pass(
+            "tune",
+            "A local pass: a taller tile",
+            "worked",
+            "The product takes most of the time, so a faster product should mend the layer.",
+        ),
+        Pass(
+            "indices",
+            "Indices in place of copies",
+            "counted",
+            "A kernel that is told where its rows are does not need them moved.",
+            (NO_COPY,),
+            predict=INTERMEDIATE,
+        ),
+        Pass(
+            "grouped",
+            "A grouped product, without padding",
+            "counted",
+            "If each expert loops over its own tiles, only its last tile has padding.",
+            (*UNPADDED, FEW_LAUNCHES),
+            predict=PADDING,
+        ),
+        Pass(
+            "queue",
+            "Persistent blocks and a queue of tiles",
+            "counted",
+            "Experts differ in size but tiles do not, so blocks that share out tiles finish together.",
+            (*UNPADDED, FEW_LAUNCHES, *BALANCED),
+            predict=BUSIEST,
+        ),
+        Pass(
+            "fuse",
+            "Fuse the epilogue",
+            "counted",
+            "Sums that are finished in their registers need no array between launches.",
+            FUSED,
+            predict=INTERMEDIATE,
+        ),
+        Pass(
+            "int8",
+            "Stretch: weights of one byte",
+            "counted",
+            "Weights that are widened only in the registers cross every level of memory at half the size.",
+            (*FUSED, WEIGHT_BYTES.at_most(1600, "Load each weight once for a tile, as one byte.")),
+            predict=WEIGHT_BYTES,
+            problem=INT8,
+        ),
+    ),
+    shown=(INTERMEDIATE, PADDING, BUSIEST, LAUNCHES),
+    decisions=(MISMATCH,),
+    questions={
+        "diagnosis": "What is wrong with the design, and why would tuning not cure it?",
+        "redesign": "What is the redesign?",
+        "proof": "How will we know that it worked, and when should we give up?",
+        "numerics": "What could go wrong numerically?",
+        "architecture": "Which GPU architecture does it need?",
+        "owner": "Who takes it next, and what should they do first?",
+    },
+)
