@@ -1,0 +1,63 @@
+struct __align__(16) Tile { int expert, first, end, col0; };
+
+// Bytes 0 and 2 of `bytes` are two signed weights. Returns them as two halves.
+__device__ half2 widen(unsigned bytes) {
+    // <gap> Put each byte, plus 128, into the low bits of the half 1024. Then take away what is too much.
+    unsigned bits = (bytes & 0x00ff00ff) ^ 0x64806480;
+    return __hsub2(reinterpret_cast<half2&>(bits), __float2half2_rn(1024 + 128));
+    // </gap>
+}
+
+// ldmatrix takes two bytes for one element. So a register gets two columns: an even one in bytes 0 and 2,
+// and an odd one in bytes 1 and 3. Of each 16 columns, one mma gets the even ones and the next the odd.
+__device__ void read_weights(unsigned (&b_part)[ACROSS][4], Stage<signed char>& stage, int p) {
+    unsigned lane = threadIdx.x % 32, raw[4];
+    for (int j = 0; j < ACROSS; j += 2) {
+        load_matrices_transposed(raw, swizzled(stage.b, p + lane % 16, warp_left() + 16 * j + lane / 16 * 16));
+        for (int m = 0; m < 4; ++m) {
+            reinterpret_cast<half2&>(b_part[j + m / 2][m % 2]) = widen(raw[m]);
+            reinterpret_cast<half2&>(b_part[j + m / 2][m % 2 + 2]) = widen(raw[m] >> 8);
+        }
+    }
+}
+
+// A lane then holds columns 0, 2, 1 and 3 of a group of four. This puts them in order.
+__device__ void put_in_order(Sums& sums) {
+    for (auto& pieces : sums)
+        for (int j = 0; j < 2 * ACROSS; j += 2)
+            for (int m = 0; m < 4; m += 2) {
+                float third = pieces[j][m + 1];
+                pieces[j][m + 1] = pieces[j + 1][m];
+                pieces[j + 1][m] = third;
+            }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+layer(const half* x, const signed char* w, const float* __restrict__ scales, const int* order,
+      const Tile* tiles, int count, int* taken, const half* __restrict__ gates, half* y, int k, int n) {
+    __shared__ int ticket;
+    while (true) {
+        // <gap> Your ticket.
+        if (threadIdx.x == 0) ticket = atomicAdd(taken, 1);
+        __syncthreads();  // everyone sees the ticket; the barriers of the main loop keep the next one off it
+        if (ticket >= count) return;
+        // </gap>
+        Tile tile = tiles[ticket];
+        int expert = tile.expert, first = tile.first, end = tile.end, col0 = tile.col0;
+        // <gap> Your `token` and `visit`.
+        auto token = [&](int r) { return first + r < end ? order[first + r] / 2 : NONE; };
+        auto visit = [&](int r) { return first + r < end ? order[first + r] : NONE; };
+        // </gap>
+        Sums sums = {};
+        multiply_tile(sums, x, token, &w[size_t(expert) * k * n + col0], k, n);
+        put_in_order(sums);
+        for_each_two(sums, visit, [&](int this_visit, int place, float u, float v) {
+            int col = place / 16 * 16 + place % 8 * 2 + place % 16 / 8 * 2;  // where u really belongs
+            // <gap> Scale u and v, each by its own column's scale. Then your epilogue.
+            float2 scale = reinterpret_cast<const float2&>(scales[expert * n + col0 + col]);
+            float gate = gates[this_visit];
+            add_two(&y[this_visit / 2 * n + col0 + col], gate * silu(scale.x * u), gate * silu(scale.y * v));
+            // </gap>
+        });
+    }
+}
