@@ -100,6 +100,8 @@ lab.picture("fuse")
 """
 Each thread takes one query. `update` is a template, so that it can take an array of any length `COUNT`; you will carry it through the whole lab. It looks after `largest`, `total` and the weights, and returns the factor, which the kernel applies to the `sums`. `largest` starts far below any score, so the first `factor` is 0.
 
+An array stays in registers only if every loop that indexes it is unrolled. The compiler unrolls short loops by itself, but nested ones need `#pragma unroll`. The verdict counts any bytes that go to local memory instead.
+
 The counted case has 128 queries and 256 keys. **Predict** the global bytes stored for each score.
 """
 
