@@ -68,7 +68,7 @@ def pagerank(
 
 
 pagerank_spec = Spec(
-    computes="rank = damping * (A @ rank + sum(rank[dangling]) / nodes) + (1 - damping) / nodes",
+    computes="rank = damping * (A @ rank + sum(rank * dangling) / nodes) + (1 - damping) / nodes",
     arguments={
         "offsets": Array("input", np.int32, ("nodes + 1",), metadata=True),
         "columns": Array("input", np.int32, ("nonzeros",)),
