@@ -56,8 +56,13 @@ def _lab_section(course: Course, record: Record, lab: str, times: LabRecord) -> 
     if others := [other for other in times.other_cases if other.case in own_cases]:
         peers = [name for name in times.peers if name not in (COPY, times.yardstick)]
         rows = tuple(
-            (o.case, f"`{o.best}`", f"{o.passes[o.best].p50:.4f}", _ratio(o.ratio))
-            + tuple(_ratio(speed_ratio(o.peers.get(peer), o.passes[o.best])) for peer in peers)
+            (
+                o.case,
+                f"`{o.best}`",
+                f"{o.passes[o.best].p50:.4f}",
+                _ratio(o.ratio),
+                *(_ratio(speed_ratio(o.peers.get(peer), o.passes[o.best])) for peer in peers),
+            )
             for o in others
         )
         header = ("Other case", "Best pass", "p50 ms", *(f"× {name}" for name in (times.yardstick, *peers)))

@@ -20,7 +20,7 @@ def bench(
         typer.Option(
             "--json",
             metavar="FILE",
-            help="Record the times here, keeping other labs. A lab that starts from a file adds to timelines/ beside it.",
+            help="Record the times here, and any timelines beside it. Other labs in the file are kept.",
         ),
     ] = None,
     course: CourseOption = None,

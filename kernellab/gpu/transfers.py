@@ -7,7 +7,7 @@ from kernellab.card import Card
 from kernellab.evidence import Timing
 from kernellab.gpu import run
 from kernellab.gpu.memory import DataFile, make_array
-from kernellab.gpu.timing import measure_wall
+from kernellab.gpu.timing import SECONDS_BY_THE_WALL, measure_wall
 from kernellab.plan import MAX_STEPS, MAX_THREADS, Buffer, Copy, Plan, Read, Threads, View
 from kernellab.sizes import ceil_div
 
@@ -50,9 +50,9 @@ def time_upload(nbytes: int, card: Card) -> Timing:
 
 
 def _best(plans: list[Plan], given: dict[str, DataFile], card: Card) -> Timing:
-    def timed(plan: Plan, **how: float) -> Timing:
+    def timed(plan: Plan, seconds: float = SECONDS_BY_THE_WALL) -> Timing:
         arrays = {b.name: given.get(b.name) or make_array(b) for b in plan.buffers}
-        return measure_wall(run.load(plan, arrays, card), **how)
+        return measure_wall(run.load(plan, arrays, card), seconds=seconds)
 
     return timed(min(plans, key=lambda plan: timed(plan, seconds=_SECONDS_TO_CHOOSE).p50))
 

@@ -31,7 +31,7 @@ class _Stage:
     def __init__(self, workload: Workload, buffers: Sequence[Buffer], files: Mapping[str, DataFile]) -> None:
         self.workload = workload
         self._buffers = [buffer for buffer in buffers if buffer.role != "table"]
-        self.arrays = {
+        self.arrays: dict[str, Any] = {
             b.name: files.get(b.name) or make_array(b, workload.inputs.get(b.name)) for b in buffers
         }
         self._originals = {b.name: self.arrays[b.name].copy() for b in self._buffers if b.role == "inout"}
