@@ -31,6 +31,8 @@ class Roofline:
     measured: bool
     gpu: str
     arithmetic: Arithmetic = "float32"
+    is_counted: bool = True  # False where the emulator runs nothing, so that no point has an intensity
+    yardstick: tuple[str, float] | None = None  # its name and rate
 
     @property
     def dram_roof(self) -> float:
@@ -72,6 +74,7 @@ def roofline_of(definition: Definition, results: Results, standing: Standing) ->
                 else standing.recorded_intensities.get(step.name),
             )
         )
+    yardstick = standing.target and standing.peers.get(standing.target.of)
     return Roofline(
         problem.work_unit,
         ceilings,
@@ -81,4 +84,6 @@ def roofline_of(definition: Definition, results: Results, standing: Standing) ->
         standing.measured,
         standing.gpu,
         problem.arithmetic,
+        is_counted=not problem.needs,
+        yardstick=(standing.target.of, work / yardstick.p50 / 1e6) if standing.target and yardstick else None,
     )

@@ -24,14 +24,13 @@ def draw_roofline(roofline: Roofline) -> Figure:
     points, ceilings = roofline.points, roofline.ceilings
     bounds = [(p.intensity, p.bound, p.number) for p in points if p.intensity and p.bound]
     timed = [(p.rate_intensity, p.rate, p.number) for p in points if p.rate and p.rate_intensity]
-    rates = [y for _, y, _ in bounds + timed] + [roofline.dram_roof]
+    speeds = [(roofline.dram_intensity, p.rate, p.number) for p in points if p.rate]
+    rates = [y for _, y, _ in bounds + speeds] + [roofline.dram_roof]
     ceiling = min(roofline.dram_roof, roofline.compute_roof or math.inf)
     top = max(ceiling * 4, (roofline.compute_roof or 0) * 2.5)
     speed = f"speed: 10⁹ {roofline.unit}s a second"
     dram.set(yscale="log", ylim=(min(min(rates) / 2.5, ceiling / 10), top), ylabel=speed)
-    # Closer up, so that passes near the roof stay apart. One that is far below stands at the bottom edge.
-    bottom = min(max(min(rates) / 2, ceiling / 50), ceiling / 4)
-    chip.set(yscale="log", ylim=(bottom, ceiling * 2.2), ylabel=speed)
+    chip.set(ylabel=speed)
 
     knee = (roofline.compute_roof or 0) / ceilings.dram_gb_per_s
     at = roofline.dram_intensity
@@ -44,19 +43,22 @@ def draw_roofline(roofline: Roofline) -> Figure:
     _slope(dram, ceilings.dram_gb_per_s, roofline.compute_roof, ORANGE)
     dram.axvline(at, color=GREY, linestyle=":", linewidth=1)
 
-    bend = ceiling / ceilings.on_chip_gb_per_s
-    spread = [x for x, _, _ in bounds + timed] + [bend]
-    across = f"{roofline.unit}s per byte moved on the chip (counted)"
-    _frame(chip, "Seen from the chip", across, [min(spread) / 3, max(spread) * 4])
-    _slope(chip, ceilings.on_chip_gb_per_s, roofline.compute_roof, GREEN)
-    chip.axhline(roofline.dram_roof, color=ORANGE, linewidth=2)
-
+    style = _MEASURED if roofline.measured else _RECORDED
     legend = [
-        Line2D([], [], color=ORANGE, linewidth=2, label=f"DRAM roof, {ceilings.dram_gb_per_s:,.0f} GB/s"),
-        Line2D(
-            [], [], color=GREEN, linewidth=2, label=f"on-chip roof, {ceilings.on_chip_gb_per_s:,.0f} GB/s"
-        ),
+        Line2D([], [], color=ORANGE, linewidth=2, label=f"DRAM roof, {ceilings.dram_gb_per_s:,.0f} GB/s")
     ]
+    if roofline.is_counted:
+        # Closer up, so that passes near the roof stay apart. One that is far below stands at the bottom edge.
+        chip.set(yscale="log", ylim=(min(max(min(rates) / 2, ceiling / 50), ceiling / 4), ceiling * 2.2))
+        spread = [x for x, _, _ in bounds + timed] + [ceiling / ceilings.on_chip_gb_per_s]
+        across = f"{roofline.unit}s per byte moved on the chip (counted)"
+        _frame(chip, "Seen from the chip", across, [min(spread) / 3, max(spread) * 4])
+        _slope(chip, ceilings.on_chip_gb_per_s, roofline.compute_roof, GREEN)
+        chip.axhline(roofline.dram_roof, color=ORANGE, linewidth=2)
+        label = f"on-chip roof, {ceilings.on_chip_gb_per_s:,.0f} GB/s"
+        legend.append(Line2D([], [], color=GREEN, linewidth=2, label=label))
+    else:
+        legend += _pass_by_pass(chip, roofline, ceiling, style)
     if roofline.compute_roof:
         label = f"{roofline.arithmetic} roof, {roofline.compute_roof:,.0f} GFLOP/s"
         legend.append(Line2D([], [], color=GREY, linewidth=2, label=label))
@@ -64,10 +66,10 @@ def draw_roofline(roofline: Roofline) -> Figure:
         _plot(dram, [(at, y, n) for _, y, n in bounds], _HOLLOW, above=True)
         _plot(chip, bounds, _HOLLOW, above=True)
         legend.append(Line2D([], [], **_HOLLOW, label="your kernel's bound, from counts: not a time"))  # type: ignore[arg-type]
-    if timed:
-        style = _MEASURED if roofline.measured else _RECORDED
-        _plot(dram, [(at, y, n) for _, y, n in timed], style, above=False)
-        _plot(chip, timed, style, above=False)
+    if speeds:
+        _plot(dram, speeds, style, above=False)
+        if roofline.is_counted:
+            _plot(chip, timed, style, above=False)
         label = "your kernel, measured" if roofline.measured else "model solution, recorded"
         legend.append(Line2D([], [], **style, label=label))  # type: ignore[arg-type]
     figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
@@ -75,6 +77,27 @@ def draw_roofline(roofline: Roofline) -> Figure:
     origin = "measured on this" if roofline.measured else "recorded on an"
     figure.suptitle(f"Roofs and times {origin} {roofline.gpu}\n{key}", fontsize=10)
     return figure
+
+
+def _pass_by_pass(axes: Axes, roofline: Roofline, ceiling: float, style: dict) -> list[Line2D]:
+    """In place of the view from the chip, where nothing was counted. Returns the lines for the legend."""
+    timed = [point for point in roofline.points if point.rate]
+    axes.plot([point.number for point in timed], [point.rate or 0 for point in timed], **style, zorder=3)
+    axes.axhline(ceiling, color=GREY if ceiling == roofline.compute_roof else ORANGE, linewidth=2)
+    older = roofline.ceilings.mma_gflop_per_s if roofline.arithmetic == "wgmma" else None
+    levels = ((("mma.sync roof", older) if older else None, GREY, ":"), (roofline.yardstick, GREEN, "--"))
+    lines = [
+        axes.axhline(
+            level[1], color=colour, linestyle=dashes, label=f"{level[0]}, {level[1]:,.0f} G{roofline.unit}/s"
+        )
+        for level, colour, dashes in levels
+        if level
+    ]
+    axes.set(title="Close up", xlabel="pass", xticks=[point.number for point in roofline.points])
+    axes.set(xlim=(-0.5, len(roofline.points) - 0.5), ylim=(0, 1.08 * axes.get_ylim()[1]))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    axes.grid(color="#e4e7eb", linewidth=0.7)
+    return lines
 
 
 def _frame(axes: Axes, title: str, across: str, reach: Sequence[float]) -> None:

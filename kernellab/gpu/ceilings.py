@@ -5,8 +5,9 @@ from functools import cache
 import cupy
 import numpy as np
 
-from kernellab.card import Ceilings
+from kernellab.card import HOPPER, Ceilings
 from kernellab.evidence import WARP_SIZE, Timing
+from kernellab.gpu.link import Linked, link
 from kernellab.gpu.probe import require_gpu
 from kernellab.gpu.timing import measure
 
@@ -15,6 +16,7 @@ _ROUNDS = 4096
 _CHAINS = 16
 _MMA_ROUNDS = 256
 _MMA_FLOPS = 2 * 16 * 8 * 16 // WARP_SIZE  # one lane's share of an instruction
+_WGMMA_ROUNDS = 256  # about as long as a product of 4096 cubed
 _PROBES = r"""
 extern "C" __global__ void multiply_add(float* out, float a, float b) {
     float v[CHAINS];
@@ -76,7 +78,56 @@ _OPTIONS = (
     f"-DROUNDS={_ROUNDS}",
     f"-DCHAINS={_CHAINS}",
     f"-DMMA_ROUNDS={_MMA_ROUNDS}",
+    f"-DWGMMA_ROUNDS={_WGMMA_ROUNDS}",
 )
+
+_WGMMA_FLOPS = 4 * 2 * 64 * 256 * 16 // 128  # one thread's share of a round
+_WGMMA_PROBE = r"""
+extern "C" __global__ void __launch_bounds__(THREADS, 1) multiply_in_warpgroups(float* out) {
+    // 128 x 64 halves of a, then 256 x 64 of b: from 0.5 to 1, and of either sign.
+    __shared__ __align__(16) unsigned pairs[384 * 32];
+    for (unsigned i = threadIdx.x; i < 384 * 32; i += THREADS) {
+        unsigned bits = i * 2654435761u;
+        pairs[i] = (bits ^ bits >> 15) * 2246822519u & 0x83ff83ff | 0x38003800;
+    }
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    __syncthreads();
+    unsigned long long first = __cvta_generic_to_shared(pairs) / 16 | 64ull << 32 | 1ull << 62;
+    unsigned long long a = first + threadIdx.x / 128 * 512, b = first + 1024;
+    float d[128] = {};
+    asm volatile("wgmma.fence.sync.aligned;" : SUMS :: "memory");
+    #pragma unroll 1
+    for (int round = 0; round < WGMMA_ROUNDS; ++round) {
+        asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+        #pragma unroll
+        for (int p = 0; p < 8; p += 2)
+            asm volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16 {PLACES}, %128, %129, 1, 1, 1, 0, 0;"
+                         : SUMS : "l"(a + p), "l"(b + p));
+        asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;" ::: "memory");
+    }
+    asm volatile("wgmma.wait_group.sync.aligned 0;" : SUMS :: "memory");
+    float total = 0;
+    for (int k = 0; k < 128; ++k) total += d[k];
+    out[blockIdx.x * blockDim.x + threadIdx.x] = total;
+}
+""".replace("SUMS", ", ".join(f'"+f"(d[{k}])' for k in range(128))).replace(
+    "PLACES", ", ".join(f"%{k}" for k in range(128))
+)
+
+
+def _wgmma_probe() -> Linked:
+    """CuPy compiles for sm_90, which lacks the instruction, so this probe takes the road of the answers."""
+    from kernellab.tracing.nvrtc_front import compile_source
+
+    return link(compile_source(_WGMMA_PROBE, "multiply_in_warpgroups", _OPTIONS, HOPPER).module.ptx, HOPPER)
+
+
+def _wgmma_rate(blocks: int, out: cupy.ndarray) -> float:
+    module = cupy.cuda.Module()
+    module.load(_wgmma_probe().cubin)
+    kernel = module.get_function("multiply_in_warpgroups")
+    timing = measure(lambda: kernel((blocks,), (_THREADS,), (out,)))
+    return round(blocks * _THREADS * _WGMMA_FLOPS * _WGMMA_ROUNDS / timing.p50 / 1e6, 1)
 
 
 def time_copy(traffic_bytes: int) -> Timing:
@@ -107,5 +158,8 @@ def measure_ceilings() -> Ceilings:
         ),
         mma_gflop_per_s=giga_per_second("multiply_matrices", _MMA_FLOPS * _CHAINS * _MMA_ROUNDS)
         if gpu.card.compute_capability >= (7, 5)
+        else None,
+        wgmma_gflop_per_s=_wgmma_rate(gpu.card.sm_count, out)
+        if gpu.card.compute_capability == HOPPER
         else None,
     )

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from kernellab.card import Card
+from kernellab.card import HOPPER, Card
 from kernellab.gpu.link import link
 from kernellab.plan import Launch, Plan
 from kernellab.sizes import round_up
@@ -38,7 +38,10 @@ def resources_of(plan: Plan, launch: Launch, card: Card) -> Resources:
         return max(map(int, found), default=0)
 
     registers = figure(r"[Uu]sed (\d+) registers")
-    shared = figure(r"(\d+) bytes smem") + launch.shared_bytes
+    static = figure(r"(\d+) bytes smem")
+    if card.compute_capability == HOPPER:  # there alone, the linker's figure includes the driver's share
+        static = max(0, static - _SYSTEM_SHARED_BYTES)
+    shared = static + launch.shared_bytes
     threads = math.prod(launch.block)
     limits = block_limits(card, threads, registers, shared)
     limited_by = min(limits, key=limits.__getitem__)
@@ -48,6 +51,13 @@ def resources_of(plan: Plan, launch: Launch, card: Card) -> Resources:
     return Resources(
         registers, spills, local, shared, blocks, resident_threads / card.max_threads_per_sm, limited_by
     )
+
+
+def assembler_remarks(plan: Plan, card: Card) -> list[str]:
+    """Where it had to make slower code than was asked for, as when it puts a wait after each wgmma."""
+    logs = "\n".join(link(module.ptx, card.compute_capability).log for module in plan.modules)
+    found = re.findall(r"Potential Performance Loss: (.*?)(?: in the function .*|\.)?$", logs, re.MULTILINE)
+    return [f"{text}." for text in dict.fromkeys(found)]
 
 
 def block_limits(card: Card, threads: int, registers: int, shared_bytes: int) -> dict[str, int]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from kernellab.card import describe_need
 from kernellab.course import Definition, TestDesign
 from kernellab.course.definition import known
 from kernellab.errors import UsageError
@@ -13,13 +14,14 @@ from kernellab.grading.intake import Handed
 from kernellab.grading.limits import clipped
 from kernellab.judge.verdict import Status, Verdict
 
-RowStatus = Literal["graded", "needs-review", "unreadable"]
+RowStatus = Literal["graded", "needs-review", "unreadable", "left-out"]
 
 
 @dataclass(frozen=True)
 class Scheme:
     weights: Mapping[str, float]  # of the exercises that are judged, in the lesson's order
     partial: float  # the share for an answer that is correct, but does not show its pass
+    needs: tuple[int, int] | None = None  # the compute capability without which the lab is left out
 
     @property
     def max_score(self) -> float:
@@ -82,7 +84,9 @@ def make_scheme(definition: Definition, settings: Iterable[str], partial: float)
         raise UsageError(f"--partial is a share from 0 to 1, not {partial}.")
     if not any(weights.values()):
         raise UsageError(f"No exercise of “{definition.title}” carries marks. Give one some with --weight.")
-    return Scheme({name: weights[name] for name in exercises if name in weights}, partial)
+    return Scheme(
+        {name: weights[name] for name in exercises if name in weights}, partial, definition.problem.needs
+    )
 
 
 def mark(handed: Handed, assessment: Assessment | None, scheme: Scheme) -> Row:
@@ -90,6 +94,11 @@ def mark(handed: Handed, assessment: Assessment | None, scheme: Scheme) -> Row:
     if assessment is None or handed.notebook is None:
         return Row(*who, "unreadable", {}, handed.notes)
     verdicts = [assessment.judged[name].verdict for name in scheme.weights]
+    if scheme.needs and assessment.capability != scheme.needs and assessment.is_settled:
+        # For everybody: or those who tried would have no score, and the others a zero.
+        why = f"This lab is judged only by `kernellab grade --gpu`, on {describe_need(scheme.needs)}."
+        marks = {v.name: Mark(v.status, None, _faults(v)) for v in verdicts}
+        return Row(*who, "left-out", marks, (why, *handed.notes))
     marks = {v.name: Mark(v.status, scheme.points(v), _faults(v)) for v in verdicts}
     notes, numbers = list(handed.notes), handed.notebook.numbers
     unjudged: dict[str, list[str]] = {}

@@ -40,15 +40,18 @@ def run_job(job: Job) -> None:
     import cupy
     from cupy.cuda import nvtx
 
-    from kernellab.gpu import run
+    from kernellab.gpu import memory, run
 
     card = require_gpu("Running a plan").card
     # The pool cuts arrays out of larger blocks, and memcheck knows only where the blocks end.
     cupy.cuda.set_allocator(None)
     for task in job.tasks:
-        arrays = {buffer.name: cupy.empty(buffer.shape, buffer.dtype) for buffer in task.plan.buffers}
-        for name, file in task.arrays.items():
-            arrays[name].set(np.load(file, mmap_mode="r"))
+        values = {name: np.load(file, mmap_mode="r") for name, file in task.arrays.items()}
+        arrays = {
+            buffer.name: memory.make_array(buffer, values.get(buffer.name))
+            for buffer in task.plan.buffers
+            if buffer.name not in task.plan.allocated
+        }
         enqueue = run.load(task.plan, arrays, card)
         nvtx.RangePush(task.name)
         nvtx.RangePush(task.case)
@@ -57,7 +60,7 @@ def run_job(job: Job) -> None:
         nvtx.RangePop()
         nvtx.RangePop()
         if task.results:
-            np.savez(task.results, **{name: array.get() for name, array in arrays.items()})
+            np.savez(task.results, **{name: memory.to_numpy(array) for name, array in arrays.items()})
 
 
 def main(file: str) -> None:

@@ -13,6 +13,7 @@ from kernellab.course.loading import CourseLab
 from kernellab.gpu import ceilings
 from kernellab.gpu.probe import Gpu, NoGpu, versions
 from kernellab.judge.emulated import emulator_trials
+from kernellab.plan import Call, Launch, Plan, Step, simple_steps
 from kernellab.profiling import nsight
 from kernellab.profiling.child import Task
 from kernellab.profiling.data import PassProfile, Profile, ToolRun
@@ -24,6 +25,7 @@ from kernellab.profiling.workbench import NO_TOOL, Workbench
 # FLOPs or elements in one case. racecheck replays every shared access on the CPU, and a matrix product
 # that is small for the emulator keeps it busy for a long time.
 MOST_RACECHECK_WORK = 2**22
+MOST_LAUNCHES = 32  # of one plan. Nsight Compute replays each some twenty times.
 
 
 def collect(
@@ -158,20 +160,45 @@ def _measure(
         name, problem = subject.name, problems[subject.name]
         if passes[name].emulated:
             case = problem.cases_for("count")[0]
-            wanted.append(
-                (bench.task(name, problem, case, subject.for_emulator.plans[case.name]), case, False)
-            )
-        if large := large_case(problem):
-            wanted.append((bench.task(name, problem, large, subject.for_card.plans[large.name]), large, True))
-    results = nsight.measure(bench, [task for task, _, _ in wanted], [big for _, _, big in wanted], report)
+            if 0 < len((plan := subject.for_emulator.plans[case.name]).launches) <= MOST_LAUNCHES:
+                wanted.append((bench.task(name, problem, case, plan), case, False))
+        if (large := large_case(problem)) and (plan := subject.for_card.plans[large.name]).launches:
+            wanted.append((bench.task(name, problem, large, plan), large, True))
     measured = dict(passes)
+    if not wanted:
+        return measured
+    tasks = [replace(task, plan=_beginning(task.plan)) for task, _, _ in wanted]
+    results = nsight.measure(bench, tasks, [big for _, _, big in wanted], report)
     for (task, case, is_large), result in zip(wanted, results, strict=True):
-        found, problem, result = measured[task.name], problems[task.name], replace(result, case=str(case))
+        found, problem = measured[task.name], problems[task.name]
+        result = replace(result, case=f"{case}{_left_out(task.plan)}")
+        share = len(result.kernels) / len(task.plan.launches)
         measured[task.name] = (
             replace(
-                found, large=result, work=problem.work(case), compulsory_bytes=problem.compulsory_bytes(case)
+                found,
+                large=result,
+                work=round(share * problem.work(case)),
+                compulsory_bytes=round(share * problem.compulsory_bytes(case)),
             )
             if is_large
             else replace(found, counted=result)
         )
     return measured
+
+
+def _beginning(plan: Plan) -> Plan:
+    """Up to its last launch that is profiled."""
+    if len(plan.launches) <= MOST_LAUNCHES:
+        return plan
+    steps: list[Step] = list(simple_steps(plan.steps))
+    places = [place for place, step in enumerate(steps) if isinstance(step, Launch)]
+    return replace(plan, steps=tuple(steps[: places[MOST_LAUNCHES - 1] + 1]))
+
+
+def _left_out(plan: Plan) -> str:
+    text = ""
+    if len(plan.launches) > MOST_LAUNCHES:
+        text += f", in the first {MOST_LAUNCHES} of its {len(plan.launches)} launches, with that share of the work"
+    if any(isinstance(step, Call) for step in simple_steps(plan.steps)):
+        text += ", without its library calls"
+    return text

@@ -37,6 +37,9 @@ def measure(bench: Workbench, tasks: Sequence[Task], large: Sequence[bool], repo
     command = [ncu, "--config-file", "off", "--nvtx", "--export", draft.name]
     command += ["--clock-control", "none"]  # by default it locks the clocks, for everyone on the card
     command += ["--import-source", "yes", "--source-folders", str(bench.folder)]
+    entries = sorted({re.escape(launch.entry) for task in tasks for launch in task.plan.launches})
+    # A library call launches kernels too.
+    command += ["--kernel-name-base", "mangled", "--kernel-name", f"regex:^({'|'.join(entries)})$"]
     command += [word for section in _SECTIONS for word in ("--section", section)]
     output = bench.run(tasks, [*command, "--metrics", ",".join(quantities.BEYOND_THE_SECTIONS)])
     if "ERR_NVGPUCTRPERM" in output:

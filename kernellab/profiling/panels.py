@@ -113,10 +113,14 @@ def _peaks(columns: Columns) -> Panel:
         notes = (
             "Percentages, stalls and lines are those of the longest launch. Times and bytes are totals.",
         )
+    rows |= {unit: _metric(name) for unit, name in q.UNITS.items()}
+    if any(large.longest[q.TENSOR_CORES] >= 1 for _, large in columns):
+        rows["tensor cores"] = _metric(q.TENSOR_CORES)
+        rows["the SMs' clock"] = lambda _, large: f"{large.longest[q.CLOCK] / 1e9:.2f} GHz"
     return Panel(
         "1. How near is each unit to its peak?",
         lead=(f"Nsight Compute's “Speed Of Light”, {_by_case((p.name, m.case) for p, m in columns)}.",),
-        table=_table(columns, rows | {unit: _metric(name) for unit, name in q.UNITS.items()}),
+        table=_table(columns, rows),
         notes=notes,
     )
 
@@ -150,12 +154,14 @@ def _roofline(definition: Definition, profile: Profile, recorded: bool) -> Itera
         not recorded,
         str(profile.gpu),
         problem.arithmetic,
+        is_counted=not problem.needs,  # the sectors and wavefronts leave out what the TMA and wgmma move
     )
     roof = min(roofline.dram_roof, compute_roof or roofline.dram_roof)
     label = f"speed, against the {'DRAM' if roof == roofline.dram_roof else problem.arithmetic} roof"
     panel = Panel(
         "2. Where is it on the roofline?",
-        lead=("The bytes moved on the chip are the card's own count here, and not the emulator's.",),
+        lead=("The bytes moved on the chip are the card's own count here, and not the emulator's.",)
+        * roofline.is_counted,
         table=_table(alike, {label: lambda found, large: f"{found.work / large.total(DURATION) / roof:.0%}"}),
     )
     yield Section(panel, roofline=roofline)

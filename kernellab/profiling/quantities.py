@@ -13,6 +13,9 @@ UNITS = {
     SM: "sm__throughput" + _OF_PEAK,
 }
 
+TENSOR_CORES = "sm__pipe_tensor_cycles_active" + _OF_PEAK
+CLOCK = "gpc__cycles_elapsed.avg.per_second"
+
 OCCUPANCY = "sm__warps_active.avg.pct_of_peak_sustained_active"
 POSSIBLE_OCCUPANCY = "sm__maximum_warps_per_active_cycle_pct"
 REGISTERS = "launch__registers_per_thread"
@@ -76,7 +79,7 @@ STALLS = {
 }
 _STALL = re.compile(r"smsp__average_warps_issue_stalled_(\w+)_per_issue_active\.ratio")
 _USED = {
-    *(DURATION, OCCUPANCY, POSSIBLE_OCCUPANCY, REGISTERS, BLOCKS, SMS),
+    *(DURATION, OCCUPANCY, POSSIBLE_OCCUPANCY, REGISTERS, BLOCKS, SMS, TENSOR_CORES, CLOCK),
     *(SHARED_WAVEFRONTS, CONFLICTS, SECTORS, IDEAL_SECTORS, SAMPLES),
     *(*UNITS.values(), *BLOCK_LIMITS.values(), *HIT_RATES.values(), *BEYOND_THE_SECTIONS),
 }

@@ -8,12 +8,14 @@ from pathlib import Path
 import nbformat
 
 from kernellab.authoring.solutions import model_answer
-from kernellab.card import EMULATED_CARD, Card
+from kernellab.card import EMULATED_CARD, Card, describe_need, stand_in_for
 from kernellab.course import Case, Problem
 from kernellab.course.loading import CourseLab
 from kernellab.errors import KernellabError
 from kernellab.execution import execute_lab_notebook, read_notebook
 from kernellab.judge.answers import Traced, trace_answer
+from kernellab.judge.unemulated import runs_on
+from kernellab.judge.verdict import Objection
 from kernellab.plan import Module
 from kernellab.profiling.kept import Kept
 from kernellab.storage import from_json, to_json, write_atomically
@@ -53,8 +55,14 @@ def subjects_of(lab: CourseLab, hosts: Hosts, card: Card | None, small_only: boo
         small = problem.cases_for("check", "count")
         large = [] if small_only else list(filter(None, [large_case(problem)]))
         with kept.as_it_was():
-            for_emulator = Traced() if small_only else trace_answer(kept.host, problem, small, emulated)
-            for_card = trace_answer(kept.host, problem, small + large, card) if card else Traced()
+            first = stand_in_for(problem.needs) if problem.needs else emulated
+            for_emulator = Traced() if small_only else trace_answer(kept.host, problem, small, first)
+            if problem.needs and not (card and runs_on(problem, card)):
+                for_card = Traced(
+                    objection=Objection("not-judged", f"It needs {describe_need(problem.needs)}.")
+                )
+            else:
+                for_card = trace_answer(kept.host, problem, small + large, card) if card else Traced()
         subjects.append(Subject(step.name, *_named_after(step.name, for_emulator, for_card)))
     return subjects
 

@@ -30,9 +30,7 @@ class Workbench:
         key = (id(problem.spec), id(case))
         if key not in self._inputs:
             if case.needs_gpu:  # nobody reads the results, so the slow reference is left out
-                inputs = (case.make_inputs or problem.make_inputs)(
-                    np.random.default_rng(self.seed), **case.values
-                )
+                inputs = problem.inputs(case, np.random.default_rng(self.seed))
             else:
                 inputs = make_workload(problem, case, self.seed).inputs
             self._inputs[key] = {
