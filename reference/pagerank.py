@@ -41,7 +41,7 @@ spec = Spec(
     constraints=(
         "a row may be empty, and so may the whole matrix",
         "a row's columns come in any order, and may repeat",
-        "at most 2^30 nonzeros",
+        "at most 10^9 nonzeros",
     ),
 )
 # </spec>
