@@ -162,6 +162,29 @@ class WarpAccess:
 
 
 @dataclass(frozen=True)
+class RacingAccess:
+    thread: int | None  # its number in the launch, with x fastest; None for an asynchronous copy
+    operation: Literal["load", "store", "atomic"]
+    line: int | None
+    source: str
+
+
+@dataclass(frozen=True)
+class Race:
+    """The two accesses behind a `race` finding within one launch, in the order in which they were run."""
+
+    launch: int
+    space: str
+    array: str
+    elements: range  # those that the later access covers
+    size: int  # of the array, in elements
+    earlier: RacingAccess
+    later: RacingAccess
+    same_instruction: bool
+    message: str
+
+
+@dataclass(frozen=True)
 class Run:
     """The evidence from one plan. Its outputs are in the arrays that the back end was given."""
 
@@ -173,6 +196,7 @@ class Run:
     labels: tuple[str, ...] = field(
         default=(), repr=False
     )  # the kernel or library call of each in `by_launch`
+    races: tuple[Race, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
