@@ -67,7 +67,7 @@ def _first_values(buffer: Buffer, inputs: Mapping[str, np.ndarray]) -> np.ndarra
     if buffer.role in ("output", "scratch"):
         return np.zeros(buffer.shape, buffer.dtype)
     values = inputs.get(buffer.name)
-    if not isinstance(values, np.ndarray) or (values.shape, values.dtype) != (buffer.shape, buffer.dtype):
+    if not isinstance(values, np.ndarray) or values.shape != buffer.shape or values.dtype != buffer.dtype:
         raise UsageError(
             f"The plan needs `{buffer.name}`: a NumPy array of {np.dtype(buffer.dtype)}, of shape {buffer.shape}."
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernellab.evidence import WARP_SIZE, Counters, Counts, Run, add_counts
-from kernellab.plan import Copy, Fill, Plan, simple_steps
+from kernellab.plan import Copy, Fill, Plan, Read, simple_steps
 
 FILL = "fill"
 
@@ -50,6 +50,7 @@ class Tally:
     kernels: tuple[Counted, ...]  # in the order of their first launch, and then the fills
     compulsory: int  # bytes: each input that was touched read once, and each result written once
     submissions: int
+    is_streamed: bool  # whether its data comes from the host or a file as it runs
     shared_bytes: int  # of the block that takes most
 
     @property
@@ -92,9 +93,13 @@ def tally_of(plan: Plan, run: Run) -> Tally:
     if fills := [step.nbytes for step in steps if isinstance(step, Fill)]:
         kernels.append(Counted(FILL, len(fills), Counts(), stored=sum(fills)))
     results = sum(n for name, n in capped(stored_so_far).items() if name not in temporary)
-    compulsory = sum(capped(from_outside).values()) + results
+    delivered = Counter[str]()  # a buffer that is refilled holds more inputs than its size
+    for step in steps:
+        if isinstance(step, Copy | Read):
+            delivered[step.target.buffer] += step.target.nbytes
+    inputs = sum(max(n, min(from_outside[name], delivered[name])) for name, n in capped(from_outside).items())
     shared = max((c.shared_bytes_reserved // c.blocks for c in run.by_launch if c.blocks), default=0)
-    return Tally(tuple(kernels), compulsory, run.counters.submissions, shared)
+    return Tally(tuple(kernels), inputs + results, run.counters.submissions, bool(delivered), shared)
 
 
 def _counted(label: str, launches: Sequence[_Launch], floating: set[str]) -> Counted:

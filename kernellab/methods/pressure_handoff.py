@@ -129,7 +129,7 @@ def _comparison(before: Pressure, after: Pressure) -> Panel:
     if before.workload != after.workload:
         notes.append("The two were counted on different workloads, so their counts cannot be compared.")
     if not (before.card and after.card) or before.recorded_of or after.recorded_of:
-        notes.append("No speed-up is claimed: the two have not both been timed on a card.")
+        notes.append("No speed-up is claimed: this code has not been timed on a card, before and after.")
     elif (before.card.gpu, before.card.workload) != (after.card.gpu, after.card.workload):
         notes.append("No speed-up is claimed: the two were timed on different cards or workloads.")
     else:

@@ -84,7 +84,7 @@ def _boundary(tally: Tally) -> Iterator[str]:
             f"{size_text(tally.intermediate - read_back)} are written for later launches (by {writers}), and "
             f"{size_text(read_back)} are read back, beside {size_text(tally.compulsory)} that are compulsory."
         )
-    if tally.submissions >= MANY_SUBMISSIONS:
+    if tally.submissions >= MANY_SUBMISSIONS and not tally.is_streamed:  # which is cut up on purpose
         yield f"The host hands the card {tally.submissions:,} pieces of work, one at a time."
 
 

@@ -44,7 +44,7 @@ class Pressure(Shown):
         if self.card is None:
             return (counted,)
         how = (
-            f"Recorded from {self.recorded_of}, not from your code, on an"
+            f"Recorded from {self.recorded_of}, not from this code, on an"
             if self.recorded_of
             else "Timed on this"
         )

@@ -20,7 +20,7 @@ from kernellab.methods import pressure_labs
 from kernellab.methods.pressure import pressure_of, pressure_of_plan, tools, write_handoff
 from kernellab.methods.pressure_card import OnCard, Timed
 from kernellab.methods.pressure_handoff import PARTS
-from kernellab.plan import Buffer
+from kernellab.plan import Buffer, Copy, View
 from kernellab.profiling import quantities as q
 from kernellab.profiling.data import Kernel
 from kernellab.tracing.trace import trace
@@ -152,6 +152,16 @@ def test_the_mismatches_of_the_courses_own_kernels(lab, name, expected):
     assert kinds(of_pass(lab, name)) == expected
 
 
+def test_data_that_is_streamed_in_pieces_is_all_compulsory_and_no_boundary():
+    buffers = {name: Buffer(name, "<f4", (N,), role) for name, role in (("a", "scratch"), ("b", "output"))}
+    plan = trace(plain_copy, buffers, EMULATED_CARD)
+    upload = Copy(*(View(name, 0, "<f4", (N,), (4,)) for name in ("on_host", "a")))
+    on_host = Buffer("on_host", "<f4", (N,), "input", place="pinned")
+    plan = replace(plan, buffers=(*plan.buffers, on_host), steps=(upload, *plan.steps) * 10)
+    picture = pressure_of_plan(plan, {"on_host": arrays()[0]})
+    assert (picture.tally.submissions, picture.tally.compulsory, kinds(picture)) == (20, 11 * 4 * N, [])
+
+
 def test_only_a_profile_can_put_a_kernel_at_its_roof():
     picture = pressure_of(plain_copy, *arrays())
     assert kinds(on_a_card(picture, 90)) == ["roof"]
@@ -246,7 +256,7 @@ def test_a_lab_labels_the_recording_and_hands_off_only_what_was_done(tmp_path, m
     lab.answer("naive")(model_answer(COURSE.lab("17"), "naive"))
     lab.pressure("naive", mismatches=False)
     shown = capsys.readouterr().out
-    assert "Recorded from the model solution, not from your code, on an NVIDIA H100" in shown
+    assert "Recorded from the model solution, not from this code, on an NVIDIA H100" in shown
     assert "main stall (recorded)" in shown and "evidence supports" not in shown
     lab.write("owner", "The serving team.")
     lab.handoff()
