@@ -113,7 +113,7 @@ To fill the card, we would like one launch for all 64 products. A grid is a box,
 
 # %% [markdown]
 """
-It takes {{ms naive}} ms, which is worse than the yardstick. Yet it would pass the checks of every earlier lab.
+It takes {{ms naive}} ms, which is worse than the yardstick. Yet each kernel does all that the earlier labs taught.
 
 ## A local pass
 
@@ -155,7 +155,7 @@ Read it by following the data, and ask at each stop what it costs.
 | the reduction | Where do partial results meet: in registers, in shared memory or in global memory? |
 | the final write | Is it the result, or will it be read back? |
 
-Look at the last column of the figure. The three launches that matter each keep some unit over 80% busy, so a profiler calls all of them healthy. It cannot know that they are busy with the wrong things.
+Look at the last column of the figure. On the recorded card, the three launches that matter each keep some unit over 80% busy, so a profiler calls all of them healthy. It cannot know that they are busy with the wrong things.
 
 When the structure does not fit the work, we call it a **mismatch**. There are few kinds, and each has its own redesign.
 
@@ -215,7 +215,7 @@ lab.picture("indices")
 
 # %% [markdown]
 """
-`h` stays padded for now. In the counted case it has 576 rows for each of 16 experts, and 128 columns, and two launches write it. There are 1,024 tokens. **Predict** the intermediate bytes written per token.
+The verdict looks for the copy in a second case, whose routing is even, so that padding cannot blur the count. `h` stays padded for now. In the first counted case it has 576 rows for each of 16 experts, and 128 columns, and two launches write it. There are 1,024 tokens. **Predict** the intermediate bytes written per token.
 """
 
 # %%
@@ -400,7 +400,7 @@ On a card this would lose a visit only when two blocks reach one token at the sa
 
 ## The roofline
 
-Work here means *needed* FLOPs, so padding pulls a design down and to the left. In the right panel, dropping it is the one long move sideways. The queue then goes straight up: it moves the same bytes, with all the SMs at work.
+Work here means *needed* FLOPs, so padding pulls a design down and to the left. In the right panel, dropping it is the one long move sideways. The queue then goes straight up: it moves the same bytes, with all the SMs at work. (The first three lie far under their bounds because the bytes are counted in the small case, which has less padding than the benchmark.)
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -453,7 +453,7 @@ lab.write(
     Sort the visits by expert, and list the tiles that hold any. Launch one persistent kernel, whose
     blocks take tiles from that list, read the rows of x through the sorted indices, and activate, weigh
     and add their sums to a zeroed y. The main loop stays as it is. Do the list and the indices first:
-    they bring nearly all of the gain, and the fused epilogue under a tenth.
+    they bring nearly all of the gain. The fused epilogue saves under a tenth of what is left.
     """,
 )
 
