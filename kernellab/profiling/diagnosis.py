@@ -29,6 +29,8 @@ def diagnose(found: PassProfile) -> str:
 def _from_the_card(large: Measured, compulsory_bytes: int) -> str:
     kernel = large.longest
     busy = {unit: kernel[metric] for unit, metric in q.UNITS.items()}
+    if 0 < 0.99 * busy[q.SM] <= kernel[q.TENSOR_CORES]:  # the SM's figure is that of its busiest part
+        busy["tensor arithmetic"] = busy.pop(q.SM)
     unit = max(busy, key=busy.__getitem__)
     load = f"the busiest unit, {unit}, is at {busy[unit]:.0f}% of its peak"
     excess = large.total(q.DRAM_BYTES) / compulsory_bytes

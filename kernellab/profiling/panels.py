@@ -28,6 +28,7 @@ class Section:
 def headline(profile: Profile) -> str:
     """Of the first pass with a fault, or else of the last of those that were profiled in the first one's case."""
     tried = [found for found in profile.passes if found.emulated or found.large or found.is_faulty]
+    tried = tried or [p for p in profile.passes if p.objection and p.objection.status == "not-judged"]
     if not tried:
         return "There is nothing to profile: no answer has been attempted."
     alike = [found for found in tried if found.counted_case == tried[0].counted_case]

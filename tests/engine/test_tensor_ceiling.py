@@ -37,6 +37,26 @@ def test_the_probe_assembles_for_each_card(cc, shape):
     assert link(ptx, cc).cubin
 
 
+def test_the_wgmma_probe_assembles_with_no_wait_between_its_products():
+    log = ceilings._wgmma_probe().log
+    assert "sm_90a" in log
+    assert "Performance Loss" not in log
+    assert " 0 bytes spill stores" in log
+
+
+def test_a_lab_with_no_counts_shows_its_passes_under_the_wgmma_roof():
+    lab = built_in_course().lab("13")
+    results = replace(RESULTS, lab=lab.id)
+    roofline = roofline_of(lab.definition, results, standings.standing_of(lab, results))
+    rates = [point.rate for point in roofline.points]
+    assert roofline.ceilings.mma_gflop_per_s < roofline.yardstick[1] < roofline.compute_roof > max(rates)
+    figure = draw_roofline(roofline)
+    assert list(figure.axes[1].lines[0].get_ydata()) == rates
+    roofs = {text.get_text().split(",")[0] for text in figure.legends[0].texts}
+    assert {"wgmma roof", "mma.sync roof", "cuBLAS"} <= roofs
+    assert "on-chip roof" not in roofs
+
+
 def test_the_floor_and_the_roofline_use_the_ceiling_that_the_problem_names():
     floor = panel_text(floor_panel(PROBLEM, standing(CEILINGS), RESULTS))
     assert "No kernel that works through mma.sync will be much faster than 2 ms" in floor

@@ -18,6 +18,7 @@ from kernellab.grading.marks import make_scheme
 from kernellab.grading.notebooks import parse_notebook
 from kernellab.grading.task import Task, make_job
 from tests.grading.support import LAB, SOLVED, Marks, graded, lab_notebook, quick_notebook, write_files
+from tests.labs.support import is_sound
 
 pytestmark = pytest.mark.slow
 
@@ -99,7 +100,7 @@ def test_every_labs_solution_runs_cleanly_in_the_sandbox(lab):
     names = tuple(make_scheme(lab.definition, (), 0.5).weights)[-2 if lab.definition.test_designs else -1 :]
     cells = parse_notebook(lab.notebook(solution=True).read_bytes()).cells
     assessment = assess(Task(make_job(lab, names, 5, Limits(), False, []), cells))
-    assert [found.verdict.status for found in assessment.judged.values()] == ["passed"] * len(names)
+    assert [is_sound(lab, found.verdict) for found in assessment.judged.values()] == [True] * len(names)
     assert not assessment.incidents
     assert all(assessment.written[name] for name in lab.definition.questions)
 

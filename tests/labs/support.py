@@ -29,6 +29,16 @@ def verdict(lab_name, source, *pairs, judged_as=None, seed=0):
     return assess(lab.definition, lab.definition.find_pass(judged_as or source), host, seed)[0]
 
 
+def status_without_a_gpu(lab):
+    """Of a model solution."""
+    return "not-judged" if lab.definition.problem.needs else "passed"
+
+
+def is_sound(lab, found):
+    """It passed; or, in a lab that the emulator cannot run, it compiled and lacks only the card."""
+    return (found.status, found.needs) == (status_without_a_gpu(lab), lab.definition.problem.needs)
+
+
 def reasons(found):
     """The kinds of the findings, or else the status."""
     return {finding.kind for finding in found.findings} or {found.status}

@@ -9,7 +9,7 @@ import pytest
 
 from kernellab.course.record import course_records, stale_passes
 from kernellab.judge.workload import first_fault, make_workload
-from tests.labs.support import COURSE, verdict
+from tests.labs.support import COURSE, is_sound, status_without_a_gpu, verdict
 
 LABS = pytest.mark.parametrize("lab", COURSE.labs(), ids=lambda lab: lab.id)
 PASSES = [(lab, step) for lab in COURSE.labs() for step in lab.definition.passes]
@@ -25,7 +25,7 @@ def each_pass(wanted):
 @each_pass(lambda lab, step: True)
 def test_the_model_solution_passes_with_another_seed(lab, step):
     found = verdict(lab.id, step.name, seed=7)
-    assert found.status == "passed", found
+    assert is_sound(lab, found), found
 
 
 @each_pass(lambda lab, step: step.kind == "counted" and lab.definition.before(step))
@@ -34,7 +34,10 @@ def test_a_counted_pass_rejects_the_pass_before_it(lab, step):
     assert found.status == "not-shown", found
 
 
-@each_pass(lambda lab, step: step.is_marked and lab.definition.before(step))
+# A lab that needs a card passes nothing here, so its own tests try this.
+@each_pass(
+    lambda lab, step: step.is_marked and lab.definition.before(step) and not lab.definition.problem.needs
+)
 def test_the_given_kernel_earns_no_marked_pass(lab, step):
     assert verdict(lab.id, lab.definition.ladder[0].name, judged_as=step.name).status != "passed"
 
@@ -82,7 +85,7 @@ def test_the_learner_edition_runs_untouched(lab, command, tmp_path):
     results = json.loads((tmp_path / "verdicts.json").read_text())
     assert results["written"] == results["predictions"] == {}
     expected = {
-        exercise.name: "not-attempted" if getattr(exercise, "is_marked", True) else "passed"
+        exercise.name: "not-attempted" if getattr(exercise, "is_marked", True) else status_without_a_gpu(lab)
         for exercise in lab.definition.exercises
     }
     assert {name: found["status"] for name, found in results["verdicts"].items()} == expected

@@ -1,0 +1,503 @@
+# %% [markdown]
+"""
+# Lab 13: Hopper
+
+**What is left for the threads to do, when the card can fetch and multiply whole tiles by itself?**
+
+This lab builds on lab 12: its ring of stages, its swizzle and its pieces of sums. Allow about four hours.
+
+In lab 12 the warps did everything. They worked out addresses, copied chunks, loaded pieces and multiplied them. NVIDIA's **Hopper** generation, the H100 and H200, has a unit that does the first two jobs, and tensor cores that do the other two. Both work in the background. The threads only give orders and wait, so this lab is mostly about who waits for what. At its end you will have caught up with cuBLAS.
+
+**This lab needs a Hopper card to judge your answers**: compute capability 9.0, no older and no newer. The emulator does not model these instructions. On any other machine each answer is still compiled, so you will see its errors and its machine code, but its verdict is "could not be judged", and the lab is left out of your marks. There, check your lines against the hints, or against the model solution.
+"""
+
+# %% tags=["parameters"]
+backend = "auto"  # "gpu", "emulator" (which here only compiles), or "auto" to use a Hopper if there is one
+seed = 0  # makes the test inputs
+
+# %% tags=["nbval-ignore-output"]
+import math
+
+import cupy as cp
+import numpy as np
+
+from kernellab import TODO, Lab
+from kernellab.course import Array, Spec, Target, Tolerance
+
+lab = Lab("13_hopper", backend=backend, seed=seed)
+
+# %% [markdown]
+"""
+## The spec
+
+The product, the types and the yardstick are those of lab 12. The tiles are larger, so `m` and `n` must be multiples of 256.
+"""
+
+# %%
+# include: reference/hopper.py#spec
+
+lab.show_spec(spec)
+
+# %% [markdown]
+"""
+## The reference
+
+It has not changed. With no emulator there are no counts and no findings, so a verdict rests on the results alone, and on a look at the compiled code for the instructions that the pass is about. A race that happens to end well will pass. You must think about each wait more carefully than before.
+"""
+
+# %%
+# include: reference/tensor_cores.py#reference
+
+
+reference(np.array([[1, 2], [3, 4]], np.float16), np.array([[10], [1]], np.float16)).tolist()
+
+# %% [markdown]
+"""
+## The floor
+
+**Predict** the compulsory bytes and the FLOPs for `m = n = k = 4096`.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.predict("bytes", (2 + 2 + 4) * 4096**2)
+lab.predict("flops", 2 * 4096**3)
+lab.show_floor()
+
+# %% [markdown]
+"""
+The ceiling is now the measured rate of `wgmma`, this lab's tensor-core instruction, in a loop that fetches nothing. On an {{gpu}}, cuBLAS takes {{ms cuBLAS}} ms. It was under the floor of lab 12, and it is not far above this one.
+
+## The starting kernel
+
+This is the multi-stage kernel of lab 12, laid out as Hopper will want it. The block has 8 warps, a tile of 128 × 256, and four stages of 48 KB, so it has an SM to itself. The tile of `b` is cut into four **panels** of 64 columns. Every row in shared memory is then 128 bytes long, and one swizzle serves for all.
+"""
+
+# %%
+# include: kernels/hopper/0_start.py
+
+# %% [markdown]
+"""
+It does {{tflops start}} TFLOP/s, or {{speedup start / cuBLAS}} of cuBLAS.
+
+## Pass 1: let the TMA copy
+
+For each step, the block starts 3,072 copies of 16 bytes, and works out two addresses for each. The **TMA** (tensor memory accelerator) is a unit in each SM that does all that. One thread names the corner of a rectangle, called a **box**, and the TMA copies the whole of it.
+
+It learns about the array from a **tensor map**: 128 bytes that hold the address, the shape and the strides, the size of a box, and a swizzle. The host makes one with `lab.tensor_map`, which calls the driver's `cuTensorMapEncodeTiled`, and passes it as an argument. `__grid_constant__` lets the kernel take that argument's address. `swizzle=128` is exactly the swizzle that you wrote in lab 12, so `multiply` does not change.
+"""
+
+# %%
+lab.picture("boxes")
+
+# %% [markdown]
+"""
+The other threads started no copy, so they have no group to wait for. They wait at an **mbarrier** instead: a barrier that is a variable in shared memory. Unlike `__syncthreads()`, it keeps arriving and waiting apart, and it can count bytes.
+
+| Call | Does |
+|---|---|
+| `set_up(barrier, arrivals)` | says how many arrivals each **round** of the barrier takes |
+| `arrive_and_expect(barrier, bytes)` | arrives, and adds to the bytes that must land in this round |
+| `copy_box(to, map, row, col, barrier)` | starts a copy, whose bytes are counted as they land |
+| `wait(barrier, round)` | waits until that round has ended |
+
+A round ends when all its arrivals *and* all its bytes are in, and the next begins at once. (NVIDIA's manuals call a round a phase.) Each stage has a barrier `full`, with one arrival, and each use of the stage is one round.
+"""
+
+# %%
+lab.picture("rounds")
+
+# %% [markdown]
+"""
+**Predict** the barrier and the round that step 9 waits for, and the bytes that end that round.
+
+<details><summary>Answer</summary>
+
+`full[1]`, in its round 2. Two tiles are (128 × 64 + 64 × 256) × 2 = 49,152 bytes.
+</details>
+"""
+
+# %%
+# include: kernels/hopper/1_tma.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+There are five copies, and one call before them. The host function shows the size of each box.
+</details>
+<details><summary>Hint 2</summary>
+
+Expect `sizeof(Tiles)`. The box of `a` has its corner at `row0, k0`. Each panel of `b` begins at row `k0`, and 64 columns after the last.
+</details>
+<details><summary>Hint 3</summary>
+
+In a loop, `copy_box(tiles.b[panel], b, k0, col0 + 64 * panel, full);`. The wait is `wait(full[step % STAGES], step / STAGES);`.
+</details>
+
+That gives {{tflops tma}} TFLOP/s, {{speedup tma / start}} times the speed, from the same bytes and the same products.
+
+## Pass 2: a warpgroup multiplies from shared memory
+
+Every piece still travels through registers, by `ldmatrix`, on its way to the tensor cores. **`wgmma`** does away with that. It is issued by a **warpgroup**: four warps running, of which the first has a number divisible by 4. Together they use all four tensor cores of the SM, and these read both inputs straight from shared memory.
+
+One `wgmma` multiplies 64 × 16 elements of `a` by 16 × 256 of `b`. Our 8 warps are two warpgroups, and each takes 64 rows of the tile. The sums stay in registers. Each warp holds 16 rows of them, as 32 of lab 12's pieces of 16 × 8, so `store` is as it was.
+"""
+
+# %%
+lab.picture("warpgroup")
+
+# %% [markdown]
+"""
+An input is named by a **descriptor**: 64 bits that say where it begins, how its rows lie, and which swizzle it has. `describe` packs them. Give it the element at which the input *would* begin without the swizzle, for the hardware applies that itself. It does so from the bits of the address, which is why the tiles are aligned to 1,024 bytes.
+
+Like a copy, a `wgmma` only *starts* the work, and products are waited for in groups:
+
+| Call | Does |
+|---|---|
+| `begin_products()` | hands the registers of the sums over to the tensor cores |
+| `wgmma(sums, a_first, b_first)` | starts one product |
+| `commit_products()` | makes a group of those that have been started |
+| `wait_for_products<N>(sums)` | waits for all but the newest `N` groups |
+
+Until its group has been waited for, nobody may touch a product's sums, or write to its inputs. The long list in `wgmma` is just the 128 registers of the sums.
+
+For one step, the block's warps have been issuing 1,024 `mma.sync` and 256 `ldmatrix`. **Predict** how many `wgmma` its warpgroups will issue.
+
+<details><summary>Answer</summary>
+
+Eight: two warpgroups, and four values of `p`.
+</details>
+"""
+
+# %%
+# include: kernels/hopper/2_wgmma.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+A step covers 64 values of `k`, and a product 16. Put a loop between the first and the third call of the table. The kernel does the waiting.
+</details>
+<details><summary>Hint 2</summary>
+
+For each `p`, `a` begins at row `top` and column `p`. `b` begins at row `p` of its first panel; the descriptor tells the hardware where the other panels are.
+</details>
+<details><summary>Hint 3</summary>
+
+The loop's body is `wgmma(sums, tiles.a[top][p], tiles.b[0][p][0]);`.
+</details>
+
+This is the largest gain of the lab: {{tflops wgmma}} TFLOP/s, {{speedup wgmma / tma}} times the last pass. Look at what the assembler made of the kernels so far. With no pieces to hold, a thread needs far fewer registers.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.show_machine_code()
+
+# %% [markdown]
+"""
+## Pass 3: a producer and its consumers
+
+At the end of each step, every warp waits for its products, and then for all the other warps. Until the next `wgmma` is issued, the tensor cores have nothing to do. That `__syncthreads()` is there for the sake of one thread, which must know that a stage is free before it fetches into it.
+
+So give the fetching to a ninth warp, the **producer**, and let only that one wait for a free stage. The other eight are **consumers**. To give the warps of a block different programs is called **warp specialization**. Each stage gets a second barrier, `empty`, whose round ends when all 8 consumers have **released** the stage, by arriving there.
+"""
+
+# %%
+lab.picture("handshake")
+
+# %% [markdown]
+"""
+Now a consumer can start one step's products *before* it waits for the last step's, so the tensor cores always have work queued. But it must not release a stage while products are still reading it.
+
+The skeleton gathers all this in `Ring`. It counts **turns**, which for now are the same as steps. A stage is filled in round 0 of `full`, emptied in round 0 of `empty`, filled in round 1 of `full`, and so on.
+
+**Predict** what the producer must wait for before turn 3, and before turn 9.
+
+<details><summary>Answer</summary>
+
+Before turn 3, nothing: stage 3 has never been used. Before turn 9, the end of round 1 of `empty[1]`, in which the consumers release turn 5.
+</details>
+"""
+
+# %%
+# include: kernels/hopper/3_specialize.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+The producer waits for the round *before* its own, if there is one. The consumer has four things to do: wait for data, multiply, wait for products, release.
+</details>
+<details><summary>Hint 2</summary>
+
+Leave the newest group of products running. Then it is the turn before this one that has ended, unless this is step 0. The lines after the loop deal with the last turn.
+</details>
+<details><summary>Hint 3</summary>
+
+The producer begins `if (round > 0) wait(empty[stage], round - 1);`. The consumer ends `wait_for_products<1>(sums);` and `if (step > 0) release(turn - 1);`.
+</details>
+
+The model solution reaches {{tflops specialize}} TFLOP/s, or {{speedup specialize / cuBLAS}} of cuBLAS.
+
+## Pass 4: one block for each SM
+
+The loop over `k` is now about as good as it can be, so look at its ends. A new block sets up its barriers and waits for its first tiles. An old one stores 128 KB of sums. Through all that the tensor cores are idle, and the SM has no room for a second block to cover for it.
+
+A **persistent** kernel launches at most one block for each SM, and each loops over tiles of `c`: lab 01's grid-stride loop, with tiles for elements. The ring simply keeps turning. While the consumers store one tile, the producer is already filling the stages for the next.
+
+We also get to choose the order. The tiles that are being worked on at one time should form a patch that is nearly square, because the rows of `a` and the columns of `b` that they need are then fewest, and fit best in the L2 cache. So cut `c` into **bands** of 2,048 rows, and number the tiles down each column of a band.
+"""
+
+# %%
+lab.picture("bands")
+
+# %% [markdown]
+"""
+At 4096 cubed there are 512 tiles. On 132 SMs that takes four trips, and 128 blocks can do it in four too, so the host launches 128. **Predict** the megabytes of `a` and `b` that the first trip reads, in each order.
+
+<details><summary>Answer</summary>
+
+Along rows, 1,024 rows of `a` and all of `b`: 8 + 32 = 40 MB. In bands, half of each: 16 + 16 = 32 MB.
+</details>
+"""
+
+# %%
+# include: kernels/hopper/4_persistent.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+Within a band, `place % height` counts tiles down, and `place / height` across. Write the two numbers in braces: `return {row, col};`.
+</details>
+<details><summary>Hint 2</summary>
+
+The producer's outer loop is the same as the consumers'. Inside it goes last pass's loop over steps, but `turn` must go on counting from tile to tile, while `k0` starts again.
+</details>
+<details><summary>Hint 3</summary>
+
+The corner is `{band_top + place % height * TILE_M, place / height * TILE_N}`. The inner loop calls `ring.produce(turn++, a, b, row0, col0, step * TILE_K);`.
+</details>
+
+That gives {{tflops persistent}} TFLOP/s, or {{speedup persistent / cuBLAS}} of cuBLAS. The target is met, and you could stop here. The last two passes are worth little at this size, but they are how the fastest kernels are built.
+
+## Pass 5: two blocks share their copies
+
+Blocks 0 and 1 work on tiles that lie one above the other. They need the same tiles of `b`, and each fetches them from L2 for itself.
+
+Hopper has a level between the block and the grid. A **cluster** is a few blocks that run at the same time on neighbouring SMs, and can reach each other's shared memory. `__cluster_dims__` on the kernel asks for it, and a block's number within its cluster is its **rank**. The TMA can **multicast**: read a box once, and write it to the same place in every block of the cluster.
+"""
+
+# %%
+lab.picture("multicast")
+
+# %% [markdown]
+"""
+Think what that does to the two barriers. `full` counts the bytes that land in its own block, whoever asked for them. But a producer now writes to *both* blocks' stages, so it must wait for the consumers of both. `empty` takes 16 arrivals, and each warp arrives in both blocks.
+
+**Predict** the kilobytes that a block asks of L2 for each step, and the kilobytes that its `full` barrier must expect.
+
+<details><summary>Answer</summary>
+
+It asks for 16 + 16 = 32 KB, in place of 48. It still expects 48.
+</details>
+"""
+
+# %%
+# include: kernels/hopper/5_cluster.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+The first two lines of `load` do not change. Rank 0 multicasts two of the panels, and rank 1 the other two.
+</details>
+<details><summary>Hint 2</summary>
+
+Start the loop at `rank`, and go up by `CLUSTER`. In `release`, let lane 0 tell block 0 and lane 1 tell block 1.
+</details>
+<details><summary>Hint 3</summary>
+
+`if (lane < CLUSTER) arrive_in(lane, empty[turn % STAGES]);`
+</details>
+
+A third of the traffic from L2 has gone, and the time has hardly moved: {{ms persistent}} ms before, and {{ms cluster}} ms now. The ring was hiding those copies already. To save on something that nobody is waiting for gains little.
+
+## Pass 6: let the TMA store
+
+What a kernel does with its sums after the last step is called its **epilogue**. Ours is the only time left in which the tensor cores stand still, and it is slow. Each store of a warp touches 8 rows, and only 32 bytes of each.
+
+The TMA can copy out as well as in. There is room beside the ring for two boxes of 16 × 32 sums for each warp. The warp fills one while the TMA sends the other, in whole lines of 128 bytes. After the last it goes straight on to its next tile.
+"""
+
+# %%
+lab.picture("epilogue")
+
+# %% [markdown]
+"""
+One lane, the `sender`, starts the copies, and only that lane can wait for them. There are two hand-overs, and each needs the lanes to meet at a `__syncwarp()`:
+
+- No lane may fill a box until the sender knows that the TMA has finished *reading* it.
+- The sender may not send it until every lane has written its part and called `publish()`. The TMA reaches shared memory by another path than the threads do, and without that fence it may read what was there before.
+
+**Predict** how many boxes a warp sends for each tile, and how many may still be on their way when it starts to fill one.
+
+<details><summary>Answer</summary>
+
+Eight, of 32 columns each. Only the newest may be on its way, for the one before that is the box to be filled.
+</details>
+"""
+
+# %%
+# include: kernels/hopper/6_epilogue.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+The order is: wait, meet, fill, publish, meet, send. The first and the last are for the sender alone.
+</details>
+<details><summary>Hint 2</summary>
+
+Begin with `if (sender) wait_for_sends<1>();`, and end with `if (sender) send_box(c, row, col + 32 * part, box);`.
+</details>
+
+The model solution ends at {{tflops epilogue}} TFLOP/s, which is {{speedup epilogue / cuBLAS}} of cuBLAS.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.show_machine_code()
+
+# %% [markdown]
+"""
+## Break it
+
+This kernel copies one box of 128 × 64 halves, and waits for it. But its author has counted the bytes as if they were floats.
+"""
+
+# %%
+MISCOUNTED = r"""
+struct __align__(64) TensorMap { char bytes[128]; };
+
+extern "C" __global__ void fetch_one(const __grid_constant__ TensorMap a) {
+    __shared__ __align__(128) short box[128][64];
+    __shared__ unsigned long long barrier;
+    unsigned to = __cvta_generic_to_shared(box), full = __cvta_generic_to_shared(&barrier);
+    int bytes = 128 * 64 * 4;
+    asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(full));
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(full), "r"(bytes));
+    asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {0, 0}], [%2];" ::"r"(to), "l"(&a), "r"(full));
+    asm volatile("{ .reg .pred over; again: mbarrier.try_wait.parity.shared.b64 over, [%0], 0;"
+                 "  @!over bra again; }" ::"r"(full));
+}
+"""
+fetch_one = cp.RawKernel(MISCOUNTED, "fetch_one")
+
+
+@lab.experiment("tma")
+def miscounted(a, b, c):
+    fetch_one((1,), (1,), (lab.tensor_map(a, (128, 64)),))
+
+
+# %% [markdown]
+"""
+On a Hopper the cell takes ten seconds, and says that the kernel "did not finish". The barrier is waiting for 16 KB that will never come, and the card sees nothing wrong in that. A kernel cannot be interrupted, so this lab runs yours in a separate process, and ends that process when the time is up. Had you launched it yourself, you would have had to restart the notebook.
+
+Mend the count. The kernel then ends, and is merely wrong, for it writes no `c`. Next, in your own first pass, expect only *half* the bytes, and put it back afterwards. What can go wrong now, and why is that the worse mistake?
+
+## The roofline
+
+The flat roof is that of `wgmma`. Nothing was counted, so the right panel shows the passes side by side. The dotted line is the roof of lab 12, which no kernel built on `mma.sync` can pass.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.roofline()
+
+# %% [markdown]
+"""
+One size proves little, so here are others:
+
+| `m`, `n`, `k` | Model solution, TFLOP/s | cuBLAS, TFLOP/s | Ratio |
+|---|---|---|---|
+| all 1024 | {{tflops epilogue @ 1024 cubed}} | {{tflops cuBLAS @ 1024 cubed}} | {{speedup epilogue / cuBLAS @ 1024 cubed}} |
+| all 2048 | {{tflops epilogue @ 2048 cubed}} | {{tflops cuBLAS @ 2048 cubed}} | {{speedup epilogue / cuBLAS @ 2048 cubed}} |
+| all 8192 | {{tflops epilogue @ 8192 cubed}} | {{tflops cuBLAS @ 8192 cubed}} | {{speedup epilogue / cuBLAS @ 8192 cubed}} |
+| 8192, 1536, 3072 | {{tflops epilogue @ not square}} | {{tflops cuBLAS @ not square}} | {{speedup epilogue / cuBLAS @ not square}} |
+
+cuBLAS has many kernels, and picks one for each shape. We have one.
+
+## What remains
+
+The last kernel is still some way under the roof. Here is Nsight Compute's account of it, as in lab 05. With a Hopper, leave out `recorded=True` to profile your own.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.profile("epilogue", recorded=True)
+
+# %% [markdown]
+"""
+Read three things from it.
+
+- **The tensor cores are busy in about six cycles of seven.** Of the rest, 3% are the four SMs that have no block. The others have no products queued while they wait for their first tiles, and in each of their four epilogues. That is where the bank conflicts are, too: in `fill`, pairs of rows land in the same banks.
+- **The clock is low.** This card can run at nearly 2 GHz, but it slows down under a load like this, and the more so the busier the tensor cores are. Profile `start`, and compare. So a saving in idle cycles is never paid in full.
+- **The usual alarms mean nothing here.** Occupancy is tiny and the warps are nearly always waiting, and that is just what we wanted. The work is not theirs any more. (The profiler files a wait for products under `barrier`, and a wait at an mbarrier under `long_scoreboard`.)
+
+## Questions
+
+**1.** A consumer releases the stage of the last turn, and not that of the present one. What would go wrong if it released the present one at the same place? Would a test be sure to show it?
+"""
+
+# %%
+lab.write(
+    "release",
+    """
+    The present turn's products are the very group that is left running, so they may still be reading the
+    stage when the TMA begins to overwrite it. Some sums would then get terms from four steps later. A test
+    may well pass: the copy needs time to arrive from L2, and the products often end first.
+    """,
+)
+
+# %% [markdown]
+"""
+**2.** A barrier keeps only whether its round is odd or even. Why can a consumer never be two rounds behind on a `full` barrier, and so mistake one round for another?
+"""
+
+# %%
+lab.write(
+    "parity",
+    """
+    The next round of full cannot end before the producer has arrived at it. The producer first waits for
+    empty, and that needs an arrival from every consumer, this one included. So the barrier cannot get
+    further than the end of the very round that the slowest consumer is waiting for.
+    """,
+)
+
+# %% [markdown]
+"""
+**3.** At 1024 cubed the model solution is far behind cuBLAS. How many SMs have work to do? What would you change, and what would that cost at 4096 cubed?
+"""
+
+# %%
+lab.write(
+    "small",
+    """
+    There are only 8 * 4 = 32 tiles, so 100 of the 132 SMs are idle. Tiles of 64 x 128 would make 128. But a
+    tile of half the height and half the width moves twice the bytes from L2 for each FLOP, which would hold
+    the large product back. So the host should choose the tile from the shape.
+    """,
+)
+
+# %%
+lab.summary()
+
+# %% [markdown]
+"""
+## Stretch
+
+Guards have cost us lines and time since lab 01, and the TMA has them built in. Where a box sticks out of its array, a load brings zeros, and a store leaves those elements out. Make your last kernel right for any `m`, and for any `n` and `k` that make a row a multiple of 16 bytes. Only the counts of tiles and steps have to change. Take care that the two blocks of a cluster still make the same number of trips.
+
+To use these kernels outside the lab, note that `wgmma` needs the compiler target `sm_90a`, and that CuPy by itself compiles for `sm_90`. Build with `nvcc -cubin -gencode arch=compute_90a,code=sm_90a`, and load the file with `cp.RawModule(path=...)`.
+
+**Beyond this:** the `a` in `sm_90a` marks instructions that later cards need not have, and Blackwell has no `wgmma`. On its data-centre cards, such as the B200, **`tcgen05.mma`** takes that place. A single thread issues it, and the sums live in a new **tensor memory** on the SM, and not in registers, so other warps can store one tile while the next is multiplied. The GeForce cards of that generation use `mma.sync`, as in lab 12. The TMA, mbarriers and the ring of a producer and its consumers carry over to both.
+"""
