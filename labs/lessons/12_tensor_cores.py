@@ -418,5 +418,5 @@ lab.summary()
 
 In a neural network the result is usually the next product's input, and so is wanted in `float16`. Make `c` an array of halves: `__floats2half2_rn(x, y)` rounds two floats into one `half2`. Check it with `emulate`, and look at `global_store_sectors`. Why has it not halved? Use shuffles or shared memory so that each store fills whole sectors.
 
-**Beyond this:** our warps still spend half their instructions on fetching and on addresses. An H100 can do the copying by itself, and its tensor cores can read straight from shared memory. That is how cuBLAS gets the rest.
+**Beyond this:** our warps still spend half their instructions on fetching and on addresses. An H100 can do the copying by itself, and its tensor cores can read straight from shared memory. That is how cuBLAS gets the rest, and how lab 13 catches up with it. Lab 14 needs no such card, and does not depend on lab 13: it puts this lab's pieces to work on attention.
 """
