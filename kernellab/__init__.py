@@ -9,6 +9,8 @@ from kernellab.sizes import ceil_div
 if TYPE_CHECKING:
     from kernellab.direct.emulate import emulate
     from kernellab.direct.switch import use_emulator
+    from kernellab.methods.workbench import Workbench
+    from kernellab.notebook.any_kernel import explore, vary
     from kernellab.notebook.lab import Lab
     from kernellab.tracing.todo import TODO
 
@@ -19,17 +21,23 @@ __all__ = [
     "KernellabError",
     "Lab",
     "Unsupported",
+    "Workbench",
     "ceil_div",
     "emulate",
+    "explore",
     "use_emulator",
+    "vary",
 ]
 
 # Loaded on first use: Numba and CuPy take seconds to import, and `kernellab --help` needs neither.
 _HOMES = {
     "Lab": "notebook.lab",
     "TODO": "tracing.todo",
+    "Workbench": "methods.workbench",
     "emulate": "direct.emulate",
+    "explore": "notebook.any_kernel",
     "use_emulator": "direct.switch",
+    "vary": "notebook.any_kernel",
 }
 
 

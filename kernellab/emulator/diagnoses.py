@@ -6,10 +6,10 @@ Threads are given by their number within the wave, except in `race`, whose threa
 import math
 from typing import TYPE_CHECKING
 
-from kernellab.emulator.memory import Region, Site
+from kernellab.emulator.memory import Piece, Region, Site
 from kernellab.emulator.ptx.layout import FAR_SPACING, NEAR_SPACING
 from kernellab.emulator.ptx.syntax import SourceLine
-from kernellab.evidence import WARP_SIZE
+from kernellab.evidence import WARP_SIZE, Race, RacingAccess
 from kernellab.plan import Dim3
 
 if TYPE_CHECKING:
@@ -128,7 +128,36 @@ def uninitialized(wave: "Wave", region: Region, site: Site, thread: int, offset:
     wave.report.add("uninitialized", message, site.line, region.name or None)
 
 
-def race(wave: "Wave", region: Region, site: Site, thread: int, other_site: Site, other: int) -> None:
+def _add_race(
+    wave: "Wave", message: str, piece: Piece, site: Site, thread: int, other_site: Site, other: int | None
+) -> None:
+    """The finding, and its two accesses as data."""
+    if not wave.report.wants("race", site.line):
+        return
+    region = piece.region
+    item = region.item or site.item
+    offset = int(piece.offsets()[piece.footprint.lanes.threads.searchsorted(thread - wave.first_thread)])
+    earlier, later = (
+        RacingAccess(by, at.operation, at.line.number if at.line else None, at.line.text if at.line else "")
+        for by, at in ((other, other_site), (thread, site))
+    )
+    wave.report.races.append(
+        Race(
+            launch=wave.launch_number,
+            space=region.space,
+            array=region.name,
+            elements=range(offset // item, (offset + site.width - 1) // item + 1),
+            size=region.size // item,
+            earlier=earlier,
+            later=later,
+            same_instruction=site is other_site,
+            message=message,
+        )
+    )
+    wave.report.add("race", message, site.line, region.name or None)
+
+
+def race(wave: "Wave", piece: Piece, site: Site, thread: int, other_site: Site, other: int) -> None:
     if not wave.report.wants("race", site.line):
         return
     size = wave.geometry.block_size
@@ -158,19 +187,20 @@ def race(wave: "Wave", region: Region, site: Site, thread: int, other_site: Site
     else:
         does = "overwrites" if site.operation == "store" else _DOES[site.operation]
         what = f"{first} {does}{at(site.line)} what {second} {_DID[other_site.operation]}{at(other_site.line)}, {gap}"
-    wave.report.add(
-        "race", f"Race on {_array(region)}: {what}. {hint}".strip(), site.line, region.name or None
-    )
+    message = f"Race on {_array(piece.region)}: {what}. {hint}".strip()
+    _add_race(wave, message, piece, site, thread, other_site, other)
 
 
-def copy_in_flight(wave: "Wave", region: Region, site: Site, thread: int) -> None:
+def copy_in_flight(wave: "Wave", piece: Piece, site: Site, thread: int) -> None:
+    region = piece.region
     line = next((copy.site.line for copy in wave.copies if copy.piece.region is region), None)
     message = (
         f"Race on {_array(region)}: {who(wave, thread)} {_DOES[site.operation]}{at(site.line)} what the "
         f"asynchronous copy{at(line)} may still be filling. Commit the copy and wait for it "
         "(__pipeline_wait_prior, cp.async.wait_group) before the barrier: a barrier alone does not wait."
     )
-    wave.report.add("race", message, site.line, region.name or None)
+    copy = Site("store", "shared", site.width, site.item, line)
+    _add_race(wave, message, piece, site, wave.first_thread + thread, copy, None)
 
 
 def barrier_missed(wave: "Wave", line: SourceLine | None, thread: int, absent: int) -> None:

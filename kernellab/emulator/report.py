@@ -1,7 +1,7 @@
 """What a plan's run has to tell, apart from its counts."""
 
 from kernellab.emulator.ptx.syntax import SourceLine
-from kernellab.evidence import Finding, FindingKind, WarpAccess
+from kernellab.evidence import Finding, FindingKind, Race, WarpAccess
 
 MAX_FINDINGS_OF_A_KIND = 4
 MAX_PRINTED = 1 << 20  # characters; a card's print buffer is as large
@@ -11,6 +11,7 @@ class Report:
     def __init__(self) -> None:
         self.findings: dict[tuple[FindingKind, object], Finding] = {}
         self.accesses: list[WarpAccess] = []
+        self.races: list[Race] = []
         self.printed: list[str] = []
         self.printed_size = 0
         # Once an illegal store has been left out, the bytes that it should have set prove nothing.

@@ -36,4 +36,5 @@ def run_plan(plan: Plan, arrays: Mapping[str, Array], *, watch: Watch | None = N
         printed="".join(report.printed),
         accesses=tuple(report.accesses),
         labels=tuple(device.labels),
+        races=tuple(report.races),
     )

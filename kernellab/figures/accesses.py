@@ -1,16 +1,18 @@
 """One warp's requests, drawn from the addresses that its kernel really used."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
 from kernellab.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE, WarpAccess
-from kernellab.figures.style import BLUE, GREY, INK, PALE, PALE_BLUE, RED
+from kernellab.figures.sheet import MARGIN, WIDTH, Sheet
+from kernellab.figures.style import BLUE, DARK_RED, GREY, INK, PALE, PALE_BLUE
 
 MOST_PANELS = 8
+_PANEL_HEIGHT = 195
 
 
 def first_of_each_line(accesses: Sequence[WarpAccess]) -> list[WarpAccess]:
@@ -32,26 +34,35 @@ def describe(access: WarpAccess) -> str:
     )
 
 
-def draw_accesses(accesses: Sequence[WarpAccess]) -> Figure:
-    figure = Figure(figsize=(9.5, 1.95 * len(accesses)), layout="constrained")
-    for axes, access in zip(figure.subplots(len(accesses), squeeze=False)[:, 0], accesses, strict=True):
-        axes.set(xlim=(-3.2, WARP_SIZE + 0.2), ylim=(-1.6, 4.1))
+def draw_accesses(accesses: Sequence[WarpAccess], heading: Sequence[str] = ()) -> Figure:
+    page = Sheet(heading, _PANEL_HEIGHT * len(accesses))
+    for number, access in enumerate(accesses):
+        top = page.top + _PANEL_HEIGHT * number
+        page.write(MARGIN, top + 12, describe(access), fontweight="bold")
+        page.code(MARGIN, top + 32, f"line {access.line}: {access.source.strip()}")
+        axes = page.axes(MARGIN, top + 44, WIDTH - 2 * MARGIN, _PANEL_HEIGHT - 50)
+        axes.set(xlim=(-2.6, WARP_SIZE + 0.1), ylim=(-1.7, 3.9))
         axes.axis("off")
-        source = access.source.strip()[:100]
-        axes.text(-3.2, 5.1, describe(access), fontweight="bold", parse_math=False)
-        axes.text(-3.2, 4.3, f"line {access.line}: {source}", family="monospace", size=8.5, parse_math=False)
         targets = _sectors(axes, access) if access.space == "global" else _banks(axes, access)
         axes.text(-0.4, 3.4, "lanes", ha="right", va="center")
-        for lane in range(WARP_SIZE):
-            _box(axes, lane, 3, 1, PALE_BLUE if lane in targets else "white", str(lane))
-            if lane in targets:
-                axes.plot([lane + 0.5, targets[lane]], [3, 0.8], color=BLUE, linewidth=0.7)
-    return figure
+        lanes = range(WARP_SIZE)
+        _boxes(axes, lanes, 3, 1, [PALE_BLUE if lane in targets else "white" for lane in lanes])
+        for lane in lanes:
+            _label(axes, lane + 0.5, 3.37, lane, INK if lane in targets else GREY)
+        threads = [[(lane + 0.5, 3), (x, 0.8)] for lane, x in targets.items()]
+        axes.add_collection(LineCollection(threads, color=BLUE, linewidth=0.7), autolim=False)
+    return page.figure
 
 
-def _box(axes: Axes, x: float, y: float, width: float, colour: str, text: str = "", ink: str = INK) -> None:
-    axes.add_patch(Rectangle((x, y), width, 0.8, facecolor=colour, edgecolor=GREY, linewidth=0.6))
-    axes.text(x + width / 2, y + 0.37, text, ha="center", va="center", size=7.5, color=ink)
+def _boxes(
+    axes: Axes, xs: Iterable[float], y: float, width: float, colours: str | list[str], edge: str = GREY
+) -> None:
+    corners = [[(x, y), (x + width, y), (x + width, y + 0.8), (x, y + 0.8)] for x in xs]
+    axes.add_collection(PolyCollection(corners, fc=colours, ec=edge, linewidth=0.5), autolim=False)
+
+
+def _label(axes: Axes, x: float, y: float, number: int, ink: str = INK) -> None:
+    axes.text(x, y, str(number), ha="center", va="center", size=7.5, color=ink)
 
 
 def _sectors(axes: Axes, access: WarpAccess) -> dict[int, float]:
@@ -60,19 +71,22 @@ def _sectors(axes: Axes, access: WarpAccess) -> dict[int, float]:
     sectors = sorted({offset // SECTOR_BYTES for offset in active.values()})
     pitch = WARP_SIZE / max(len(sectors), 4)
     per_byte = 0.88 * pitch / SECTOR_BYTES
-    for slot in range(len(sectors)):
-        _box(axes, slot * pitch, 0, SECTOR_BYTES * per_byte, PALE)
-    targets = {}
-    for lane, offset in active.items():
-        x = sectors.index(offset // SECTOR_BYTES) * pitch + offset % SECTOR_BYTES * per_byte
-        axes.add_patch(
-            Rectangle((x, 0), access.width * per_byte, 0.8, facecolor=BLUE, edgecolor="white", lw=0.3)
-        )
-        targets[lane] = x + access.width * per_byte / 2
+    _boxes(axes, [slot * pitch for slot in range(len(sectors))], 0, SECTOR_BYTES * per_byte, PALE)
+    for slot in range(0, len(sectors), 1 if len(sectors) <= 16 else 2):
+        _label(axes, (slot + 0.44) * pitch, -0.35, sectors[slot])
+    starts = {
+        lane: sectors.index(offset // SECTOR_BYTES) * pitch + offset % SECTOR_BYTES * per_byte
+        for lane, offset in active.items()
+    }
+    width = access.width * per_byte
+    _boxes(axes, sorted(set(starts.values())), 0, width, BLUE, edge="white" if width > 0.2 else BLUE)
     wanted, moved = len(set(active.values())) * access.width, len(sectors) * SECTOR_BYTES
     axes.text(-0.4, 0.4, "sectors", ha="right", va="center")
-    axes.text(0, -0.7, f"{wanted:,} bytes wanted (dark) of {moved:,} moved", size=9)
-    return targets
+    caption = (
+        f"{wanted:,} bytes wanted (dark) of {moved:,} moved. Sectors are numbered from the array's start."
+    )
+    axes.text(0, -1.3, caption, size=9)
+    return {lane: x + width / 2 for lane, x in starts.items()}
 
 
 def _banks(axes: Axes, access: WarpAccess) -> dict[int, float]:
@@ -85,10 +99,15 @@ def _banks(axes: Axes, access: WarpAccess) -> dict[int, float]:
             for word in range(offset // BANK_BYTES, (offset + access.width - 1) // BANK_BYTES + 1):
                 words[word % BANKS].add(word)
     unavoidable = max(1, access.width // BANK_BYTES)
-    for bank in range(BANKS):
-        depth = len(words[bank])
-        colour = RED if depth > unavoidable else BLUE if depth else PALE
-        _box(axes, bank, 0, 1, colour, str(depth or ""), ink="white")
+    depths = [len(words[bank]) for bank in range(BANKS)]
+    colours = [DARK_RED if depth > unavoidable else PALE_BLUE if depth else "white" for depth in depths]
+    _boxes(axes, range(BANKS), 0, 1, colours)
+    for bank, depth in enumerate(depths):
+        if depth:
+            _label(axes, bank + 0.5, 0.37, depth, "white" if depth > unavoidable else INK)
+        if bank % 4 == 0:
+            _label(axes, bank + 0.5, -0.35, bank)
     axes.text(-0.4, 0.4, "banks", ha="right", va="center")
-    axes.text(0, -0.7, "banks 0 to 31, each with the number of different words asked of it", size=9)
+    caption = "Each bank shows how many different words are asked of it."
+    axes.text(0, -1.3, caption + " The dark ones are in conflict." * (DARK_RED in colours), size=9)
     return targets

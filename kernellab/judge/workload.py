@@ -78,7 +78,7 @@ def wrong_elements(workload: Workload, name: str, actual: np.ndarray) -> str | N
     first, count = None, 0
     for start in range(0, got.size, _CHUNK):
         part = slice(start, start + _CHUNK)
-        right = _is_right(got[part], wanted[part], workload.tolerance, None if scale is None else scale[part])
+        right = is_right(got[part], wanted[part], workload.tolerance, None if scale is None else scale[part])
         if not right.all():
             first = start + int(np.argmin(right)) if first is None else first
             count += int(np.count_nonzero(~right))
@@ -92,7 +92,7 @@ def wrong_elements(workload: Workload, name: str, actual: np.ndarray) -> str | N
     )
 
 
-def _is_right(
+def is_right(
     got: np.ndarray, wanted: np.ndarray, tolerance: Tolerance, scale: np.ndarray | None
 ) -> np.ndarray:
     equal = got == wanted  # never true of a NaN

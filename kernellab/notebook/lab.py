@@ -4,11 +4,11 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from kernellab.analysis.roofline import roofline_of
 from kernellab.analysis.standing import Standing, standing_of
 from kernellab.card import EMULATED_CARD
 from kernellab.course import Pass, Spec, TestDesign
@@ -17,8 +17,8 @@ from kernellab.course.loading import find_lab
 from kernellab.direct.switch import use_emulator
 from kernellab.errors import UsageError
 from kernellab.evidence import Watch
+from kernellab.explorers.rooflines import explore_rooflines, lab_rooflines
 from kernellab.figures import accesses
-from kernellab.figures.roofline import draw_roofline
 from kernellab.gpu.ceilings import measure_ceilings
 from kernellab.gpu.probe import Gpu, NoGpu, versions
 from kernellab.judge.answers import Traced
@@ -29,8 +29,10 @@ from kernellab.judge.results import Results
 from kernellab.judge.suites import collect_suite, judge_suite
 from kernellab.judge.verdict import Verdict
 from kernellab.notebook.backend import choose_backend
+from kernellab.notebook.controls import show_explorer
 from kernellab.notebook.decisions import DecisionsMethods
 from kernellab.notebook.display import show_figure, show_panel
+from kernellab.notebook.exploring import ExploringMethods
 from kernellab.notebook.machine_code import MachineCodeMethods, banner_for_need, suited
 from kernellab.notebook.pressure import PressureMethods
 from kernellab.notebook.tuning import Builder, Settings, Sweep, run_sweep, show_sweep
@@ -43,7 +45,7 @@ from kernellab.tracing.todo import TODO
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Lab(DecisionsMethods, MachineCodeMethods, PressureMethods, WholePathMethods):
+class Lab(DecisionsMethods, ExploringMethods, MachineCodeMethods, PressureMethods, WholePathMethods):
     """Open a lab by its id or number. `backend` is "auto", "gpu" or "emulator"; `seed` makes the inputs."""
 
     def __init__(self, name: str, backend: str = "auto", seed: int = 0) -> None:
@@ -59,6 +61,7 @@ class Lab(DecisionsMethods, MachineCodeMethods, PressureMethods, WholePathMethod
         )
         self._traced: dict[str, Traced] = {}
         self._hosts: dict[str, Kept] = {}
+        self._latest = {}
         use_emulator(self._gpu is None)
         # Small grids and host arrays are what a learner's experiments are made of.
         warnings.filterwarnings("ignore", message="Grid size .* under-utilization|Host array used in CUDA")
@@ -73,6 +76,7 @@ class Lab(DecisionsMethods, MachineCodeMethods, PressureMethods, WholePathMethod
         def decorate(host: Function) -> Function:
             self._hosts[name] = Kept(host)
             verdict, self._traced[name] = assess(self._definition, step, host, self._results.seed, self._gpu)
+            self._latest[name] = verdict, self._traced[name], False
             self._keep(step, verdict)
             return host
 
@@ -84,7 +88,8 @@ class Lab(DecisionsMethods, MachineCodeMethods, PressureMethods, WholePathMethod
 
         def decorate(host: Function) -> Function:
             gpu = self._gpu if self._definition.problem_of(step).needs else None
-            verdict, _ = assess(self._definition, step, host, self._results.seed, gpu)
+            verdict, traced = assess(self._definition, step, host, self._results.seed, gpu)
+            self._latest[name] = verdict, traced, True
             panel = tables.verdict_panel(self._definition, step, verdict, self._results)
             show_panel(replace(panel, heading=f"{panel.heading} (an experiment: not kept)"))
             return host
@@ -174,8 +179,7 @@ class Lab(DecisionsMethods, MachineCodeMethods, PressureMethods, WholePathMethod
             for case in problem.cases_for("time")[:1]:
                 self._results.peers = self._gpu.time_peers(problem, case)
         if standing := self._standing():
-            roofline = roofline_of(self._definition, self._results, standing)
-            show_figure(lambda: draw_roofline(roofline), "Picture: the roofline, with every pass.")
+            show_explorer(partial(explore_rooflines, lab_rooflines(self._lab, self._results, standing)))
             show_panel(tables.speed_panel(self._definition.problem, standing))
 
     def profile(self, name: str, recorded: bool = False) -> None:

@@ -14,7 +14,7 @@ LAYERS = [
     "reporting",
     "authoring",
     "profiling grading",
-    "methods",
+    "methods explorers",
     "notebook",
     "cli __init__ __main__",
 ]

@@ -93,4 +93,5 @@ def trace_only(orders: Orders, send: Callable[[Message], None]) -> None:
 
     use_emulator()  # for its device arrays
     intercept.send_untraced_launches_to(not_run)
-    vars(kernellab).update(Lab=open_lab, emulate=not_run, use_emulator=lambda on=True: None)
+    vars(kernellab).update(Lab=open_lab, use_emulator=lambda on=True: None)
+    vars(kernellab).update(emulate=not_run, explore=not_run, vary=not_run)

@@ -1,0 +1,63 @@
+"""One warp's requests on one line, as lanes mapped onto sectors and banks."""
+
+import math
+from collections import defaultdict
+
+from kernellab.emulator.access import MAX_WATCHED, WATCHED_PER_INSTRUCTION
+from kernellab.evidence import WARP_SIZE, Counts, WarpAccess, Watch
+from kernellab.explorers.scene import Choices, Scene
+from kernellab.explorers.source import global_requests, shared_requests, wasted_bytes
+from kernellab.explorers.subject import Subject, position
+from kernellab.figures.accesses import MOST_PANELS, describe, draw_accesses
+from kernellab.figures.sheet import shortened
+from kernellab.reporting.tables import Panel
+from kernellab.sizes import ceil_div
+
+
+def explore_accesses(subject: Subject, choices: Choices) -> Scene | Panel:
+    case, specimen = subject.choose_case(choices)
+    started = specimen.choose_launch(choices)
+    launch = started.launch
+    lines = {
+        f"{entry.line}: {shortened(entry.source, 90)}": entry
+        for entry in started.counters.lines
+        if global_requests(entry.counts) or shared_requests(entry.counts)
+    }
+    if not lines:
+        return Panel(
+            f"`{launch.label}` makes no requests of global or shared memory.", lead=(*specimen.caveats(),)
+        )
+    line = choices.menu("line", lines, max(lines, key=lambda label: _interest(lines[label].counts)))
+    size = math.prod(launch.block)
+    block = choices.slider("block", range(math.prod(launch.grid)))
+    warp = choices.slider("warp", range(ceil_div(size, WARP_SIZE)))
+    watched = specimen.watching(Watch(block, warp)).accesses
+    kinds: dict[tuple, list[WarpAccess]] = defaultdict(list)
+    for access in watched:
+        if (access.launch, access.line, access.source) == (started.number, line.line, line.source):
+            kinds[access.space, access.array, access.operation].append(access)
+
+    first, last = (
+        position(t, launch.block) for t in (warp * WARP_SIZE, min(size, (warp + 1) * WARP_SIZE) - 1)
+    )
+    title = f"{subject.name}: block {position(block, launch.grid)}, warp {warp}, which is threads {first} to {last}"
+    requests = max(kinds.values(), key=len, default=[])
+    if not requests:
+        reason = f"This warp makes no request on line {line.line}: none of its lanes gets there."
+        if len(watched) >= MAX_WATCHED:
+            reason = (
+                f"Only a warp's first {MAX_WATCHED:,} requests are kept, and none is of this line and launch."
+            )
+        return Panel(title, lead=(reason, *specimen.caveats()))
+    costliest = max(range(len(requests)), key=lambda n: requests[n].cost)
+    request = choices.slider("request", range(1, len(requests) + 1), costliest + 1)
+    shown = [each[request - 1] for each in kinds.values() if request <= len(each)][:MOST_PANELS]
+    which = f"Request {request} of {len(requests)} on this line." * (len(requests) > 1)
+    if len(requests) >= WATCHED_PER_INSTRUCTION:
+        which += f" (The first {WATCHED_PER_INSTRUCTION} of each instruction are kept.)"
+    heading = [title, *filter(None, [(case + which).strip()]), *specimen.caveats()]
+    return Scene(lambda: draw_accesses(shown, heading), [*heading, *map(describe, shown)])
+
+
+def _interest(counts: Counts) -> tuple[int, int]:
+    return wasted_bytes(counts), global_requests(counts) + shared_requests(counts)

@@ -1,0 +1,59 @@
+"""A kernel's source, with what each line wastes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+
+from kernellab.figures.sheet import MARGIN, WIDTH, Sheet
+from kernellab.figures.style import DARK_RED, GREY, INK
+
+_ROW, _COLUMN = 19, 118
+_SHADES = ("#f4f6f8", "#fbe6b8", "#f0ad4e", DARK_RED)  # each darker than the last
+_KEY = ("no waste", "under a third wasted", "under two thirds", "more")
+
+
+@dataclass(frozen=True)
+class Heat:
+    text: str
+    waste: float  # the share, from 0 to 1
+
+
+@dataclass(frozen=True)
+class SourceRow:
+    number: int | None  # None where lines are left out
+    source: str
+    cells: tuple[Heat | None, ...] = ()
+
+
+def _shade(waste: float) -> str:
+    return _SHADES[0 if waste < 0.005 else 1 if waste < 1 / 3 else 2 if waste < 2 / 3 else 3]
+
+
+def draw_source(
+    heading: Sequence[str], columns: Sequence[tuple[str, str]], rows: Sequence[SourceRow]
+) -> Figure:
+    page = Sheet(heading, 42 + _ROW * len(rows) + 34)
+    left = WIDTH - MARGIN - _COLUMN * len(columns)
+    for number, (name, unit) in enumerate(columns):
+        x = left + _COLUMN * (number + 0.5)
+        page.write(x, page.top + 10, name, ha="center", size=9, fontweight="bold")
+        page.write(x, page.top + 27, unit, ha="center", size=8)
+    y = page.top + 42
+    for row in rows:
+        worst = max((cell.waste for cell in row.cells if cell), default=0)
+        if _shade(worst) != _SHADES[0]:
+            page.box(MARGIN, y, left - MARGIN, _ROW - 1, "#fdf3dc")
+        text = f"{row.number or '':>4}  {row.source}"
+        page.code(MARGIN, y + _ROW / 2, text, left - 4, INK if row.cells else "#616e7c")
+        for number, cell in enumerate(row.cells):
+            if cell:
+                x, shade = left + _COLUMN * number, _shade(cell.waste)
+                page.box(x + 1, y, _COLUMN - 2, _ROW - 1, shade)
+                ink = "white" if shade == DARK_RED else INK
+                page.write(x + _COLUMN / 2, y + _ROW / 2, cell.text, ha="center", size=8.5, color=ink)
+        y += _ROW
+    for x, shade, meaning in zip((330, 440, 635, 800), _SHADES, _KEY, strict=True):
+        page.box(x + 40, y + 14, 16, 14, shade, edgecolor=GREY, linewidth=0.5)
+        page.write(x + 62, y + 22, meaning, size=8.5)
+    return page.figure

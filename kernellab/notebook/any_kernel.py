@@ -1,0 +1,51 @@
+"""The explorers, for a kernel with no lab around it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from kernellab.course import Tolerance
+from kernellab.course.definition import known
+from kernellab.errors import UsageError
+from kernellab.explorers.subject import launch_subject
+from kernellab.explorers.views import VIEWS, varying, waiting
+from kernellab.notebook.controls import show_explorer
+from kernellab.notebook.display import show_panel
+from kernellab.tracing.errors import NotAttempted
+
+CLOSE = Tolerance(absolute=1e-8, relative=1e-5)  # as in numpy.allclose
+
+
+def explore(
+    kernel: Any,
+    grid: Any,
+    block: Any,
+    *args: Any,
+    view: str = "accesses",
+    shared_bytes: int = 0,
+    expected: Mapping[str, Any] | None = None,
+    tolerance: Tolerance = CLOSE,
+) -> None:
+    """Show what a launch does on the emulator. It takes what `emulate` takes, and leaves the arrays unchanged.
+
+    `view` is "accesses", "source", "wrong", "race", "occupancy" or "roofline". "wrong" compares with
+    `expected`, which has the right values of each output by its parameter's name.
+    """
+    show = VIEWS[known(view, VIEWS, "view")]
+    if not isinstance(expected, Mapping | None):
+        raise UsageError('`expected` names each output, as in expected={"out": array}.')
+    if not isinstance(tolerance, Tolerance) or tolerance.scale:
+        raise UsageError(
+            "`tolerance` is a kernellab.course.Tolerance(absolute=..., relative=...), with no scale."
+        )
+    try:
+        subject = launch_subject((kernel, grid, block, *args), shared_bytes, expected or {}, tolerance)
+    except NotAttempted as error:
+        show_panel(waiting(f"{error} Fill it in."))
+    else:
+        show_explorer(partial(show, subject))
+
+
+def vary(launch: Callable[..., tuple], /, view: str = "accesses", **sliders: Sequence[float]) -> None:
+    """Explore with a slider for each keyword. `launch(**values)` returns (kernel, grid, block, *args)."""
+    show_explorer(varying(launch, sliders, VIEWS[known(view, [v for v in VIEWS if v != "wrong"], "view")]))
