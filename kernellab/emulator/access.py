@@ -45,7 +45,7 @@ def inspect(wave: Wave, site: Site, piece: Piece, payload: Array | None = None) 
     """Look for races and for reads of unset bytes, before the access takes effect."""
     region = piece.region
     if region.in_flight is not None and (thread := _first_flagged(piece, region.in_flight)) is not None:
-        diagnoses.copy_in_flight(wave, region, site, thread)
+        diagnoses.copy_in_flight(wave, piece, site, thread)
     if region.space == "shared" or (region.space == "global" and _may_race(wave, site, piece)):
         races.track(wave, site, piece, payload)
     if region.unset is None or site.may_be_unset:
@@ -170,6 +170,12 @@ def _count(wave: Wave, site: Site, space: str, footprint: Footprint, low: int) -
             # Scattered accesses miss the host's caches too.
             wave.budget.spent += (cost[0] - cost[1]) * STEPS_PER_SCATTERED_ACCESS
         wave.tally.access(site, space, width, lanes, *cost)
+
+
+def count_too(wave: Wave, site: Site, piece: Piece) -> None:
+    """Count a further access that the machine code makes to the same global addresses."""
+    _count(wave, site, "global", piece.footprint, piece.region.base + piece.start)
+    wave.tally.traffic(site, piece)
 
 
 def _watch(wave: Wave, site: Site, piece: Piece) -> None:

@@ -11,15 +11,21 @@ from kernellab.emulator.idioms import Definitions
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.memory import WIDEST, Site
 from kernellab.emulator.ptx.syntax import Number, Operand, Register, Vector
+from kernellab.emulator.reuse import (
+    becomes_call,
+    drop_overwritten_stores,
+    drop_repeated_loads,
+    hoist_invariant_loads,
+    is_plain,
+)
 
 # What is known of a value's low bits: it is `residue` modulo `modulus`, a power of two up to WIDEST.
 Known = tuple[int, int]
 _UNKNOWN = (1, 0)
 _MAX_ROUNDS = 12
 _MAX_OPEN_RUNS = 64
-_ORDERED = frozenset({"volatile", "relaxed", "acquire", "release", "cv"})
-_MAX_REMEMBERED_LOADS = 32
-_BRANCHES_INSIDE = ("div", "rem", "sqrt", "rcp")  # when exact, these become a test and a call
+# The low half of their result needs only the low halves of their operands.
+_CARRY_UPWARDS = ("add", "sub", "mul", "mad", "neg", "and", "or", "xor", "not", "shl", "mov", "selp")
 
 
 def _zeros(known: Known) -> int:
@@ -99,8 +105,11 @@ def _basic_blocks(segments: Sequence[Segment]) -> Iterator[list[Op]]:
             block = []
 
 
-def _is_plain(op: Op) -> bool:
-    return op.statement.opcode in ("ld", "st") and _ORDERED.isdisjoint(op.statement.modifiers)
+def _unit(site: Site) -> int:
+    """The size of the elements that are merged. A vector of small items moves as whole words, if it can."""
+    if site.width >= 4 or site.operation == "store":
+        return max(site.item, min(site.width, 4))
+    return site.item
 
 
 def _runs(
@@ -111,10 +120,10 @@ def _runs(
     for op in block:
         site, statement, key = op.site, op.statement, None
         ended = [other for other in runs if other[0] in op.writes]
-        if site and op.address and site.space == "shared" and _is_plain(op) and len(runs) <= _MAX_OPEN_RUNS:
+        if site and op.address and site.space == "shared" and is_plain(op) and len(runs) <= _MAX_OPEN_RUNS:
             base, offset = definitions.root(op.address)
             root = base.index if base else None
-            key = (root, site.operation, site.item)
+            key = (root, site.operation, _unit(site))
             ended += [other for other in runs if other != key and "store" in (other[1], site.operation)]
         elif (
             len(runs) > _MAX_OPEN_RUNS
@@ -122,15 +131,12 @@ def _runs(
             or op.fences
             or (op.collective and not op.writes)
             or (site and site.space in (None, "shared") and not (site.operation == "load" and op.collective))
-            or (
-                statement.opcode in _BRANCHES_INSIDE
-                and ("rn" in statement.modifiers or statement.name.endswith("64"))
-            )
+            or becomes_call(op)
         ):
             ended = list(runs)
         for other in dict.fromkeys(ended):
             yield other[0], runs.pop(other)
-        if site and key and site.item > 1 and "s16" not in statement.modifiers:
+        if site and key and key[2] > 1 and "s16" not in statement.modifiers:
             runs[key].append((offset, site))
     yield from ((key[0], run) for key, run in runs.items())
 
@@ -150,12 +156,16 @@ def _cover(used: set[int], item: int, widest: int, may_overfetch: bool) -> list[
     return parts
 
 
-def adjust_counts(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
+def adjust_counts(segments: list[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
     _narrow_vector_loads(ops)
-    _drop_repeated_loads(segments, definitions)
+    drop_repeated_loads(segments, definitions)
+    for block in _basic_blocks(segments):
+        drop_overwritten_stores(block, definitions)
     _merge_shared_accesses(segments, ops, definitions)
+    _narrow_long_loads(segments, ops, definitions)
     _count_increments(ops)
     _sink_arithmetic(segments)
+    hoist_invariant_loads(segments)
 
 
 def _merge_shared_accesses(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
@@ -164,7 +174,7 @@ def _merge_shared_accesses(segments: Sequence[Segment], ops: Sequence[Op], defin
     for block in _basic_blocks(segments):
         for root, run in _runs(block, definitions):
             modulus, residue = (WIDEST, 0) if root is None else known.get(root, _UNKNOWN)
-            first, item = run[0][1], run[0][1].item
+            first, item = run[0][1], _unit(run[0][1])
             if len(run) < 2 or modulus <= item:
                 continue
             owners: dict[int, tuple[int, Site]] = {}  # the first access to each element
@@ -186,34 +196,49 @@ def _narrow_vector_loads(ops: Sequence[Op]) -> None:
     read = {register for op in ops for register in op.reads}
     for op in ops:
         site, vector = op.site, op.statement.operands[0] if op.statement.operands else None
-        if site and site.issued and _is_plain(op) and site.item >= 4 and isinstance(vector, Vector):
+        if site and site.issued and is_plain(op) and site.item >= 4 and isinstance(vector, Vector):
             items = enumerate(vector.items)
             used = {n * site.item for n, item in items if isinstance(item, Register) and item.index in read}
             site.issued = tuple(_cover(used, site.item, site.width, may_overfetch=True)) or site.issued
 
 
-def _drop_repeated_loads(segments: Sequence[Segment], definitions: Definitions) -> None:
-    """What was loaded, and cannot have changed since, is not loaded again, even after a shuffle."""
-    entries = Counter(successor for segment in segments for successor in segment.successors)
-    inherited: dict[Segment, dict[tuple[str, int, int | None, int], None]] = {}
-    for segment in segments:
-        loaded = dict(inherited.pop(segment, {}))
-        for op in segment.ops:
-            site = op.site
-            if op.barrier or op.fences or (op.collective and not op.writes):
-                loaded.clear()
-            elif site and site.operation != "load":
-                loaded = {key: None for key in loaded if site.space not in (None, key[0])}
-            elif site and op.address and site.space and site.issued == ((0, site.width),) and _is_plain(op):
-                base, offset = definitions.root(op.address)
-                key = (site.space, site.width, base.index if base else None, offset)
-                if key in loaded:
-                    site.issued = ()
-                elif len(loaded) < _MAX_REMEMBERED_LOADS and site.space in ("global", "shared"):
-                    loaded[key] = None
-            if loaded and any(len(definitions.of[register]) > 1 for register in op.writes):
-                loaded = {key: None for key in loaded if key[2] not in op.writes}
-        inherited |= {successor: loaded for successor in segment.successors if entries[successor] == 1}
+def _narrow_long_loads(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
+    """Of a 64-bit integer in shared memory whose high half is never used, only the low half is loaded."""
+    loads = [
+        (op.site, op.writes[0])
+        for op in ops
+        if op.site and op.site.space == "shared" and op.site.issued == ((0, 8),) and op.site.width == 8
+        if is_plain(op) and op.site.item == 8 and op.writes
+    ]
+    if not loads:
+        return
+    whole = {register for op in ops if not _needs_low_halves(op) for register in op.reads}
+    whole.update(register for segment in segments for register in segment.selector_reads)
+    whole.update(op.address.base.index for op in ops if op.address and isinstance(op.address.base, Register))
+    queue = list(whole)
+    for register in queue:
+        for op in definitions.of[register]:
+            result = op.statement.operands[0]
+            if isinstance(result, Register) and result.bits == 64:
+                queue += set(op.reads) - whole
+                whole.update(op.reads)
+    for site, register in loads:
+        if register not in whole:
+            site.issued = ((0, 4),)
+
+
+def _needs_low_halves(op: Op) -> bool:
+    """Whether it reads no operand's high half, unless its own result's is used."""
+    opcode, modifiers = op.statement.opcode, op.statement.modifiers
+    if any(modifier.startswith(("f", "bf", "hi", "sat", "cc")) for modifier in modifiers):
+        return False
+    if opcode == "st":
+        return bool(op.site and op.site.item <= 4)
+    return (
+        (opcode == "cvt" or opcode in _CARRY_UPWARDS)
+        and bool(op.writes)
+        and isinstance(op.statement.operands[0], Register)
+    )
 
 
 def _count_increments(ops: Sequence[Op]) -> None:

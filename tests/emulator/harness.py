@@ -72,9 +72,9 @@ def emulator_counts(counters):
 
 def card_counts(profile):
     """Nsight Compute's figures, under the emulator's names."""
-    return {
-        **{name: profile[name] for name in (*SECTOR_COUNTS, "shared_wavefronts")},
-        "shared_bank_conflicts": profile["shared_wavefronts"] - profile["shared_wavefronts_ideal"],
-        "flops_fp32": profile["fadd"] + profile["fmul"] + 2 * profile["ffma"],
-        "flops_fp64": profile["dadd"] + profile["dmul"] + 2 * profile["dfma"],
-    }
+    counts = {name: profile[name] for name in (*SECTOR_COUNTS, "shared_wavefronts")}
+    counts["shared_bank_conflicts"] = profile["shared_wavefronts"] - profile["shared_wavefronts_ideal"]
+    if "fadd" in profile:
+        counts["flops_fp32"] = profile["fadd"] + profile["fmul"] + 2 * profile["ffma"]
+        counts["flops_fp64"] = profile["dadd"] + profile["dmul"] + 2 * profile["dfma"]
+    return counts

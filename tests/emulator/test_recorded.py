@@ -33,29 +33,26 @@ NOT_MODELLED = {
         ["numba_kernels:complex_math", "numba_kernels:python_arithmetic", "numba_kernels:gelu"],
         [name for name in CASES if name.startswith("generated:")],
     ),
-    "library code, which the card ran as built for sm_90; the differences were not traced further": (
+    # test_same_ptx.py has these kernels' counts on the PTX that the emulator runs, and without YIELD.
+    "the card ran other PTX: bulk copies for sm_90, and the tables of another toolkit's libdevice": (
         (*LOADS, SHARED[0]),
-        [
-            "cuda_c:copy_with_barrier",
-            "cuda_c:sum_tiles",
-            "cuda_c:scan_cub",
-            "cuda_c:library_math",
-            "cuda_c:half_math",
-        ],
+        ["cuda_c:copy_with_barrier", "cuda_c:library_math"],
     ),
-    "the card counts generic accesses, stacks and tables of functions in its own way": (
+    "the card ran other PTX: Numba's link-time optimization left a store in each branch": (
+        STORES,
+        ["numba_kernels:halves"],
+    ),
+    "ptxas put a YIELD in a loop with an atomic, which lets the threads that have left it run ahead": (
+        SECTOR_COUNTS,
+        [f"generated:generated_{n}" for n in (1, 3, 9, 13, 14, 15, 20, 22, 23, 24, 26, 35, 38, 44)],
+    ),
+    "recursion, calls through pointers, and requests to local and global memory at once": (
         (*SECTOR_COUNTS, SHARED[0]),
         ["cuda_c:either_space", "cuda_c:calls"],
     ),
-    "a zero-filling copy took more wavefronts": (SHARED[:1], ["cuda_c:copy_zero_filled"]),
-    "a struct is copied in pieces of several sizes, which the model does not merge": (
-        SHARED,
-        ["idioms:padded_struct"],
-    ),
-    "the card's machine code makes more requests, as if its threads reconverged later": (
-        SECTOR_COUNTS,
-        ["numba_kernels:halves"],
-        [f"generated:generated_{n}" for n in (1, 3, 9, 13, 14, 15, 20, 22, 23, 24, 26, 35, 38, 44)],
+    "a zero-filling copy takes more wavefronts; so does a wait that polls more often": (
+        SHARED[:1],
+        ["cuda_c:copy_zero_filled", "cuda_c:sum_tiles"],
     ),
 }
 

@@ -141,12 +141,16 @@ def atomic(d: Decoder) -> Op:
     width = TYPE_BITS[kind] // 8
     site = Site("atomic", space, width, width, d.line, strong=True, issued=((0, width),), service="serial")
     update = _updater(name, kind, site)
+    # The card has no 16-bit atomic: it loads the word, and then tries to swap it.
+    first_look = Site("load", space, width, width, d.line, issued=((0, 4),)) if width == 2 else None
 
     def run(group: Group) -> None:
         wave, values = group.wave, [read(group) for read in readers]
         result = np.zeros(group.size, DTYPES[kind])
         for piece in access.locate(group, site, base(group), offset):
             access.inspect(wave, site, piece)
+            if first_look and piece.region.space == "global":
+                access.count_too(wave, first_look, piece)
             size, before = piece.footprint.lanes.size, piece.gather(piece.region.data)
             mine = [spread(v if piece.chosen is None else pick(v, piece.chosen), size) for v in values]
             found = update(piece, wave.budget, *mine)

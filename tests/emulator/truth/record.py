@@ -38,6 +38,7 @@ METRICS = {
     },
 }
 BY_INSTRUCTION = ("shared_wavefronts", "shared_wavefronts_ideal")
+LAUNCHER = (__spec__.name, "--launch")
 WORKERS = min(os.cpu_count(), 14)
 
 
@@ -83,15 +84,15 @@ def launch_named(*names):
     return changed
 
 
-def rerun(tool, names):
-    command = [*tool, sys.executable, "-m", __spec__.name, "--launch", *names]
+def rerun(tool, names, launcher=LAUNCHER):
+    command = [*tool, sys.executable, "-m", *launcher, *names]
     return subprocess.run(command, capture_output=True, text=True, timeout=200, check=False)
 
 
-def profile(names):
+def profile(names, metrics=METRICS, launcher=LAUNCHER):
     ncu = ["ncu", "--clock-control", "none", "--cache-control", "none", "--profile-from-start", "off"]
     ncu += ["--csv", "--page", "raw", "--print-units", "base", "--print-metric-instances", "values"]
-    done = rerun([*ncu, "--metrics", ",".join(METRICS.values())], names)
+    done = rerun([*ncu, "--metrics", ",".join(metrics.values())], names, launcher)
     csv.field_size_limit(1 << 24)
     rows = list(csv.DictReader(io.StringIO(done.stdout[max(done.stdout.find('"ID"'), 0) :])))[1:]
     if len(rows) != len(names):
@@ -100,7 +101,7 @@ def profile(names):
     profiles = {}
     for name, row in zip(names, rows, strict=True):
         # A total, and after it the share of each instruction.
-        texts = {key: re.findall(r"[\d.]+", row[metric].replace(",", "")) for key, metric in METRICS.items()}
+        texts = {key: re.findall(r"[\d.]+", row[metric].replace(",", "")) for key, metric in metrics.items()}
         profiles[name] = {key: int(float(numbers[0])) for key, numbers in texts.items()}
         for key in BY_INSTRUCTION if name.startswith("patterns:") else ():
             profiles[name][f"{key}_each"] = " ".join(n for n in texts[key][1:] if float(n))
