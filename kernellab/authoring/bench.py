@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from kernellab.analysis.roofline import on_chip_intensity
 from kernellab.analysis.standing import fastest, speed_ratio
-from kernellab.authoring.build import SolutionFails
+from kernellab.authoring.solution_checks import SolutionFails
 from kernellab.authoring.solutions import model_answer
 from kernellab.course import Case, Problem
 from kernellab.course.loading import CourseLab

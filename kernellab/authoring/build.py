@@ -1,21 +1,24 @@
 """Write a lab's notebooks, or say how the stored ones differ from what would be written."""
 
+import hashlib
 import tempfile
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
+from kernellab.authoring.definition_checks import check_data, check_definition
 from kernellab.authoring.editions import edition
+from kernellab.authoring.lesson_checks import check_lesson
+from kernellab.authoring.lessons import LessonCell, read_lesson
+from kernellab.authoring.solution_checks import SolutionFails, check_cells_ran, check_verdicts
 from kernellab.course.loading import CourseLab
-from kernellab.errors import KernellabError
+from kernellab.course.places import read_source
+from kernellab.course.record import record_for
 from kernellab.execution import execute_lab_notebook
-from kernellab.reporting.tables import verdict_of
 from kernellab.storage import write_atomically
 
-
-class SolutionFails(KernellabError):
-    """A model solution does not pass its own lab."""
+__all__ = ["SolutionFails", "build", "drift"]
 
 
 def drift(lab: CourseLab) -> list[Path]:
@@ -28,44 +31,58 @@ def drift(lab: CourseLab) -> list[Path]:
 
 
 def build(lab: CourseLab, execute: bool = False) -> None:
-    """The solution is run on the emulator if `execute`, or if its code has changed."""
+    """Nothing is written if the lab has a mistake.
+
+    The solution is run on the emulator if `execute`, or if its code or its setting has changed.
+    """
+    lesson = read_lesson(lab)
+    check_definition(lab)
     solution = edition(lab, solution=True)
-    executed = _stored(lab.notebook(solution=True))
-    if execute or [cell.source for cell in _code(executed)] != [cell.source for cell in _code(solution)]:
-        executed = _execute(lab, solution)
+    check_lesson(lab, lesson)
+    learners = edition(lab, solution=False)
+    executed, setting = _stored(lab.notebook(solution=True)), _setting(lab)
+    ran_in = executed.metadata.get("kernellab", {}).get("setting")
+    is_new = [cell.source for cell in _code(executed)] != [cell.source for cell in _code(solution)]
+    if execute or is_new or ran_in not in (None, setting):
+        check_data(lab)
+        executed, ran_in = _execute(lab, lesson, solution), setting
+    if ran_in:
+        solution.metadata["kernellab"]["setting"] = ran_in
     for count, (cell, done) in enumerate(zip(_code(solution), _code(executed), strict=True), 1):
         cell.execution_count, cell.outputs = count, done.outputs
         for output in cell.outputs:
             if "execution_count" in output:
                 output.execution_count = count
     write_atomically(lab.notebook(solution=True), nbformat.writes(solution) + "\n")
-    write_atomically(lab.notebook(), nbformat.writes(edition(lab, solution=False)) + "\n")
+    write_atomically(lab.notebook(), nbformat.writes(learners) + "\n")
 
 
-def _execute(lab: CourseLab, notebook: NotebookNode) -> NotebookNode:
+def _setting(lab: CourseLab) -> str:
+    """Changes with what the outputs depend on besides the cells: the definition, the pictures and the record."""
+    own = [path for path in (lab.reference, lab.pictures) if path.is_file()]
+    shared = [path for file in own for path in sorted(file.parent.glob("_*.py"))]
+    record = record_for(lab)
+    times = record.labs.get(lab.id) if record else None
+    medians = [timing.p50 for timing in times.passes.values()] if times else []
+    return hashlib.sha256(ascii([*map(read_source, own + shared), medians]).encode()).hexdigest()[:16]
+
+
+def _execute(lab: CourseLab, lesson: list[LessonCell], notebook: NotebookNode) -> NotebookNode:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"{lab.id}.ipynb"
         nbformat.write(notebook, path)
         outcome = execute_lab_notebook(path, Path(folder) / "out", lab.course, {"backend": "emulator"})
         executed = _stored(outcome.notebook)
+    own = {cell.id for cell in notebook.cells}
+    executed.cells = [cell for cell in executed.cells if cell.id in own]  # papermill adds some
+    check_cells_ran(lab, lesson, executed.cells)
     if outcome.errors or outcome.results is None:
-        raise SolutionFails(f"The solution of {lab.id} does not run:\n" + "\n".join(outcome.errors))
-    for exercise in lab.definition.exercises:
-        verdict = verdict_of(outcome.results, exercise.name)
-        if verdict.status not in ("passed", "not-judged"):
-            reasons = [verdict.message, *(finding.message for finding in verdict.findings)]
-            reasons += [
-                f"{c.label} is {c.value:g}, not {c.relation} {c.bound:g}."
-                for c in verdict.checks
-                if not c.met
-            ]
-            where = lab.kernel_file(exercise.name) or lab.lesson
-            raise SolutionFails(
-                f"{where}: the solution of `{exercise.name}` does not pass. {' '.join(reasons)}"
-            )
-    executed.cells = [
-        cell for cell in executed.cells if "injected-parameters" not in cell.metadata.get("tags", ())
-    ]
+        states = [cell.metadata.get("papermill", {}).get("status") for cell in executed.cells]
+        last = next(
+            (cell for cell, state in zip(lesson, states, strict=True) if state != "completed"), lesson[0]
+        )
+        raise SolutionFails(f"{last.place()}: the solution stops in this cell. {' '.join(outcome.errors)}")
+    check_verdicts(lab, outcome.results)
     return executed
 
 

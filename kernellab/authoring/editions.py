@@ -1,45 +1,39 @@
 """One lesson source, two notebooks: the learner's and the solution."""
 
 import ast
+import difflib
 import hashlib
 import re
 from collections import Counter
 
-import jupytext
 import nbformat
 from nbformat import NotebookNode
 
 from kernellab.authoring import gaps, mends
 from kernellab.authoring.figures_in_prose import fill_figures
+from kernellab.authoring.lessons import INCLUDE, LessonCell, read_lesson
 from kernellab.course.loading import CourseLab
+from kernellab.course.places import Mistake, Place, mistakes_at, place_of_text, read_source, short
 from kernellab.course.sources import split_kernel_file
-from kernellab.errors import UsageError
-
-_INCLUDE = re.compile(r"^# include: (?P<file>\S+?)(?:#(?P<region>\S+))?$", re.MULTILINE)
 
 
 def edition(lab: CourseLab, solution: bool) -> NotebookNode:
-    """The notebook, without outputs."""
-    if not lab.lesson.is_file():
-        raise UsageError(
-            f"{lab.lesson} is missing. Notebooks are built from a full course, with its lessons."
-        )
-    text = lab.lesson.read_text(encoding="utf-8")
-    gaps.check_markers(text, str(lab.lesson))
+    """The notebook, without outputs. It has a cell for each of the lesson's."""
     cells, seen = [], Counter[str]()
-    for source_cell in jupytext.reads(text, fmt="py:percent").cells:
+    for source_cell in read_lesson(lab):
         seen[source_cell.source] += 1
         # An id follows its cell's text in the lesson, so an edit elsewhere leaves it alone.
         identity = hashlib.sha256(f"{source_cell.source}{seen[source_cell.source]}".encode()).hexdigest()[:12]
-        if source_cell.cell_type == "code":
-            code = _INCLUDE.sub(lambda match: _included(lab, match, text), source_cell.source)
-            cell = nbformat.v4.new_code_cell(
-                gaps.solved(code) if solution else gaps.opened(_undecided(code)), id=identity
-            )
+        if source_cell.is_code:
+            code = code_of(lab, source_cell)
+            with mistakes_at(source_cell.place(), doing="this cell's answers cannot be blanked. "):
+                code = gaps.solved(code) if solution else gaps.opened(_undecided(code))
+            cell = nbformat.v4.new_code_cell(code, id=identity)
         else:
-            cell = nbformat.v4.new_markdown_cell(fill_figures(lab, source_cell.source.strip()), id=identity)
-        if tags := source_cell.metadata.get("tags"):
-            cell.metadata["tags"] = tags
+            prose = fill_figures(lab, source_cell.source, source_cell.place_at)
+            cell = nbformat.v4.new_markdown_cell(prose.strip(), id=identity)
+        if source_cell.tags:
+            cell.metadata["tags"] = source_cell.tags
         cells.append(cell)
     metadata = {
         "kernellab": {"lab": lab.id, "version": 1},
@@ -47,6 +41,11 @@ def edition(lab: CourseLab, solution: bool) -> NotebookNode:
         "language_info": {"name": "python"},
     }
     return nbformat.v4.new_notebook(cells=cells, metadata=metadata)
+
+
+def code_of(lab: CourseLab, cell: LessonCell) -> str:
+    """With what it includes, and with its markers still in it."""
+    return INCLUDE.sub(lambda include: _included(lab, include, cell.place_at(include.start())), cell.source)
 
 
 def _undecided(code: str) -> str:
@@ -68,20 +67,31 @@ def _undecided(code: str) -> str:
     return b"\n".join(lines).decode()
 
 
-def _included(lab: CourseLab, include: re.Match, lesson: str) -> str:
+def _included(lab: CourseLab, include: re.Match, where: Place) -> str:
     """A kernel file's cell, or the lines of another file between `# <region>` and `# </region>`."""
-    where = f"{lab.lesson}:{lesson[: lesson.index(include[0])].count(chr(10)) + 1}"
-    path = lab.course.root / include["file"]
+    root, name, region = lab.course.root, include["file"], include["region"]
+    path = root / name
     if not path.is_file():
-        raise UsageError(f"{where}: there is no file {include['file']} in the course.")
+        files = [lab.reference, *(root / "kernels" / lab.slug).glob("*.py")]
+        close = difflib.get_close_matches(name, [file.relative_to(root).as_posix() for file in files], n=1)
+        remedy = f"Did you mean {close[0]}?" if close else "The path starts at the course's folder."
+        raise Mistake(where, f"there is no file {name} in the course. {remedy}")
+    if path.suffix == ".cu":
+        raise Mistake(where, f"include {path.stem}.py, which reads this file and launches its kernel.")
     for file in filter(lambda file: file.is_file(), (path, path.with_suffix(".cu"))):
-        gaps.check_markers(file.read_text(encoding="utf-8"), str(file))
-    if include["region"] is None:
+        gaps.check_markers(read_source(file), short(file))
+    if region is None:
         return split_kernel_file(path)[1].strip()
-    if include["region"] == "broken" and mends.has_mends(cell := split_kernel_file(path)[1]):
+    if region == "broken" and mends.has_mends(cell := split_kernel_file(path)[1]):
         return mends.as_experiment(cell).strip()
-    region = re.escape(include["region"])
-    found = re.search(rf"^# <{region}>\n(.*?)^# </{region}>$", path.read_text(encoding="utf-8"), re.M | re.S)
-    if found is None:
-        raise UsageError(f"{where}: {include['file']} has no region `# <{include['region']}>`.")
-    return found[1].strip()
+    text, mark = read_source(path), re.escape(region)
+    if found := re.search(rf"^# <{mark}>[ \t]*\n(.*?)^# </{mark}>[ \t]*$", text, re.M | re.S):
+        return found[1].strip()
+    if f"# <{region}>" in text:
+        raise Mistake(
+            place_of_text(path, f"# <{region}>"),
+            f"this region must end with `# </{region}>`, and both markers must start their lines.",
+        )
+    raise Mistake(
+        where, f"{name} has no region `# <{region}>`. Put that and `# </{region}>` around the lines."
+    )

@@ -10,17 +10,25 @@
 """
 
 import re
+from collections.abc import Callable
 
 from kernellab.course.definition import known
 from kernellab.course.loading import CourseLab
+from kernellab.course.places import Place, mistakes_at
 from kernellab.course.record import bare_moves, record_for, timed_cases
+from kernellab.errors import UsageError
 from kernellab.reporting.text import number
 
-_PLACEHOLDER = re.compile(r"\{\{(gpu|ms|wall|gbs|tflops|speedup)(?: ([^{}@]+?)(?: @ ([^{}]+))?)?\}\}")
+_FORMS = {"gpu": "", "ms": " A", "wall": " A", "gbs": " A", "tflops": " A", "speedup": " A / B"}
+_PLACEHOLDER = re.compile(r"\{\{ *(\w+)(?: +([^{}@]+?)(?: +@ +([^{}]+?))?)? *\}\}")
+_CODE_OR_MATH = re.compile(r"```.*?```|`[^`\n]*`|\$\$.*?\$\$|\$[^$\n]*\$", re.DOTALL)
 NOT_RECORDED = "(not recorded)"
 
 
-def fill_figures(lab: CourseLab, prose: str) -> str:
+def fill_figures(lab: CourseLab, prose: str, place_at: Callable[[int], Place] | None = None) -> str:
+    """`place_at` says where an offset into the prose stands in the lesson."""
+    if not _PLACEHOLDER.search(prose):
+        return prose
     record = record_for(lab)
     own = record.labs.get(lab.id) if record else None
     timed = sorted(timed_cases(lab.definition), key=lambda pair: pair[1].use != "time")
@@ -30,10 +38,20 @@ def fill_figures(lab: CourseLab, prose: str) -> str:
         names += [n for n in (*bare_moves(problem), *(peer.name for peer in problem.peers)) if n not in names]
 
     def figure(match: re.Match) -> str:
-        asked = [known(name, names, "pass or peer") for name in match[2].split(" / ")] if match[2] else []
-        if record is None or own is None:
+        form, given = (
+            _FORMS[known(match[1], _FORMS, "placeholder")],
+            match[2].split(" / ") if match[2] else [],
+        )
+        if len(given) != len(form.replace("/", "").split()):
+            raise UsageError(
+                f"write this as {{{{{match[1]}{form}}}}}{', with passes or peers for capitals' * bool(form)}."
+            )
+        asked = [known(name, names, "pass or peer") for name in given]
+        if match[3]:
+            known(match[3], cases, "timed case")
+        if record is None or own is None or not timed:
             return NOT_RECORDED
-        problem, case = cases[known(match[3], cases, "timed case")] if match[3] else timed[0]
+        problem, case = cases[match[3]] if match[3] else timed[0]
         times = next((t for t in (own, *own.other_cases) if t.case == str(case)), None) if match[3] else own
         timings = [{**times.passes, **times.peers}.get(name) if times else None for name in asked]
         ms = [t for timing in timings if timing and (t := timing.wall if match[1] == "wall" else timing.p50)]
@@ -49,4 +67,11 @@ def fill_figures(lab: CourseLab, prose: str) -> str:
             return number(ms[0])
         return f"{ms[1] / ms[0]:.2f}" if ms[1] < 10 * ms[0] else f"{ms[1] / ms[0]:,.0f}"
 
-    return _PLACEHOLDER.sub(figure, prose)
+    def fill(match: re.Match) -> str:
+        quoted = any(span.start() < match.start() < span.end() for span in _CODE_OR_MATH.finditer(prose))
+        if quoted and match[1] not in _FORMS:
+            return match[0]  # C and LaTeX have double braces of their own
+        with mistakes_at(place_at(match.start()) if place_at else Place(lab.lesson)):
+            return figure(match)
+
+    return _PLACEHOLDER.sub(fill, prose)

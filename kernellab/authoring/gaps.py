@@ -9,27 +9,48 @@ import ast
 import re
 
 from kernellab.authoring import mends
-from kernellab.errors import UsageError
+from kernellab.course.places import Mistake
 
 _MARKER = re.compile(r"(?P<indent>\s*)(?P<comment>#|//) <(?P<closing>/?)gap> ?(?P<task>.*)")
+_LIKE_A_MARKER = re.compile(r"(?<!`)(#|//|/\*)\s*<\s*[/\\]?\s*gap\b", re.IGNORECASE)
 _BLANKS = {"predict": "TODO", "write": '"""\nTODO\n"""'}
 
 
 def check_markers(text: str, where: str) -> None:
     mends.check_mends(text, where)
+    is_cuda = where.endswith(".cu")
+    sign = "//" if is_cuda else "#"
     opened = None
-    for number, line in enumerate(text.splitlines(), 1):
-        if marker := _MARKER.fullmatch(line):
-            if bool(marker["closing"]) != (opened is not None):
-                problem = (
-                    "closes a gap that was not opened"
-                    if marker["closing"]
-                    else f"is inside the gap of line {opened}"
-                )
-                raise UsageError(f"{where}:{number}: this marker {problem}.")
-            opened = None if marker["closing"] else number
+    for number, line in enumerate(text.split("\n"), 1):
+        marker, here = _MARKER.fullmatch(line), f"{where}:{number}"
+        if (marker is None and _LIKE_A_MARKER.search(line)) or (
+            marker and is_cuda and marker["comment"] == "#"
+        ):
+            raise Mistake(
+                here, f"a marker is `{sign} <gap> the task` or `{sign} </gap>`, on a line of its own."
+            )
+        if opened and line.startswith("# %%"):
+            break
+        if marker is None:
+            continue
+        sign = marker["comment"]
+        if marker["closing"] and opened is None:
+            raise Mistake(
+                here, f"this marker closes a gap that was not opened. Put `{sign} <gap> the task` above it."
+            )
+        if opened and not marker["closing"]:
+            raise Mistake(
+                here, f"this marker is inside the gap of line {opened}. Close that with `{sign} </gap>`."
+            )
+        if opened == number - 1:
+            raise Mistake(
+                f"{where}:{opened}", "this gap is empty. Put the solution's lines between its markers."
+            )
+        opened = None if marker["closing"] else number
     if opened is not None:
-        raise UsageError(f"{where}:{opened}: this gap is never closed.")
+        raise Mistake(
+            f"{where}:{opened}", f"this gap is never closed. Put `{sign} </gap>` after its last line."
+        )
 
 
 def solved(code: str) -> str:

@@ -3,9 +3,11 @@
 import linecache
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from kernellab.course.loading import CourseLab
+from kernellab.course.places import Place, mistakes_at
 from kernellab.course.sources import split_kernel_file
 from kernellab.direct.host_tools import HostTools
 from kernellab.errors import UsageError
@@ -46,8 +48,10 @@ def model_answer(
     collector = _Collector()
     intercept.install()
     scope = {"__name__": "__main__", "__file__": str(path), "lab": collector}
-    exec(header, scope)
-    exec(compile(source, filename, "exec"), scope)
+    # An edited source is no longer the file's, so its errors are left as they are.
+    with mistakes_at(Place(path), lab.course.root) if filename == str(path) else nullcontext():
+        exec(header, scope)
+        exec(compile(source, filename, "exec"), scope)
     if name not in collector.answers:
         raise UsageError(f'{path} has no function marked @lab.answer("{name}").')
     return collector.answers[name]

@@ -1,10 +1,16 @@
 """kernellab build"""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import kernellab
 from kernellab.cli.common import CourseOption, say
+from kernellab.errors import UsageError
+
+if TYPE_CHECKING:
+    from kernellab.course.loading import Course, CourseLab
 
 
 def build(
@@ -15,17 +21,23 @@ def build(
         bool, typer.Option("--check", help="Write nothing; fail if a notebook is out of date.")
     ] = False,
     execute: Annotated[
-        bool, typer.Option("--execute", help="Run each solution even if its code is unchanged.")
+        bool, typer.Option("--execute", help="Run each solution even if nothing has changed.")
     ] = False,
     course: CourseOption = None,
 ) -> None:
-    """Generate the learner and solution notebooks from the lessons and kernel files."""
+    """Check each lab for mistakes, and generate its learner and solution notebooks."""
     from kernellab.authoring import build as notebooks
     from kernellab.course.loading import candidate_courses
     from kernellab.course.record import course_records, stale_passes
 
     found = candidate_courses(course)[0]
-    chosen = [found.lab(name) for name in labs] if labs else found.labs()
+    if not check and found.root.is_relative_to(Path(kernellab.__file__).resolve().parent):
+        raise UsageError(
+            "There is no course around the current folder, and the installed one is not for editing. "
+            "Name yours with --course DIR, or start one with `kernellab new NAME`."
+        )
+    _require_references(found, labs or [])
+    chosen = [found.lab(name) for name in labs] if labs else _labs_with_lessons(found)
     out_of_date = []
     for number, lab in enumerate(chosen, 1):
         say(f"[{number}/{len(chosen)}] {lab.id}", error=True)
@@ -41,3 +53,32 @@ def build(
     if out_of_date:
         raise typer.Exit(1)
     say("The notebooks are up to date.")
+
+
+def _require_references(course: "Course", names: list[str]) -> None:
+    """A lesson without one is no lab, and would be passed over in silence."""
+    from kernellab.course.places import Mistake, Place
+
+    for lesson in sorted((course.root / "labs" / "lessons").glob("[0-9]*_*.py")):
+        number, _, slug = lesson.stem.partition("_")
+        is_wanted = not names or {lesson.stem, slug, number, number.lstrip("0")} & set(names)
+        if is_wanted and lesson.stem not in course.lab_ids():
+            raise Mistake(
+                Place(lesson),
+                f"this lesson has no definition. A lab is labs/lessons/NUMBER_NAME.py with reference/NAME.py, "
+                f"where NAME is letters, digits and underscores; here it is {slug!r}.",
+            )
+
+
+def _labs_with_lessons(course: "Course") -> list["CourseLab"]:
+    """A learner's copy of a course has no lessons but those that were written in it."""
+    labs = course.labs()
+    chosen = [lab for lab in labs if lab.lesson.is_file()]
+    if not chosen:
+        raise UsageError(
+            f"{course.root} has no lessons to build. `kernellab new NAME` starts a lab, and "
+            "`kernellab init --solutions` adds the lessons to a copy of a course."
+        )
+    if left := [lab.id for lab in labs if lab not in chosen]:
+        say(f"Left as they are, having no lesson here: {', '.join(left)}", error=True)
+    return chosen

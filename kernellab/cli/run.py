@@ -63,7 +63,7 @@ def run(
 
 def locate(target: str, solution: bool, course: Path | None) -> tuple["CourseLab", Path]:
     """The lab and the notebook that LAB_OR_NOTEBOOK stands for."""
-    from kernellab.course.loading import candidate_courses, find_lab
+    from kernellab.course.loading import built_in_course, find_lab
     from kernellab.execution import read_notebook
 
     path = Path(target)
@@ -77,8 +77,15 @@ def locate(target: str, solution: bool, course: Path | None) -> tuple["CourseLab
         return find_lab(opened[1], course, near=path.parent), path
     lab = find_lab(target, course)
     # A learner's copy of the course has no solutions, but the built-in course behind it does.
-    labs = [c.lab(lab.id) for c in candidate_courses(course) if c.match(lab.id)] if solution else [lab]
+    labs, built_in = [lab], built_in_course()
+    if solution and not lab.lesson.is_file() and built_in.match(lab.id):
+        labs += [twin for twin in [built_in.lab(lab.id)] if twin.definition.title == lab.definition.title]
     for candidate in labs:
         if candidate.notebook(solution).is_file():
             return candidate, candidate.notebook(solution)
-    raise UsageError(f"{lab.notebook(solution)} is missing. `kernellab init` or `kernellab build` writes it.")
+    remedy = (
+        f"`kernellab build {lab.slug}` writes it."
+        if lab.lesson.is_file()
+        else f"`kernellab init{' --solutions' * solution}` copies it from the course that it belongs to."
+    )
+    raise UsageError(f"{lab.notebook(solution)} is missing. {remedy}")

@@ -3,12 +3,13 @@
 import difflib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from kernellab.course.decisions import Decision, QuizQuestion
 from kernellab.course.metrics import Criterion, Metric
+from kernellab.course.places import NamedTwice
 from kernellab.course.problem import Problem
-from kernellab.course.spec import EXACT, Spec
+from kernellab.course.spec import EXACT, Spec, require_tuple
 from kernellab.errors import UsageError
 
 # "worked" is given to the learner. The criteria of a "counted" pass reject the pass before it. A
@@ -28,6 +29,13 @@ class Pass:
     library: tuple[str, ...] = ()  # the library calls that this pass may use
     # For a problem that `needs` a card: the kinds of instruction (gpu/instructions.py) that its code must hold.
     uses: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(PassKind):
+            raise UsageError(f"A Pass's kind is one of {get_args(PassKind)}, not {self.kind!r}.")
+        require_tuple(self.criteria, Criterion, f"The criteria of `{self.name}`")
+        if not isinstance(self.predict, Metric | None):
+            raise UsageError(f"What `{self.name}` predicts must be a Metric, such as metrics.LOAD_SECTORS.")
 
     @property
     def is_marked(self) -> bool:
@@ -79,9 +87,15 @@ class Definition:
     quiz: tuple[QuizQuestion, ...] = ()
 
     def __post_init__(self) -> None:
+        require_tuple(self.passes, Pass, "A Definition's passes")
+        require_tuple(self.shown, Metric, "What a Definition has as `shown`")
+        if not isinstance(self.questions, Mapping):
+            raise UsageError('A Definition\'s questions are a dict, such as {"why": "Why is it faster?"}.')
         names = [exercise.name for exercise in self.exercises]
         if twice := [name for name in names if names.count(name) > 1]:
-            raise UsageError(f"Two exercises of “{self.title}” are called {twice[0]!r}.")
+            raise NamedTwice(
+                f"Two exercises of “{self.title}” are called {twice[0]!r}. Rename one.", twice[0]
+            )
         if self.ladder and self.problem is _NO_PROBLEM:
             raise UsageError(f"“{self.title}” has passes, so it needs a problem.")
 

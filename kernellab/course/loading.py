@@ -10,10 +10,16 @@ from pathlib import Path
 from types import ModuleType
 
 from kernellab.course.definition import Definition, known
+from kernellab.course.places import Mistake, Place, mistakes_at, place_of_text
 from kernellab.errors import UsageError
 
 COURSE_VARIABLE = "KERNELLAB_COURSE"
 _LAB_FILE = re.compile(r"(\d+_(\w+))\.(?:py|ipynb)")
+
+
+def _stands_for(name: str, lab_id: str) -> bool:
+    number, slug = lab_id.split("_", 1)
+    return name in (lab_id, slug) or (name.isdecimal() and int(name) == int(number))
 
 
 @dataclass(frozen=True)
@@ -27,13 +33,12 @@ class Course:
 
     def match(self, name: str) -> str | None:
         """The id of the lab that "3", "03", "transpose" or "03_transpose" stands for."""
-        for lab_id in self.lab_ids():
-            number, slug = lab_id.split("_", 1)
-            if name in (lab_id, slug) or (name.isdecimal() and int(name) == int(number)):
-                return lab_id
-        return None
+        return next((lab_id for lab_id in self.lab_ids() if _stands_for(name, lab_id)), None)
 
     def lab(self, name: str) -> "CourseLab":
+        same = [lab_id for lab_id in self.lab_ids() if _stands_for(name, lab_id)]
+        if len(same) > 1:
+            raise UsageError(f"{name!r} could be {' or '.join(same)}. Give the lab's whole name.")
         return CourseLab(self, self.match(name) or known(name, self.lab_ids(), "lab"))
 
     def labs(self) -> list["CourseLab"]:
@@ -45,7 +50,8 @@ class Course:
         if package not in sys.modules:
             sys.modules[package] = ModuleType(package)
             sys.modules[package].__path__ = [str(self.root)]
-        return importlib.import_module(f"{package}.{dotted}")
+        with mistakes_at(Place(self.root / f"{dotted.replace('.', '/')}.py"), self.root):
+            return importlib.import_module(f"{package}.{dotted}")
 
 
 @dataclass(frozen=True)
@@ -63,8 +69,17 @@ class CourseLab:
     def definition(self) -> Definition:
         found = getattr(self.course.module(f"reference.{self.slug}"), "LAB", None)
         if not isinstance(found, Definition):
-            raise UsageError(f"reference/{self.slug}.py must set LAB to a kernellab.course.Definition.")
+            place = place_of_text(self.reference, "Definition(")
+            raise Mistake(place, "this file must set LAB to a kernellab.course.Definition.")
         return found
+
+    @property
+    def reference(self) -> Path:
+        return self.course.root / "reference" / f"{self.slug}.py"
+
+    @property
+    def pictures(self) -> Path:
+        return self.course.root / "labs" / "pictures" / f"{self.id}.py"
 
     @property
     def lesson(self) -> Path:
@@ -89,20 +104,44 @@ def is_course(folder: Path) -> bool:
 
 
 def open_course(folder: Path) -> Course:
+    folder = folder.expanduser()
     if not is_course(folder):
-        raise UsageError(f"{folder} is not a course: it needs the folders labs/ and reference/.")
+        cause = "it needs the folders labs/ and reference/" if folder.is_dir() else "there is no such folder"
+        around = course_around(folder) if folder.exists() else None
+        remedy = (
+            f"Did you mean {around.root}?" if around else "`kernellab init` or `kernellab new` makes one."
+        )
+        raise UsageError(f"{folder} is not a course: {cause}. {remedy}")
     return Course(folder.resolve())
 
 
+def course_around(start: Path) -> Course | None:
+    start = start.resolve()
+    return next((Course(folder) for folder in (start, *start.parents) if is_course(folder)), None)
+
+
 def candidate_courses(chosen: Path | None = None, near: Path | None = None) -> list[Course]:
-    """The course that was asked for; else the nearest one around `near`, and then the built-in one."""
+    """The course that was asked for; else those around `near` and the current folder, then the built-in one."""
     if folder := chosen or os.environ.get(COURSE_VARIABLE):
         return [open_course(Path(folder))]
-    start = (near or Path.cwd()).resolve()
-    around = [Course(folder) for folder in (start, *start.parents) if is_course(folder)]
-    return [*around[:1], built_in_course()]
+    around = map(course_around, filter(None, (near or _kernel_script(), Path.cwd())))
+    return list(dict.fromkeys([*filter(None, around), built_in_course()]))
+
+
+def _kernel_script() -> Path | None:
+    """The kernel file that Python was started on, if it was. It belongs to the course around it."""
+    script = Path(getattr(sys.modules.get("__main__"), "__file__", None) or "").absolute()
+    return script if script.suffix == ".py" and script.parent.parent.name == "kernels" else None
 
 
 def find_lab(name: str, chosen: Path | None = None, near: Path | None = None) -> CourseLab:
     courses = candidate_courses(chosen, near)
-    return next((course for course in courses if course.match(name)), courses[0]).lab(name)
+    if course := next((course for course in courses if course.match(name)), None):
+        return course.lab(name)
+    try:
+        return courses[0].lab(name)
+    except UsageError as error:
+        raise UsageError(
+            f"{error} Those are the labs of {courses[0].root}. For another course's, work inside its folder, "
+            f"or name it with --course or {COURSE_VARIABLE}."
+        ) from None

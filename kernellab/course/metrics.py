@@ -4,10 +4,12 @@ Criteria should use totals per element of the problem: extra, well-behaved work 
 average, but can only raise a total.
 """
 
+import difflib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from kernellab.errors import UsageError
 from kernellab.evidence import WARP_SIZE, Counters
 
 
@@ -37,12 +39,23 @@ class Criterion:
 
 def per_elements(what: str, group: int, *counters: str) -> Metric:
     """The sum of some counters, for each `group` elements of the problem."""
+    _require_counters(*counters)
     unit = "element" if group == 1 else f"{group:,} elements"
     return Metric(f"{what} per {unit}", lambda c, n: group * sum(c[name] for name in counters) / n)
 
 
 def ratio(label: str, over: str, under: str) -> Metric:
+    _require_counters(over, under)
     return Metric(label, lambda c, _: c[over] / c[under] if c[under] else 0.0)
+
+
+def _require_counters(*names: str) -> None:
+    blank = Counters()
+    numbers = [name for name in dir(blank) if isinstance(getattr(blank, name), int | float)]
+    for name in names:
+        if name not in numbers:
+            nearest = ", ".join(difflib.get_close_matches(name, numbers, cutoff=0))
+            raise UsageError(f"There is no counter {name!r} that is one number. The nearest are: {nearest}.")
 
 
 LOAD_SECTORS = per_elements("load sectors", 32, "global_load_sectors")

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from kernellab.card import Arithmetic, Ceilings
-from kernellab.course.spec import Array, Scalar, Spec
+from kernellab.course.spec import Array, Scalar, Spec, require_tuple
 from kernellab.errors import UsageError
 from kernellab.plan import Buffer, Call, Plan, written_steps
 
@@ -31,6 +31,12 @@ class Case:
     from_pass: str | None = None  # the passes before this one are spared the case
     make_metadata: MetadataMaker | None = None  # in place of the problem's
     wall: bool = False  # take the time by the host's clock too
+
+    def __post_init__(self) -> None:
+        if self.use not in get_args(Use):
+            raise UsageError(f"A Case's use is one of {get_args(Use)}, not {self.use!r}.")
+        if not isinstance(self.values, Mapping):
+            raise UsageError(f'A Case\'s values are a dict such as {{"n": 1000}}, not {self.values!r}.')
 
     @property
     def needs_gpu(self) -> bool:
@@ -70,6 +76,8 @@ class Problem:
     library: tuple[str, ...] = ()  # the library calls that an answer may make
 
     def __post_init__(self) -> None:
+        require_tuple(self.cases, Case, "A Problem's cases")
+        require_tuple(self.peers, Peer, "A Problem's peers")
         if self.arithmetic not in get_args(Arithmetic):
             raise UsageError(
                 f"A Problem's arithmetic is one of {get_args(Arithmetic)}, not {self.arithmetic!r}."

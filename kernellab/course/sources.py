@@ -6,19 +6,28 @@ import re
 import tokenize
 from pathlib import Path
 
-from kernellab.errors import UsageError
+from kernellab.course.places import Mistake, Place, place_of_text, read_source
 
-CELL_MARK = "# %%\n"
-_BESIDE = re.compile(r'Path\(__file__\)\.with_suffix\("\.cu"\)\.read_text\(\)')
+BESIDE = 'Path(__file__).with_suffix(".cu").read_text()'
+_CELL_MARK = re.compile(r"^# %%[ \t]*\n", re.MULTILINE)
 
 
 def split_kernel_file(path: Path) -> tuple[str, str]:
     """The header, and the cell with the CUDA C from the .cu file beside it written in."""
-    header, mark, cell = path.read_text(encoding="utf-8").partition(CELL_MARK)
-    if not mark:
-        raise UsageError(f"{path} has no `{CELL_MARK.strip()}` line to part its imports from its cell.")
-    cell = _BESIDE.sub(lambda _: f'r"""\n{path.with_suffix(".cu").read_text(encoding="utf-8")}"""', cell)
-    return header + mark, cell
+    text, beside = read_source(path), path.with_suffix(".cu")
+    mark = _CELL_MARK.search(text)
+    if mark is None:
+        raise Mistake(Place(path), "this file needs a line `# %%` between its imports and its cell.")
+    header, cell = text[: mark.end()], text[mark.end() :]
+    if BESIDE not in cell:
+        return header, cell
+    if not beside.is_file():
+        raise Mistake(place_of_text(path, BESIDE), f"there is no file {beside.name} beside this one.")
+    if '"""' in (cuda_c := read_source(beside)):
+        raise Mistake(
+            place_of_text(beside, '"""'), "three quotes would end the notebook's string. Reword this."
+        )
+    return header, cell.replace(BESIDE, f'r"""\n{cuda_c}"""')
 
 
 def source_hash(path: Path) -> str:

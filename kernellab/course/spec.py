@@ -10,6 +10,14 @@ from numpy.typing import DTypeLike
 from kernellab.errors import UsageError
 
 
+def require_tuple(value: object, kind: type, what: str) -> None:
+    """A list will do. The usual slip is one item in brackets with no comma."""
+    if not isinstance(value, tuple | list) or not all(isinstance(item, kind) for item in value):
+        raise UsageError(
+            f"{what} must be a tuple, with a {kind.__name__} in each place. A tuple of one needs its comma: (one,)."
+        )
+
+
 @dataclass(frozen=True)
 class Array:
     """An array argument, in row-major order. A name in `shape` is a size that each case sets.

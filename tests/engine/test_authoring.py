@@ -90,7 +90,7 @@ def test_figures_in_prose_come_from_the_record(lab):
 def test_a_failing_solution_is_not_written(lab):
     stored = lab.notebook(solution=True).read_bytes()
     edit(lab.kernel_file("coalesce"), "+ bias[col]", "- bias[col]")
-    with pytest.raises(SolutionFails, match=r"1_coalesce.py: the solution of `coalesce` does not pass"):
+    with pytest.raises(SolutionFails, match=r"1_coalesce.py:\d+: the solution of `coalesce` does not pass"):
         build(lab)
     assert lab.notebook(solution=True).read_bytes() == stored
 
