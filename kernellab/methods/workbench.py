@@ -1,0 +1,300 @@
+"""A kernel of your own, taken from its spec to its roofline with no lab around it."""
+
+import base64
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kernellab.analysis.roofline import Roofline, roofline_of
+from kernellab.analysis.standing import Standing
+from kernellab.card import Arithmetic
+from kernellab.course import Case, Definition, Pass, Peer, Problem, Spec
+from kernellab.course.definition import known
+from kernellab.course.loading import built_in_course
+from kernellab.course.record import COPY, course_records
+from kernellab.direct.host_tools import HostTools
+from kernellab.errors import UsageError
+from kernellab.evidence import Counts, Timing
+from kernellab.figures.roofline import draw_roofline
+from kernellab.figures.style import styled, to_png
+from kernellab.gpu.ceilings import measure_ceilings
+from kernellab.gpu.probe import Gpu, NoGpu
+from kernellab.judge.assess import assess
+from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.results import Results
+from kernellab.judge.verdict import STATUS_TEXT, Verdict
+from kernellab.methods.hardware import usable_gpu
+from kernellab.methods.shown import Shown
+from kernellab.methods.sweep import Size, _fits_the_emulator, _on_cpu, cases_of
+from kernellab.reporting.tables import Panel, Table, speed_panel, verdict_panel
+from kernellab.reporting.text import number
+from kernellab.storage import write_atomically
+
+_COLUMNS: dict[str, Callable[[Counts], int]] = {
+    "loads": lambda c: c.global_load_requests,
+    "load sectors": lambda c: c.global_load_sectors,
+    "stores": lambda c: c.global_store_requests,
+    "store sectors": lambda c: c.global_store_sectors,
+    "atomics": lambda c: c.global_atomics + c.shared_atomics,
+    "wavefronts": lambda c: c.shared_wavefronts,
+    "bank conflicts": lambda c: c.shared_bank_conflicts + c.shared_atomic_conflicts,
+    "barriers": lambda c: c.barriers,
+    "shuffles": lambda c: c.shuffles,
+    "local bytes": lambda c: c.local_bytes,
+    "float16 FLOPs": lambda c: c.flops_fp16,
+    "float32 FLOPs": lambda c: c.flops_fp32,
+    "float64 FLOPs": lambda c: c.flops_fp64,
+    "tensor FLOPs": lambda c: c.flops_tensor,
+}
+
+
+@dataclass(frozen=True, repr=False)
+class _Result(Shown):
+    _panel: Panel
+
+    def panels(self) -> tuple[Panel, ...]:
+        return (self._panel,)
+
+
+@dataclass(frozen=True, repr=False)
+class Checked(_Result):
+    """One version of a kernel, as it was when it was checked."""
+
+    verdict: Verdict
+    _problem: Problem
+
+
+@dataclass(frozen=True, repr=False)
+class Benchmark(_Result):
+    times: Mapping[str, Timing | None]  # by version and peer; empty without a GPU
+
+
+@dataclass(frozen=True, repr=False)
+class RooflinePicture(_Result):
+    _png: bytes
+
+    def save(self, path: str | Path) -> None:
+        if Path(path).suffix.lower() != ".png":
+            raise UsageError(f"The roofline is a PNG picture, so its name must end in .png, unlike {path}.")
+        write_atomically(Path(path), self._png)
+
+    def _repr_html_(self) -> str:
+        data = base64.b64encode(self._png).decode()
+        return f'<img alt="The roofline" src="data:image/png;base64,{data}">{super()._repr_html_()}'
+
+
+class Workbench(HostTools):
+    """One job, on which any number of versions of a kernel can be tried. docs/own-kernel.md shows how."""
+
+    def __init__(
+        self,
+        spec: Spec,
+        reference: Callable[..., Any],
+        *,
+        sizes: Iterable[Size],
+        timed: Size,
+        flops: Callable[..., int] | None = None,
+        make_inputs: Callable[..., Mapping[str, np.ndarray]] | None = None,
+        peers: Mapping[str, Callable[..., Any]] | None = None,
+        arithmetic: Arithmetic = "float32",
+        seed: int = 0,
+    ) -> None:
+        _check_spec(spec, peers or {})
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise UsageError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+        problem = Problem(
+            spec,
+            # On copies, so that a reference may work in place.
+            reference=lambda **given: reference(**{name: _copy(value) for name, value in given.items()}),
+            make_inputs=lambda rng, **values: _inputs(spec, make_inputs, rng, values),
+            cases=(),
+            elements=lambda **values: max(math.prod(a.sized(values)) for a in spec.arrays().values()),
+            flops=flops,
+            peers=tuple(Peer(name, call) for name, call in (peers or {}).items()),
+            arithmetic=arithmetic,
+        )
+        self._seed = int(seed)
+        self._problem = replace(problem, cases=_cases(problem, sizes, timed, self._seed))
+        self._found = usable_gpu()
+        self._gpu = GpuBench(self._found.card, self._seed) if isinstance(self._found, Gpu) else None
+
+    def check(self, host: Callable[..., object], name: str | None = None) -> Checked:
+        """Judge a host function at every size. With a GPU, a sound one is then checked and timed there too."""
+        if not callable(host) or type(host).__name__ in ("CUDADispatcher", "RawKernel"):
+            arguments = ", ".join(self._problem.spec.arguments)
+            raise UsageError(
+                f"`check` takes a host function: a plain `def host({arguments}):` that launches."
+            )
+        definition = self._definition([name or str(getattr(host, "__name__", "kernel"))])
+        (step,) = definition.passes
+        verdict, _ = assess(definition, step, host, self._seed, self._gpu)
+        return Checked(verdict_panel(definition, step, verdict, self._results([])), verdict, self._problem)
+
+    def counters(self, checked: Checked) -> Shown:
+        """What each line of the source did, at the largest of the sizes."""
+        (verdict,) = self._sound([checked])
+        total = verdict.counters
+        assert total is not None
+        columns = {label: of for label, of in _COLUMNS.items() if of(total)}
+        parts = [(str(entry.line), entry.source.strip(), entry.counts) for entry in total.lines]
+        rows = tuple(
+            (
+                line,
+                source and f"`{source}`",
+                *(f"{of(counts):,}" if of(counts) else "" for of in columns.values()),
+            )
+            for line, source, counts in (*parts, ("all", "", total))
+            if any(of(counts) for of in columns.values())
+        )
+        (case,) = self._problem.cases_for("count")
+        note = (
+            f"Its threads asked to load {total.global_load_bytes:,} bytes and to store "
+            f"{total.global_store_bytes:,}. The compulsory bytes are {self._problem.compulsory_bytes(case):,}."
+        )
+        lead = f"Counted by the emulator, in the case {case}. Loads and stores are warps' global requests."
+        table = Table(("line", "", *columns), rows)
+        return _Result(Panel(f"Counters of `{verdict.name}`", lead=(lead,), table=table, notes=(note,)))
+
+    def benchmark(self, *checked: Checked) -> Benchmark:
+        """These versions' times on this machine's GPU, beside a copy's and the peers'."""
+        verdicts = self._sound(checked)
+        if isinstance(self._found, NoGpu):
+            lead = f"The benchmark needs a GPU, but {self._found.cause}. {self._found.remedy}".strip()
+            return Benchmark(Panel("○ Not timed", lead=(lead, "The emulator counts, but cannot time.")), {})
+        standing = self._standing(verdicts)
+        panel = speed_panel(self._problem, standing)
+        untimed = tuple(f"`{v.name}` was not timed. {v.message}" for v in verdicts if not v.timings)
+        panel = replace(panel, heading="Benchmark", notes=panel.notes + untimed)
+        return Benchmark(panel, {**standing.passes, **standing.peers})
+
+    def roofline(self, *checked: Checked) -> RooflinePicture:
+        """These versions under this GPU's roofs; without one, their counted bounds under a recorded card's."""
+        verdicts = self._sound(checked)
+        definition = self._definition([verdict.name for verdict in verdicts])
+        roofline = roofline_of(definition, self._results(verdicts), self._standing(verdicts))
+        if roofline.measured:
+            origin = f"Roofs and times measured on this {roofline.gpu}"
+        else:
+            origin = f"No GPU is in use: counted bounds, not times, under roofs recorded on an {roofline.gpu}"
+        with styled():
+            figure = draw_roofline(roofline)
+            key = "    ".join(f"{point.number} {point.name}" for point in roofline.points)
+            figure.suptitle(f"{origin}\n{key}", fontsize=10).set_parse_math(False)
+            return RooflinePicture(
+                Panel("Roofline", lead=(f"{origin}.",), table=_table(roofline)), to_png(figure)
+            )
+
+    def _sound(self, checked: Sequence[Checked]) -> list[Verdict]:
+        if not checked or not all(isinstance(c, Checked) and c._problem is self._problem for c in checked):
+            raise UsageError("This takes what `check(host)` returned, on this same workbench.")
+        verdicts = [one.verdict for one in checked]
+        names = [verdict.name for verdict in verdicts]
+        for verdict in verdicts:
+            if not verdict.is_correct:
+                status = STATUS_TEXT[verdict.status]
+                raise UsageError(
+                    f"`{verdict.name}` has not passed its check ({status}). Print it to see why."
+                )
+            if names.count(verdict.name) > 1 or verdict.name in _peer_names(self._problem):
+                raise UsageError(f'The name `{verdict.name}` is used twice. Use `check(host, name="...")`.')
+        return verdicts
+
+    def _definition(self, names: Iterable[str]) -> Definition:
+        return Definition("Workbench", self._problem, tuple(Pass(name, name, "worked", "") for name in names))
+
+    def _results(self, verdicts: Iterable[Verdict]) -> Results:
+        backend, device = ("gpu", self._gpu.card.name) if self._gpu else ("emulator", "emulator")
+        return Results("", backend, device, self._seed, {}, {verdict.name: verdict for verdict in verdicts})
+
+    @cached_property
+    def _peer_times(self) -> dict[str, Timing | None]:
+        return self._gpu.time_peers(self._problem, self._problem.cases_for("time")[0]) if self._gpu else {}
+
+    def _standing(self, verdicts: Iterable[Verdict]) -> Standing:
+        case, target = self._problem.cases_for("time")[0], self._problem.spec.target
+        if self._gpu is None:
+            record = course_records(built_in_course())[0]
+            return Standing(False, record.gpu, record.ceilings, case, target, {}, {}, {})
+        times = {verdict.name: verdict.timings[case.name] for verdict in verdicts if verdict.timings}
+        card = self._gpu.card.name
+        return Standing(True, card, measure_ceilings(), case, target, times, self._peer_times, {})
+
+
+def _peer_names(problem: Problem) -> list[str]:
+    return [COPY, *(peer.name for peer in problem.peers)]
+
+
+def _check_spec(spec: Spec, peers: Mapping[str, Callable[..., Any]]) -> None:
+    if not isinstance(spec, Spec):
+        raise UsageError(f"A workbench needs a kernellab.course.Spec, not a {type(spec).__name__}.")
+    if not spec.arrays("output", "inout"):
+        raise UsageError('The spec has no "output" or "inout" array, so there would be nothing to check.')
+    for name, array in spec.arrays().items():
+        if array.metadata or array.place != "device":
+            raise UsageError(
+                f"`{name}`: a workbench takes only plain device arrays. `sweep_sizes` takes any."
+            )
+    if not isinstance(peers, Mapping) or not all(map(callable, peers.values())) or COPY in peers:
+        raise UsageError(f'The peers are a dict such as {{"CuPy": function}}, and none is called "{COPY}".')
+    if spec.target:
+        known(spec.target.of, [COPY, *peers], "peer for the target called")
+
+
+def _cases(problem: Problem, sizes: Iterable[Size], timed: Size, seed: int) -> tuple[Case, ...]:
+    """From the smallest, whose faults are the easiest to read. The largest of `sizes` is the counted one."""
+    *smaller, largest = small = sorted(cases_of(problem, sizes), key=problem.compulsory_bytes)
+    for case in small:
+        if not _fits_the_emulator(problem, case):
+            raise UsageError(f"{case.name} is too large for the emulator. Large sizes go in `timed=`.")
+        cell, worked = _on_cpu(problem, case, None, seed)
+        if worked is None:
+            raise UsageError(cell.detail)
+        if problem.work(case) <= 0 and case is largest:
+            raise UsageError(f"`flops` must be above 0 at {case.name}. Leave it out to count elements.")
+    return (
+        *(replace(case, name=f"size {count}") for count, case in enumerate(smaller, 1)),
+        replace(largest, name="largest size", use="count"),
+        replace(cases_of(problem, [timed])[0], name="timed", use="time"),
+    )
+
+
+def _copy(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _inputs(
+    spec: Spec, make: Callable[..., Any] | None, rng: np.random.Generator, values: Mapping[str, Any]
+) -> dict[str, np.ndarray]:
+    """In the spec's types. Those that `make` leaves out are random: floats in [-1, 1), integers in [0, 100)."""
+    arrays = spec.arrays("input", "inout")
+    made = {known(name, arrays, "input"): a for name, a in (make(rng, **values) if make else {}).items()}
+    for name, array in arrays.items():
+        kind, shape = np.dtype(array.dtype).kind, array.sized(values)
+        if name in made:
+            continue
+        if kind in "iub":
+            made[name] = rng.integers(0, 2 if kind == "b" else 100, shape)
+        else:
+            real = rng.uniform(-1, 1, shape)
+            made[name] = real + 1j * rng.uniform(-1, 1, shape) if kind == "c" else real
+    return {name: np.ascontiguousarray(made[name], array.dtype) for name, array in arrays.items()}
+
+
+def _table(roofline: Roofline) -> Table:
+    unit = roofline.unit
+    dram = "DRAM" if roofline.dram_roof <= (roofline.compute_roof or math.inf) else roofline.arithmetic
+    rows = []
+    for point in roofline.points:
+        assert point.intensity and point.bound
+        on_chip = point.intensity * roofline.ceilings.on_chip_gb_per_s <= point.bound
+        figures = (number(point.intensity), "on-chip" if on_chip else dram, number(point.bound))
+        rows.append(
+            (str(point.number), f"`{point.name}`", *figures, number(point.rate) if point.rate else "")
+        )
+    header = ("", "", f"{unit}s per byte on the chip", "lowest roof", f"bound, 10⁹ {unit}s/s", "measured")
+    return Table(header, tuple(rows)).without_empty_columns()
