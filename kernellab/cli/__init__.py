@@ -5,7 +5,7 @@ import sys
 import typer
 
 from kernellab import __version__
-from kernellab.cli import bench, build, doctor, grade, init, profile, run
+from kernellab.cli import bench, build, doctor, grade, init, new, profile, run, status
 from kernellab.cli.common import say
 from kernellab.errors import KernellabError, UsageError
 
@@ -16,7 +16,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init.init, run.run, grade.grade, bench.bench, profile.profile, build.build, doctor.doctor):
+for command in (
+    init.init,
+    status.status,
+    run.run,
+    grade.grade,
+    bench.bench,
+    profile.profile,
+    new.new,
+    build.build,
+    doctor.doctor,
+):
     app.command()(command)
 
 

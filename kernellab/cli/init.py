@@ -1,15 +1,15 @@
 """kernellab init"""
 
+import re
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from kernellab.cli.common import CourseOption, say
-from kernellab.errors import UsageError
+from kernellab.cli.common import say
 
-_FOR_LEARNERS = ("labs/*.ipynb", "labs/pictures/**/*", "reference/**/*", "report_templates/**/*")
-_SOLUTIONS = ("labs/solutions/*.ipynb", "labs/lessons/*.py", "kernels/**/*")
+_LAB_NOTEBOOK = re.compile(r"labs/([^/]+)\.ipynb")
 
 
 def init(
@@ -17,25 +17,34 @@ def init(
     solutions: Annotated[
         bool, typer.Option("--solutions", help="Add the solutions and lesson sources.")
     ] = False,
-    course: CourseOption = None,
+    course: Annotated[
+        Path | None,
+        typer.Option("--course", metavar="DIR", help="The course to copy. By default, the built-in one."),
+    ] = None,
 ) -> None:
-    """Copy the course into a folder to work in. A file that is already there is never overwritten."""
-    from kernellab.course.loading import built_in_course, open_course
-    from kernellab.storage import write_atomically
+    """Copy the course into a folder to work in, or bring that folder up to date after an upgrade.
 
-    root = (open_course(course) if course else built_in_course()).root
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file. Name a folder, new or existing.")
-    patterns = _FOR_LEARNERS + (_SOLUTIONS if solutions else ())
-    files = [
-        path.relative_to(root)
-        for pattern in patterns
-        for path in sorted(root.glob(pattern))
-        if path.is_file()
-    ]
-    files = [file for file in files if not any(part.startswith((".", "__pycache__")) for part in file.parts)]
-    new = [file for file in files if not (folder / file).exists() and not (folder / file).is_symlink()]
-    for file in new:
-        write_atomically(folder / file, (root / file).read_bytes())
-    kept = f", and left {len(files) - len(new)} that were there as they are" if len(new) < len(files) else ""
-    say(f"Copied {len(new)} files to {folder}{kept}.\nTo begin: jupyter lab {folder / 'labs'}")
+    A file is replaced only if it is exactly as this command left it. Your work is never touched.
+    """
+    from kernellab.cli.copying import copy_course
+    from kernellab.course.loading import built_in_course, open_course
+
+    is_new = not (folder / "labs").exists()
+    done = copy_course(open_course(course) if course else built_in_course(), folder, solutions)
+    say(f"Copied {len(done.added)} files to {folder}." if done.added else f"{folder} lacks no files.")
+    if not is_new and (labs := [m[1] for name in done.added if (m := _LAB_NOTEBOOK.fullmatch(name))]):
+        say(f"New labs: {', '.join(labs)}.")
+    for heading, names in (
+        ("Refreshed, since you had not changed them", done.refreshed),
+        ("Kept, with your changes", done.edited),
+        ("Kept, since they may hold your changes, although the course's own are now different", done.behind),
+        ("Kept as they were, since a kept notebook needs them", done.held),
+        ("Left in place, although the course no longer has them", done.dropped),
+    ):
+        if names:
+            say(f"{heading}:\n" + "\n".join(f"  {name}" for name in names))
+    if done.behind:
+        say("To get the course's version of a kept file, move yours away and run this command again.")
+    if any(name.startswith(("reference/", "labs/pictures/", "report_templates/")) for name in done.behind):
+        say("Do so for those that are not notebooks, unless you mean to keep them: newer labs may need it.")
+    say(f"To {'begin' if is_new else 'go on'}: jupyter lab {shlex.quote(str(folder / 'labs'))}")

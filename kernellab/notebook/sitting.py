@@ -1,12 +1,18 @@
 """What an open lab holds. `Lab`'s groups of methods are built on it."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernellab.course.loading import CourseLab
 from kernellab.direct.host_tools import HostTools
 from kernellab.judge.results import RESULTS_VARIABLE, Results
+from kernellab.judge.verdict import Verdict
+from kernellab.notebook.display import show_panel
+from kernellab.notebook.logbook import log_verdicts, marked_exercises
+from kernellab.notebook.machine import FAULT, machine_lines
+from kernellab.reporting.tables import Panel
 from kernellab.storage import to_json, write_atomically
 
 if TYPE_CHECKING:
@@ -24,7 +30,23 @@ class Sitting(HostTools):
     _traced: dict[str, "Traced"]  # each answer's plans for the emulator
     _hosts: dict[str, "Kept"]
 
+    def check_machine(self) -> None:
+        """What `kernellab doctor` finds: the packages, the two compilers and the GPU."""
+        lines = tuple(machine_lines())
+        if any(line.startswith(FAULT) for line in lines):
+            show_panel(Panel("✗ This machine is not ready", "wrong-result", lines))
+        else:
+            show_panel(Panel("✓ This machine is ready", "passed", lines))
+
+    @cached_property
+    def _logged(self) -> dict[str, Verdict]:
+        return {}
+
     def _save(self) -> None:
+        new = {n: v for n, v in self._results.verdicts.items() if v is not self._logged.get(n)}
+        self._logged.update(new)
+        marked = marked_exercises(self._definition)
+        log_verdicts(self._lab, {name: verdict.status for name, verdict in new.items() if name in marked})
         if path := os.environ.get(RESULTS_VARIABLE):
             write_atomically(Path(path), to_json(self._results, indent=1))
 
