@@ -9,6 +9,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,8 @@ def run_job(job: Job) -> None:
         nvtx.RangePop()
         nvtx.RangePop()
         if task.results:
-            np.savez(task.results, **{name: memory.to_numpy(array) for name, array in arrays.items()})
+            results: dict[str, Any] = {name: memory.to_numpy(array) for name, array in arrays.items()}
+            np.savez(task.results, **results)
 
 
 def main(file: str) -> None:

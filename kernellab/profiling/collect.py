@@ -13,6 +13,7 @@ from kernellab.course.loading import CourseLab
 from kernellab.gpu import ceilings
 from kernellab.gpu.probe import Gpu, NoGpu, versions
 from kernellab.judge.emulated import emulator_trials
+from kernellab.judge.on_gpu import GpuBench
 from kernellab.plan import Call, Launch, Plan, Step, simple_steps
 from kernellab.profiling import nsight
 from kernellab.profiling.child import Task
@@ -45,6 +46,7 @@ def collect(
     profile = Profile(lab.id, None, tuple(passes.values()), date=datetime.date.today().isoformat())
     if isinstance(gpu, NoGpu):
         return replace(profile, gaps=(f"The tools need a GPU, but {gpu.cause}. {gpu.remedy}".strip(),))
+    passes |= _hanging([s for s in subjects if problems[s.name].needs], problems, GpuBench(gpu.card, seed))
     runnable = [s for s in subjects if s.for_card.plans and not _may_hang(passes[s.name])]
     gaps, used = [], versions() | {"driver": f"CUDA {gpu.driver}"}
     with tempfile.TemporaryDirectory(prefix="kernellab-") as folder:
@@ -96,6 +98,18 @@ def _emulate(subject: Subject, problem: Problem, seed: int) -> tuple[PassProfile
     if counted := next((trial for trial in trials if trial.case.use == "count" and trial.counters), None):
         found = replace(found, counted_case=str(counted.case), emulated=counted.counters)
     return found, [trials[-1].case] if found.is_faulty else problem.cases_for("check", "count")
+
+
+def _hanging(
+    subjects: Sequence[Subject], problems: Mapping[str, Problem], bench: GpuBench
+) -> dict[str, PassProfile]:
+    """Where the emulator cannot tell, the judge's time limit does. That of the tools is minutes long."""
+    tried = [
+        PassProfile(s.name, [*bench.trials(problems[s.name], s.for_card)][-1].objection)
+        for s in subjects
+        if s.for_card.plans
+    ]
+    return {found.name: found for found in tried if _may_hang(found)}
 
 
 def _may_hang(found: PassProfile) -> bool:

@@ -18,7 +18,8 @@ def diagnose(found: PassProfile) -> str:
             return f"Unsafe, says {check.tool}: {check.summary}"
     if objection := found.objection:
         if objection.findings:
-            return f"Unsafe, says the emulator: {objection.findings[0].message.split('. ')[0].rstrip('.')}."
+            witness = "the card" if objection.message.startswith("On the GPU") else "the emulator"
+            return f"Unsafe, says {witness}: {objection.findings[0].message.split('. ')[0].rstrip('.')}."
         if objection.status != "not-judged" or not found.large:
             return f"{STATUS_TEXT[objection.status].capitalize()}: {' '.join(objection.message.split())}"
     if found.large:

@@ -32,7 +32,7 @@ class Workbench:
             if case.needs_gpu:  # nobody reads the results, so the slow reference is left out
                 inputs = problem.inputs(case, np.random.default_rng(self.seed))
             else:
-                inputs = make_workload(problem, case, self.seed).inputs
+                inputs = dict(make_workload(problem, case, self.seed).inputs)
             self._inputs[key] = {
                 buffer.name: self._saved(np.asarray(inputs[buffer.name], buffer.dtype, order="C"))
                 for buffer in problem.buffers(case)

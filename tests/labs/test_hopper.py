@@ -11,14 +11,19 @@ from kernellab.authoring import gaps
 from kernellab.authoring.solutions import model_answer
 from kernellab.card import HOPPER, stand_in_for
 from kernellab.course.record import record_for
+from kernellab.evidence import Finding
 from kernellab.gpu.instructions import kinds_in
 from kernellab.gpu.probe import Gpu, find_gpu
 from kernellab.judge.assess import assess, trace_for_emulator
 from kernellab.judge.judging import Trial, judge
 from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.verdict import Objection
 from kernellab.notebook import lab as lab_module
+from kernellab.profiling.collect import collect
+from kernellab.profiling.diagnosis import diagnose
 from kernellab.profiling.recorded import read_recording, stale_passes
 from kernellab.profiling.subjects import model_hosts, subjects_of
+from kernellab.profiling.workbench import Workbench
 from tests.grading.support import graded, write_files
 from tests.labs.support import COURSE, reasons, replacing, verdict
 
@@ -104,6 +109,16 @@ def test_right_results_earn_a_pass_only_with_its_instructions(step):
 def test_an_instruction_in_a_comment_does_not_count():
     comment = ("cp.async.commit_group;", "cp.async.commit_group; // cp.async.bulk.tensor.2d.shared")
     assert if_right_on_the_card("start", "tma", *comment).status == "not-shown"
+
+
+def test_an_answer_that_hangs_is_not_handed_to_the_tools(monkeypatch, tmp_path):
+    hang = Objection("unsafe", "On the GPU:", None, (Finding("limit", "It did not finish."),))
+    monkeypatch.setattr(GpuBench, "_try", lambda self, problem, case, plan: Trial(case, hang, on_gpu=True))
+    monkeypatch.setattr(Workbench, "run", lambda *_: pytest.fail("a tool was started"))
+    gpu = Gpu(stand_in_for(HOPPER), 2**22, 2**34, "13.0")
+    subjects = subjects_of(LAB, {"tma": model_hosts(LAB)["tma"]}, gpu.card)
+    (found,) = collect(LAB, subjects, gpu, tmp_path / "report").passes
+    assert diagnose(found) == "Unsafe, says the card: It did not finish."
 
 
 def test_the_records_meet_the_target_and_show_clean_kernels():
