@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 
 from kernellab.emulator.access import MAX_WATCHED, WATCHED_PER_INSTRUCTION
-from kernellab.evidence import WARP_SIZE, Counts, WarpAccess, Watch
+from kernellab.evidence import WARP_SIZE, Counts, Watch
 from kernellab.explorers.scene import Choices, Scene
 from kernellab.explorers.source import global_requests, shared_requests, wasted_bytes
 from kernellab.explorers.subject import Subject, position
@@ -32,10 +32,10 @@ def explore_accesses(subject: Subject, choices: Choices) -> Scene | Panel:
     block = choices.slider("block", range(math.prod(launch.grid)))
     warp = choices.slider("warp", range(ceil_div(size, WARP_SIZE)))
     watched = specimen.watching(Watch(block, warp)).accesses
-    kinds: dict[tuple, list[WarpAccess]] = defaultdict(list)
-    for access in watched:
+    kinds: dict[tuple, list[int]] = defaultdict(list)  # places in `watched`
+    for place, access in enumerate(watched):
         if (access.launch, access.line, access.source) == (started.number, line.line, line.source):
-            kinds[access.space, access.array, access.operation].append(access)
+            kinds[access.space, access.array, access.operation].append(place)
 
     first, last = (
         position(t, launch.block) for t in (warp * WARP_SIZE, min(size, (warp + 1) * WARP_SIZE) - 1)
@@ -49,14 +49,21 @@ def explore_accesses(subject: Subject, choices: Choices) -> Scene | Panel:
                 f"Only a warp's first {MAX_WATCHED:,} requests are kept, and none is of this line and launch."
             )
         return Panel(title, lead=(reason, *specimen.caveats()))
-    costliest = max(range(len(requests)), key=lambda n: requests[n].cost)
+    costliest = max(range(len(requests)), key=lambda n: watched[requests[n]].cost)
     request = choices.slider("request", range(1, len(requests) + 1), costliest + 1)
-    shown = [each[request - 1] for each in kinds.values() if request <= len(each)][:MOST_PANELS]
+    shown = [watched[_beside(requests[request - 1], requests, each)] for each in kinds.values()][:MOST_PANELS]
     which = f"Request {request} of {len(requests)} on this line." * (len(requests) > 1)
     if len(requests) >= WATCHED_PER_INSTRUCTION:
         which += f" (The first {WATCHED_PER_INSTRUCTION} of each instruction are kept.)"
     heading = [title, *filter(None, [(case + which).strip()]), *specimen.caveats()]
     return Scene(lambda: draw_accesses(shown, heading), [*heading, *map(describe, shown)])
+
+
+def _beside(place: int, own: list[int], others: list[int]) -> int:
+    """Of a line's requests of another kind, the one that belongs to the same run of that line."""
+    if others[0] >= own[0]:
+        return next((other for other in others if other >= place), others[-1])
+    return max(other for other in others if other < place)
 
 
 def _interest(counts: Counts) -> tuple[int, int]:

@@ -15,7 +15,7 @@ from kernellab.reporting.text import number
 
 COLUMNS = (("sectors", "for each request"), ("bank conflicts", "for each request"), ("active lanes", "of 32"))
 MOST_ROWS = 40
-_BRIDGED = 2  # so many lines that ran nothing are shown between two that did
+_BRIDGED = 4  # so many lines that ran nothing are shown between two that did
 
 
 def global_requests(counts: Counts) -> int:

@@ -100,6 +100,13 @@ def _banks(axes: Axes, access: WarpAccess) -> dict[int, float]:
                 words[word % BANKS].add(word)
     unavoidable = max(1, access.width // BANK_BYTES)
     depths = [len(words[bank]) for bank in range(BANKS)]
+    caption = "Each bank shows how many different words are asked of it."
+    if access.operation == "atomic":
+        depths = [list(targets.values()).count(bank + 0.5) for bank in range(BANKS)]
+        caption, unavoidable = (
+            "Each bank shows how many lanes update it: even on one word, they take turns.",
+            1,
+        )
     colours = [DARK_RED if depth > unavoidable else PALE_BLUE if depth else "white" for depth in depths]
     _boxes(axes, range(BANKS), 0, 1, colours)
     for bank, depth in enumerate(depths):
@@ -108,6 +115,5 @@ def _banks(axes: Axes, access: WarpAccess) -> dict[int, float]:
         if bank % 4 == 0:
             _label(axes, bank + 0.5, -0.35, bank)
     axes.text(-0.4, 0.4, "banks", ha="right", va="center")
-    caption = "Each bank shows how many different words are asked of it."
     axes.text(0, -1.3, caption + " The dark ones are in conflict." * (DARK_RED in colours), size=9)
     return targets

@@ -14,7 +14,7 @@ from kernellab.figures.style import DPI, GREY, INK
 
 WIDTH, MARGIN, LINE = 940, 16, 20
 CODE_CHARACTER = 7.15  # pixels across
-_PROSE_COLUMNS = 122
+_PROSE_COLUMNS = 128
 _LAST_DRAWABLE = 0x52F  # the font has Latin, Greek and Cyrillic
 
 

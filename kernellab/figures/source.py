@@ -27,7 +27,7 @@ class SourceRow:
 
 
 def _shade(waste: float) -> str:
-    return _SHADES[0 if waste < 0.005 else 1 if waste < 1 / 3 else 2 if waste < 2 / 3 else 3]
+    return _SHADES[0 if waste < 0.02 else 1 if waste < 1 / 3 else 2 if waste < 2 / 3 else 3]
 
 
 def draw_source(

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from kernellab.figures.sheet import Sheet
-from kernellab.figures.style import GREY, INK, RED, SKY
+from kernellab.figures.style import GREY, INK, SKY
 from kernellab.sizes import ceil_div
 
 RIGHT, UNWRITTEN, DIFFERS, NAN = range(4)
-_COLOURS = ("#f7f8fa", SKY, "#b34700", "#111111")  # each darker than the last
+_COLOURS = ("#f7f8fa", SKY, "#c55200", "#111111")  # each darker than the last
 _WIDTH, _HEIGHT = 570, 300
 _DOT = 2  # the fewest pixels for one cell
 _LEAST_RULED = 7  # pixels: smaller cells get no lines between them
@@ -28,7 +28,7 @@ def _as_table(kinds: np.ndarray) -> tuple[np.ndarray, str, str]:
         across *= 2
     across = min(across, kinds.size)
     table = np.pad(kinds.ravel(), (0, -kinds.size % across), constant_values=-1).reshape(-1, across)
-    return table, "plus this", "element"
+    return table, "place in the row", "first element of the row"
 
 
 def _pooled(table: np.ndarray) -> tuple[np.ndarray, int, int]:
@@ -49,7 +49,7 @@ def draw_wrong(heading: Sequence[str], kinds: np.ndarray, names: Sequence[str]) 
         min(most, max(square * size, 28, _DOT * count))
         for most, size, count in ((_WIDTH, columns, cells.shape[1]), (_HEIGHT, rows, cells.shape[0]))
     )
-    page = Sheet(heading, max(height + 58, 170))
+    page = Sheet(heading, max(height + 58, 190))
     axes = page.axes(90, page.top + 10, width, height)
     axes.imshow(
         np.ma.masked_less(cells, 0),
@@ -61,21 +61,21 @@ def draw_wrong(heading: Sequence[str], kinds: np.ndarray, names: Sequence[str]) 
         extent=(-0.5, columns - 0.5, rows - 0.5, -0.5),
     )
     for spine in axes.spines.values():
-        spine.set(visible=True, position=("outward", 2))
+        spine.set(visible=True, linewidth=0.6, zorder=-1)
     folded = kinds.ndim < 2
     for axis, size, pixels in ((axes.xaxis, columns, width / 60), (axes.yaxis, rows, height / 35)):
         spaced = MaxNLocator(max(1, int(pixels)), integer=True, steps=(1, 2, 4, 8), min_n_ticks=1)
         ticks = [int(tick) for tick in spaced.tick_values(0, max(size - 1, 1)) if 0 <= tick < size]
         unit = columns if folded and axis is axes.yaxis else 1
         axis.set_ticks(ticks, [f"{tick * unit:,}" for tick in ticks], size=8.5)
-    axes.set(xlabel=across_name, ylabel=down_name)
+    axes.set(xlabel=across_name, ylabel=down_name if height > 160 else down_name.split(" of ")[0])
     if square >= _LEAST_RULED:
         axes.vlines(np.arange(columns - 1) + 0.5, -0.5, rows - 0.5, color="#d5dae0", linewidth=0.4)
         axes.hlines(np.arange(rows - 1) + 0.5, -0.5, columns - 0.5, color="#d5dae0", linewidth=0.4)
     if (wrong := np.argwhere(table > RIGHT)).size:
         row, column = wrong[0]
         axes.plot(
-            column, row, "o", ms=15, mfc="none", mec=RED, mew=1.5, clip_on=False, scalex=False, scaley=False
+            column, row, "o", ms=15, mfc="none", mec=INK, mew=1.5, clip_on=False, scalex=False, scaley=False
         )
     x, y = 90 + width + 36, page.top + 12
     for kind, (colour, name) in enumerate(zip(_COLOURS, names, strict=True)):

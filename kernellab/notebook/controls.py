@@ -12,8 +12,12 @@ from kernellab.figures.style import styled, to_png, to_png_quickly
 from kernellab.notebook.display import panel_bundle, picture_bundle, show_bundle
 from kernellab.reporting.tables import Panel
 
-# The places that a change of the key makes meaningless. They go back to where the explorer would start.
-_RESETS = {"launch": ("line", "request", "page"), "line": ("request",), "lines": ("page",)}
+# The choices that a change of the key makes meaningless. They go back to where the explorer would start.
+_RESETS = {
+    "launch": ("line", "request", "page", "threads", "registers", "shared bytes"),
+    "line": ("request",),
+    "lines": ("page",),
+}
 
 
 def _is_attended() -> bool:
@@ -74,6 +78,8 @@ class Console:
         self._picture.update(bundle["data"], metadata=bundle.get("metadata"), raw=True)
 
     def _adjust(self, controls: Mapping[str, Control]) -> None:
+        # A menu stays where it is: moving a slider must not make the picture jump to another line.
+        self._made |= {name: control.value for name, control in controls.items() if not control.is_slider}
         self._adjusting = True
         try:
             shown = [

@@ -33,5 +33,5 @@ class ExploringMethods(Sitting):
             return show_panel(waiting(f"Fill in the gaps of `{name}`, and run its cell."))
         if traced.objection or (verdict.status == "not-judged" and not self._gpu):
             return show_panel(waiting(f"`{name}` could not be run: mend what its verdict says."))
-        title = f"The experiment on `{name}`" if is_experiment else f"`{name}`"
+        title = f"The experiment on `{name}`" if is_experiment else f"Pass `{name}`"
         show_explorer(partial(show, answer_subject(title, problem, traced.plans, self._results.seed)))

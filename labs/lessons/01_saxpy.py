@@ -339,6 +339,22 @@ def one_too_many(a, x, y):
 """
 A report like this is a **finding**. It names the array, the thread and the line. A real GPU does not check indices: this kernel would most likely give the right answer there, and quietly damage whatever lies after `y`.
 
+A kernel can also be safe and simply wrong. This launch has about half the blocks that it needs. The verdict names the first wrong element, and `lab.explore` draws all of them, with the array folded into rows like text.
+"""
+
+
+# %%
+@lab.experiment("naive")
+def too_few(a, x, y):
+    saxpy_unguarded[x.size // 2 + 1, 1](a, x, y)
+
+
+lab.explore("naive", "wrong")
+
+# %% [markdown]
+"""
+The pattern often names the mistake: when the *end* of an array is left as it was, the grid is too small. A picture with menus or sliders is an **explorer**. Choose another case from this one's menu. It works on any pass, so whenever a verdict says "wrong result", try `lab.explore` with that pass's name and `"wrong"`.
+
 Try some more. In your own passes, round the number of blocks down, or give the CUDA C kernel a plain `a`. Read each verdict, and then put things back.
 
 ## The roofline
@@ -357,6 +373,8 @@ lab.roofline()
 
 # %% [markdown]
 """
+Choose another card from the menu, and watch the numbers on the axes. The roofs move, and the rings with them, but SAXPY stays under the DRAM roof on every card. The filled marks go, because a time belongs to the card that it was measured on.
+
 In the table, p50 is the median of many runs, and p95 is the time that 95% of them beat. **cuBLAS** is NVIDIA's own linear algebra library.
 
 The last pass runs at {{speedup vectorize / copy}} times the speed of the copy. It is on the roof, so we stop. Knowing when to stop is half of the skill.

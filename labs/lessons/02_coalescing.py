@@ -18,7 +18,7 @@ import cupy as cp
 import numpy as np
 from numba import cuda
 
-from kernellab import TODO, Lab, ceil_div, emulate
+from kernellab import TODO, Lab, ceil_div, emulate, vary
 from kernellab.course import Array, Spec, Target, Tolerance
 
 lab = Lab("02_coalescing", backend=backend, seed=seed)
@@ -134,10 +134,12 @@ Swap the two names. Then the grid's first number has to cover the columns, 32 at
 """
 
 # %%
-lab.show_accesses("coalesce")
+lab.explore("coalesce")
 
 # %% [markdown]
 """
+This time you can choose the warp. Move the sliders, and see from the sectors' numbers which part of the matrix each warp has. Then choose a case whose rows are not a multiple of 8 floats long, and find a warp that needs 5 sectors.
+
 Swapping two names takes the model solution from {{ms naive}} ms to {{ms coalesce}} ms. That is less than the factor of eight in the sectors, because the caches rescued some of the waste: a sector that one warp fetched was often still there when its neighbour came for the next float.
 
 Here is the rule to keep. **Think about what a warp does in one instruction, not about what a thread does over time.** On a CPU, each thread should walk along memory. On a GPU, the *lanes* should lie along it.
@@ -239,6 +241,35 @@ for offset in (0, 1, 4, 7, 8):
 """
 A bad offset costs one more sector, and the next warp probably wants the rest of it. A bad stride is much the greater evil.
 
+Now see where the lanes land. `vary` takes a function that returns a launch, and gives each parameter a slider. Every move runs the kernel again. Find a stride at which an offset costs nothing more.
+"""
+
+
+# %%
+def strided(stride=2, offset=0):
+    x = np.ones(32 * stride + offset + 1, np.float32)
+    return gather, 1, 32, x, np.zeros(32, np.float32), stride, offset
+
+
+vary(strided, stride=range(17), offset=range(9))
+
+# %% [markdown]
+"""
+The shape of the block matters too. This is your own coalesced kernel, in blocks of 256 threads that are `width` threads wide. A warp of a narrow block spans several rows. **Guess** how narrow a block can be before it wastes anything.
+"""
+
+
+# %%
+def shaped(width=16):
+    x, block = np.ones((256, 256), np.float32), (width, 256 // width)
+    grid = (256 // block[0], 256 // block[1])
+    return add_bias_coalesced, grid, block, x, np.ones(256, np.float32), np.zeros_like(x)
+
+
+vary(shaped, width=[1, 2, 4, 8, 16, 32, 64, 128, 256])
+
+# %% [markdown]
+"""
 Strides often come from the way in which data is laid out. Suppose that each of many particles has a position and a mass: `x`, `y`, `z`, `m`. You can keep each particle's four numbers together, as an **array of structures** (AoS), or keep all the `x` together, then all the `y`, as a **structure of arrays** (SoA).
 """
 
@@ -313,7 +344,7 @@ lab.summary()
 """
 ## Stretch
 
-Keep your coalesced Numba kernel, but launch it under `@lab.experiment("coalesce")` with blocks of `(16, 16)`, `(8, 32)` and `(4, 64)`, and grids to match. A warp then spans several rows. Predict the store sectors for each. How narrow can a block be before it wastes anything?
+Give `shaped` a second parameter, the number of columns, with a slider from 248 to 256, and round the grid up. For which numbers does every warp need only 4 sectors? When the rows are not aligned, which suffers more: a block that is 8 threads wide, or one that is 32?
 
 **Next:** lab 03 has a problem in which you cannot lay the warps along both the input and the output.
 """

@@ -18,7 +18,7 @@ import cupy as cp
 import numpy as np
 from numba import cuda, float32
 
-from kernellab import TODO, Lab, ceil_div, emulate
+from kernellab import TODO, Lab, ceil_div, emulate, explore, vary
 from kernellab.course import EXACT, Array, Spec, Target
 
 lab = Lab("03_transpose", backend=backend, seed=seed)
@@ -133,11 +133,11 @@ The sectors are down to the minimum, and the model solution is {{speedup tile / 
 
 Shared memory has no sectors, but it has a rule of its own. It is made of 32 **banks**, and its 4-byte **words** are dealt out to them in turn: word `w` is in bank `w % 32`. In one step, called a **wavefront**, each bank can deliver one word. If the lanes of a warp want words in 32 different banks, one wavefront serves them all. If several want different words from the *same* bank, they take turns, and each extra wavefront is a bank conflict. (Lanes that want the very same word get it together.)
 
-Look at what your kernel asks of the banks.
+Look at what your kernel asks of the banks. Try both lines in the menu, and then other warps: which bank does warp 5 crowd into?
 """
 
 # %%
-lab.show_accesses("tile")
+lab.explore("tile")
 
 # %% [markdown]
 """
@@ -181,6 +181,28 @@ lab.show_accesses("pad")
 """
 That one word takes the model solution from {{ms tile}} ms to {{ms pad}} ms.
 
+Is more padding better? Here one warp writes a column of a tile whose pitch is `32 + padding`. **Guess** what 2 and 3 will do, and 16, and then move the slider.
+"""
+
+
+# %%
+@cuda.jit
+def write_column(out, pitch):
+    words = cuda.shared.array(2048, float32)  # room for 32 rows of 64
+    lane = cuda.threadIdx.x
+    words[lane * pitch] = lane
+    cuda.syncthreads()
+    out[lane] = words[0]
+
+
+def column(padding=4):
+    return write_column, 1, 32, np.zeros(32, np.float32), 32 + padding
+
+
+vary(column, padding=range(33))
+
+# %% [markdown]
+"""
 ## Pass 3: swizzle the tile
 
 The verdict now shows 128 unused bytes in each block. Here they do no harm. But in later labs shared memory will be scarce, and some instructions will need each row to start at an aligned address, which a spare word spoils. So learn the other cure now, while the kernel is small.
@@ -296,7 +318,7 @@ On the way out, gather down a column: `make_float4(tile[c][r], tile[c + 1][r], .
 
 ## Break it
 
-Here is the smallest kernel that needs a barrier, without its barrier. It reverses 64 numbers through shared memory.
+Here is the smallest kernel that needs a barrier, without its barrier. It reverses 64 numbers through shared memory. `explore` takes the same arguments as `emulate`, and draws what happened.
 """
 
 
@@ -309,14 +331,15 @@ def reverse(x):
     x[t] = staged[63 - t]
 
 
-for finding in emulate(reverse, 1, 64, np.arange(64, dtype=np.float32)).findings:
-    print(finding.message)
+explore(reverse, 1, 64, np.arange(64, dtype=np.float32), view="race")
 
 # %% [markdown]
 """
 Two threads use one place in memory, at least one of them writes, and nothing says which goes first. That is a **race**. On a real card a race may give the right answer a thousand times, and the wrong one when the card is busier. The emulator does not wait for bad luck: it remembers who touched each word since the last barrier.
 
-Add the barrier, and see the finding go. Then take the barrier out of your own tiled kernel, read the verdict, and put it back.
+Add the barrier, and see the race go. Then take the barrier out of your own tiled kernel, read the verdict and `lab.explore("tile", "race")`, and put it back.
+
+A wrong index leaves a pattern. Read the tile with its two indices swapped, and **guess** which elements will still be right before you look at `lab.explore("tile", "wrong")`.
 
 ## The roofline
 

@@ -129,11 +129,11 @@ The model solution is {{speedup tree / naive}} times faster than the naive kerne
 
 ## Pass 2: sequential addressing
 
-The bank conflicts are back. In the first round neighbouring lanes use words that are 2 apart, so they cover only half of the banks. Then the words are 4 apart, then 8. Here is the worst request on each line.
+The bank conflicts are back. In the first round neighbouring lanes use words that are 2 apart, so they cover only half of the banks. Then the words are 4 apart, then 8. Here is the worst request. Move the *request* slider to follow the rounds from the first to the last: the lanes crowd into fewer and fewer banks, and then there are fewer and fewer lanes.
 """
 
 # %%
-lab.show_accesses("tree")
+lab.explore("tree")
 
 # %% [markdown]
 """
@@ -167,8 +167,14 @@ Start with a distance of `THREADS // 2`, and halve it after each round. The last
 In each round, the threads with `t < distance` add `partial[t + distance]` to `partial[t]`. Then everybody waits.
 </details>
 
-The model solution goes from {{ms tree}} ms to {{ms sequential}} ms.
+The model solution goes from {{ms tree}} ms to {{ms sequential}} ms. This **heat map** shows what each line of your kernel still wastes: sectors, wavefronts or lanes. Change `"sequential"` to `"tree"` to see the conflicts that you removed. Which lines are divergent in both?
+"""
 
+# %%
+lab.explore("sequential", "source")
+
+# %% [markdown]
+"""
 ## Pass 3: warp shuffles
 
 The verdict says that each warp stops at 11 barriers. In most of those rounds it has nothing to add.
@@ -304,6 +310,8 @@ def racing(x, total):
     total.fill(0)
     sum_racing[ceil_div(x.size, 1024), 1024](x, total)
 
+
+lab.explore("naive", "race")
 
 # %% [markdown]
 """

@@ -181,8 +181,14 @@ lab.profile("missing_barrier", recorded=True)
 """
 Again the card gave the right result. A fast warp must wait for its next row to come from DRAM, and that usually gives a slow warp the time that it needs. Usually.
 
-racecheck does not depend on the race being lost. Like the emulator, it looks for two accesses with no barrier between them, and calls each such pair a **hazard**. Both name the same two lines. Lines 11 and 13 seem to have a barrier between them, so ask in which *order* the two accesses came.
+racecheck does not depend on the race being lost. Like the emulator, it looks for two accesses with no barrier between them, and calls each such pair a **hazard**. Both name the same two lines. Lines 11 and 13 seem to have a barrier between them, so ask in which *order* the two accesses came. The explorer draws them in that order.
+"""
 
+# %%
+lab.explore("missing_barrier", "race")
+
+# %% [markdown]
+"""
 **Predict** the barriers for each warp, once it is mended.
 """
 
@@ -213,6 +219,14 @@ lab.picture("two_blocks")
 
 # %%
 # include: kernels/debugging/4_lost_update.py#broken
+
+# %% [markdown]
+"""
+Look at the blocks of the two threads. Could a barrier stand between them?
+"""
+
+# %%
+lab.explore("lost_update", "race")
 
 # %%
 lab.profile("lost_update", recorded=True)
@@ -266,8 +280,14 @@ lab.profile("divergent_barrier", recorded=True)
 
 # %% [markdown]
 """
-This card does not wait for threads that have ended, so nothing hung, and even synccheck was silent. The damage came from the work that those threads never did. Notice where the wrong results begin: at element 256, in the last block. When only the end of an array is wrong, look at what the spare threads do.
+This card does not wait for threads that have ended, so nothing hung, and even synccheck was silent. The damage came from the work that those threads never did. Notice where the wrong results begin: at element 256, in the last block. When only the end of an array is wrong, look at what the spare threads do. Here are the emulator's wrong elements. Choose other cases from the menu: which sizes hide the bug?
+"""
 
+# %%
+lab.explore("divergent_barrier", "wrong")
+
+# %% [markdown]
+"""
 **Predict** the load sectors for every 32 elements, once it is mended. Remember that each block loads the table too.
 """
 

@@ -249,6 +249,14 @@ lab.picture("occupancy")
 
 # %% [markdown]
 """
+Here is your double-buffered kernel on one SM. Each resource allows some number of blocks, and the least of them wins. How few registers would let a third block in? Halve the threads, and see which limit comes next. Then try a T4, whose SM has far less shared memory.
+"""
+
+# %% tags=["nbval-ignore-output"]
+lab.explore("double_buffer", "occupancy")
+
+# %% [markdown]
+"""
 The sizes now come from Python, through `build`. Halve `tile_m`, and keep the other sizes. The price is less reuse: in each step a block loads `(tile_m + tile_n) * tile_k` floats for `tile_m * tile_n * tile_k` FMAs. **Predict** the global bytes loaded for each FLOP.
 """
 
