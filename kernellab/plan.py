@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 PLAN_VERSION = 1
-MAX_STEPS = 8192  # as written down
+MAX_STEPS = 4096  # as written down
 MAX_STEPS_RUN = 65_536  # with every repetition counted
 MAX_MODULES = 256
 MAX_STREAMS = 64
@@ -175,6 +175,7 @@ class Read:
 
     source: View
     target: View
+    threads: int = 1  # that share the work
     kind: Literal["read"] = "read"
 
 
@@ -226,18 +227,7 @@ class Free:
     kind: Literal["free"] = "free"
 
 
-SimpleStep = Launch | Fill | Call | Copy | Read | Mark | Wait | Synchronize | Allocate | Free
-
-
-@dataclass(frozen=True)
-class Threads:
-    """Each body runs on a host thread of its own. The host goes on when all have issued their steps."""
-
-    bodies: tuple[tuple[SimpleStep | Repeat, ...], ...]
-    kind: Literal["threads"] = "threads"
-
-
-Step = SimpleStep | Repeat | Threads
+Step = Launch | Fill | Call | Repeat | Copy | Read | Mark | Wait | Synchronize | Allocate | Free
 
 
 @dataclass(frozen=True)
@@ -256,45 +246,34 @@ class Plan:
 
     @property
     def does_work(self) -> bool:
-        return any(isinstance(step, Launch | Call | Fill) for step in simple_steps(self.steps))
+        return any(isinstance(step, Launch | Call | Fill) for step in written_steps(self.steps))
 
     @property
     def allocated(self) -> frozenset[str]:
         """The buffers that its own steps allocate."""
-        return frozenset(step.buffer for step in simple_steps(self.steps) if isinstance(step, Allocate))
+        return frozenset(step.buffer for step in self.steps if isinstance(step, Allocate))
 
 
-def simple_steps(steps: Iterable[Step]) -> Iterator[SimpleStep]:
-    """With repetitions unrolled, and threads one after the other."""
+def simple_steps(steps: Iterable[Step]) -> Iterator[Step]:
+    """With repetitions unrolled."""
     for step in steps:
-        if isinstance(step, Threads):
-            for body in step.bodies:
-                yield from simple_steps(body)
-        elif isinstance(step, Repeat):
-            for _ in range(step.count):
-                yield from step.steps
-        else:
-            yield step
+        yield from step.steps * step.count if isinstance(step, Repeat) else (step,)
 
 
 def written_steps(steps: Iterable[Step]) -> Iterator[Step]:
-    """Each step once, those that hold others included."""
+    """Each step once: a repetition, and then its own."""
     for step in steps:
         yield step
-        if isinstance(step, Threads):
-            for body in step.bodies:
-                yield from written_steps(body)
-        elif isinstance(step, Repeat):
-            yield from step.steps
+        yield from step.steps if isinstance(step, Repeat) else ()
 
 
 def peak_bytes(plan: Plan) -> Counter[str]:
-    """The most that its buffers take at once in each place, and in each role, if threads take turns."""
+    """The most that its buffers take at once in each place, and in each role."""
     buffers, allocated = {buffer.name: buffer for buffer in plan.buffers}, plan.allocated
     changes = [(buffer, 1) for buffer in plan.buffers if buffer.name not in allocated]
     changes += [
         (buffers[step.buffer], 1 if isinstance(step, Allocate) else -1)
-        for step in written_steps(plan.steps)
+        for step in plan.steps
         if isinstance(step, Allocate | Free)
     ]
     held: Counter[str] = Counter()

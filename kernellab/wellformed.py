@@ -25,7 +25,6 @@ from kernellab.plan import (
     Repeat,
     Step,
     TensorMap,
-    Threads,
     View,
     buffers_of,
     views_of,
@@ -85,6 +84,8 @@ def step_fault(step: Step, buffers: Mapping[str, Buffer]) -> str | None:
                 return f"There is no library call `{step.name[:80]}`."
             objection = ROUTINES[step.name].objection(step.arguments)
             return objection and f"`{step.name}` {objection}."
+        case Read() if not 1 <= step.threads <= MAX_THREADS:
+            return f"A read can have from 1 to {MAX_THREADS} threads, not {step.threads}."
         case Copy() | Read():
             return _transfer_fault(step, *used)
         case Allocate() | Free() if used[0].role != "scratch" or used[0].place == "file":
@@ -95,8 +96,6 @@ def step_fault(step: Step, buffers: Mapping[str, Buffer]) -> str | None:
             return "A repetition needs a count of at least 1, and something to repeat."
         case Repeat() if any(inner.stream != step.stream for inner in step.steps):
             return "What is repeated must stay on the stream that was current when the repetition began."
-        case Threads() if not 1 <= len(step.bodies) <= MAX_THREADS:
-            return f"There can be from 1 to {MAX_THREADS} host threads."
     return None
 
 

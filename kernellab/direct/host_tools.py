@@ -91,13 +91,9 @@ class HostTools:
         """Give back what `allocate` gave. Unless it is `pooled`, the host first waits for the card."""
         host_steps.free(array, pooled)
 
-    def read(self, source: Any, target: Any) -> None:
-        """Read a slice of an array that is in a file into an array in the host's memory."""
-        host_steps.read(source, target)
-
-    def threads(self, count: int, body: Callable[[int], object]) -> None:
-        """Run `body(0)` to `body(count - 1)`, each on a host thread, and wait until all have returned."""
-        host_steps.threads(count, body)
+    def read(self, source: Any, target: Any, threads: int = 1) -> None:
+        """Read a slice of an array that is in a file into the host's memory. The `threads` share the work."""
+        host_steps.read(source, target, threads)
 
 
 def _call(name: str, arrays: Sequence[Any]) -> None:

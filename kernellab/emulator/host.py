@@ -20,12 +20,13 @@ from kernellab.plan import (
     Repeat,
     Step,
     Synchronize,
-    Threads,
     View,
     Wait,
     buffers_of,
     peak_bytes,
+    simple_steps,
 )
+from kernellab.sizes import ceil_div
 
 _STEPS_PER_STEP = 100_000
 
@@ -87,7 +88,10 @@ class Host:
                 act = order.on_host("a read")
                 self._pass_on(act, [], act, step.target)
                 self._reads.append((act, step.source.nbytes))
-                self._counts.update(file_bytes=step.source.nbytes, busiest_reader_bytes=step.source.nbytes)
+                self._counts.update(
+                    file_bytes=step.source.nbytes,
+                    busiest_reader_bytes=ceil_div(step.source.nbytes, step.threads),
+                )
                 device.move(step.source, step.target)
             case Mark():
                 order.mark(step.event, step.stream)
@@ -99,11 +103,9 @@ class Host:
                 self._allocate_or_free(step)
             case Repeat():
                 before = self._counts["submissions"]
-                self.run(inner for _ in range(step.count) for inner in step.steps)
+                self.run(simple_steps([step]))
                 if step.graph:
                     self._counts["submissions"] = before + 1
-            case Threads():
-                self._threads(step)
 
     def _copy(self, step: Copy) -> None:
         source, target = (self._buffers[view.buffer].place for view in (step.source, step.target))
@@ -133,16 +135,6 @@ class Host:
         act = order.on_host(what) if step.stream is None else order.on_stream(what, step.stream)
         self._use(act, name, (0, self._buffers[name].nbytes), "writes")
         self._counts["allocations"] += isinstance(step, Allocate) and step.stream is None
-
-    def _threads(self, step: Threads) -> None:
-        before, shares = self._counts["busiest_reader_bytes"], []
-        with self._order.threads() as fork:
-            for body in step.bodies:
-                self._order.enter_thread(fork)
-                self._counts["busiest_reader_bytes"] = 0
-                self.run(body)
-                shares.append(self._counts["busiest_reader_bytes"])
-        self._counts["busiest_reader_bytes"] = before + max(shares)
 
     def _pass_on(self, reader: Act, sources: Iterable[View], writer: Act, target: View) -> None:
         for source in sources:

@@ -1,8 +1,7 @@
 """The order among a plan's steps, kept as vector clocks, and the races between steps that have none."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +9,7 @@ from kernellab.emulator.budget import Budget
 from kernellab.emulator.report import Report
 
 _STEPS_PER_PAIR = 300
+_HOST = "the host"
 Clock = dict[str, int]
 Use = Literal["reads", "writes", "adds to"]
 
@@ -44,22 +44,18 @@ class Order:
         self._blocking = [number for number, blocks in enumerate(blocking_streams, 1) if blocks]
         self._streams: list[Clock] = [{} for _ in range(len(blocking_streams) + 1)]
         self._events: dict[int, Clock] = {}
-        self._host_lane = "the host"
         self._host: Clock = {}
-        self._users: dict[str, str] = {}  # the thread that has used a stream or an event, while threads run
         self._uses: defaultdict[str, list[tuple[int, int, Use, Act]]] = defaultdict(list)
 
     def on_host(self, what: str) -> Act:
-        return self._act(what, self._host_lane, self._host)
+        return self._act(what, _HOST, self._host)
 
     def on_stream(self, what: str, stream: int) -> Act:
-        self._claim(_lane(stream))
         waits_for = self._blocking if stream == 0 else [0] if stream in self._blocking else []
         _join(self._streams[stream], self._host, *(self._streams[other] for other in waits_for))
         return self._act(what, _lane(stream), self._streams[stream])
 
     def mark(self, event: int, stream: int) -> None:
-        self._claim("an event", event)
         self._events[event] = dict(self.on_stream("an event", stream).clock)
 
     def wait(self, event: int, stream: int) -> None:
@@ -71,20 +67,8 @@ class Order:
             _join(self._host, self._event(event))
         elif stream is not None:
             _join(self._host, self.on_stream("a wait", stream).clock)
-        else:  # what another thread has queued by now is a matter of luck
-            others = {name for name, user in self._users.items() if user != self._host_lane}
-            _join(self._host, *(c for number, c in enumerate(self._streams) if _lane(number) not in others))
-
-    @contextmanager
-    def threads(self) -> Iterator["Fork"]:
-        fork = Fork(dict(self._host), [])
-        yield fork
-        self._host_lane, self._host, self._users = "the host", dict(fork.start), {}
-        _join(self._host, *fork.clocks)
-
-    def enter_thread(self, fork: "Fork") -> None:
-        self._host_lane, self._host = f"host thread {len(fork.clocks)}", dict(fork.start)
-        fork.clocks.append(self._host)
+        else:
+            _join(self._host, *self._streams)
 
     def use(self, act: Act, array: str, extent: tuple[int, int], use: Use) -> None:
         low, high = extent
@@ -94,8 +78,8 @@ class Order:
             first, end = max(low, other_low), min(high, other_high)
             if first < end and (use == "writes" or use != other_use) and not act.follows(other):
                 cure = (
-                    "Wait for that stream first, with stream.synchronize(), or use another buffer."
-                    if "host" in act.lane
+                    "Wait for it first, with its stream's or an event's synchronize(), or use another buffer."
+                    if act.lane == _HOST
                     else "Put both on one stream, or make the second wait for an event, or use another buffer."
                 )
                 message = (
@@ -111,26 +95,8 @@ class Order:
         return sum(n for a, n in these if any(not (a.follows(b) or b.follows(a)) for b, _ in those))
 
     def _event(self, event: int) -> Clock:
-        self._claim("an event", event)
         return self._events.get(event, {})  # as on a card, one that was never recorded has happened
 
     def _act(self, what: str, lane: str, clock: Clock) -> Act:
         clock[lane] = clock.get(lane, 0) + 1
         return Act(what, lane, dict(clock))
-
-    def _claim(self, name: str, number: int | None = None) -> None:
-        if self._host_lane == "the host":
-            return
-        user = self._users.setdefault(name if number is None else f"{name} {number}", self._host_lane)
-        if user != self._host_lane:
-            message = (
-                f"Race on {name}: {user} and {self._host_lane} both use it, so the order of its work is a matter "
-                "of luck. Give each thread its own."
-            )
-            self._report.add("race", message)
-
-
-@dataclass(frozen=True)
-class Fork:
-    start: Clock
-    clocks: list[Clock]

@@ -8,27 +8,25 @@ from kernellab.evidence import Timing
 from kernellab.gpu import run
 from kernellab.gpu.memory import DataFile, make_array
 from kernellab.gpu.timing import SECONDS_BY_THE_WALL, measure_wall
-from kernellab.plan import MAX_STEPS, MAX_THREADS, Buffer, Copy, Plan, Read, Threads, View
+from kernellab.plan import MAX_STEPS, MAX_THREADS, Buffer, Copy, Plan, Read, View
 from kernellab.sizes import ceil_div
 
-_PIECES = (2**19, 2**20, 2**21, 2**23)
-_UPLOADS = (2**22, 2**24, 2**28)
+_PIECES = (2**23, 2**25, 2**27)
 _SECONDS_TO_CHOOSE = 0.1
 
 
 def time_read(file: DataFile, nbytes: int, card: Card) -> Timing:
-    """Into pinned memory, with the best of several numbers of threads and sizes of a piece."""
+    """Into pinned memory that is used again and again, with the best of several sizes and numbers of threads."""
     cores = min(os.cpu_count() or 1, MAX_THREADS)
     plans = []
     for threads in {cores, max(cores // 2, 1)}:
-        for piece in {max(size, ceil_div(nbytes, MAX_STEPS - 1)) for size in _PIECES}:
-            reads = [
-                Read(_bytes("file", at, size), _bytes("host", number % threads * piece, size))
-                for number, (at, size) in enumerate(_pieces(nbytes, piece))
-            ]
-            buffers = (Buffer("file", "|u1", (nbytes,), "input", place="file"), _pinned(threads * piece))
+        for piece in _sizes(nbytes):
+            reads = tuple(
+                Read(_bytes("file", at, size), _bytes("host", 0, size), threads)
+                for at, size in _pieces(nbytes, piece)
+            )
             plans.append(
-                Plan(buffers, (), (Threads(tuple(tuple(reads[n::threads]) for n in range(threads))),))
+                Plan((Buffer("file", "|u1", (nbytes,), "input", place="file"), _pinned(piece)), (), reads)
             )
     return _best(plans, {"file": file}, card)
 
@@ -37,7 +35,7 @@ def time_upload(nbytes: int, card: Card) -> Timing:
     """From pinned memory that is used again and again, with the best of several sizes, on one stream or two."""
     plans = []
     for streams in (1, 2):
-        for piece in {max(min(size, nbytes), ceil_div(nbytes, MAX_STEPS)) for size in _UPLOADS}:
+        for piece in _sizes(nbytes):
             copies = tuple(
                 Copy(
                     _bytes("host", 0, size), _bytes("card", number % streams * piece, size), number % streams
@@ -55,6 +53,10 @@ def _best(plans: list[Plan], given: dict[str, DataFile], card: Card) -> Timing:
         return measure_wall(run.load(plan, arrays, card), seconds=seconds)
 
     return timed(min(plans, key=lambda plan: timed(plan, seconds=_SECONDS_TO_CHOOSE).p50))
+
+
+def _sizes(nbytes: int) -> set[int]:
+    return {max(min(size, nbytes), ceil_div(nbytes, MAX_STEPS), 1) for size in _PIECES}
 
 
 def _pieces(nbytes: int, piece: int) -> Iterator[tuple[int, int]]:

@@ -10,7 +10,6 @@ from numpy.typing import DTypeLike
 
 from kernellab.plan import (
     MAX_TABLE_BYTES,
-    MAX_THREADS,
     Allocate,
     Buffer,
     Call,
@@ -20,7 +19,6 @@ from kernellab.plan import (
     Place,
     Read,
     Repeat,
-    Threads,
     View,
 )
 from kernellab.tracing.errors import HostError
@@ -62,8 +60,9 @@ def free(array: Any, pooled: bool) -> None:
     recording.add(Free(view_of(array, "`lab.free`").buffer, recording.stream if pooled else None))
 
 
-def read(source: Any, target: Any) -> None:
-    required_recording("`lab.read`").add(Read(view_of(source, "`lab.read`"), view_of(target, "`lab.read`")))
+def read(source: Any, target: Any, threads: int) -> None:
+    views = view_of(source, "`lab.read`"), view_of(target, "`lab.read`")
+    required_recording("`lab.read`").add(Read(*views, operator.index(threads)))
 
 
 def call(name: str, arrays: Sequence[Any]) -> None:
@@ -80,22 +79,6 @@ def repeat(count: int, body: Callable[[], object], graph: bool) -> None:
         raise HostError("Only launches and fills can be repeated. Write a Python loop for other steps.")
     if count and steps:
         recording.add(Repeat(count, tuple(steps), bool(graph), stream))
-
-
-def threads(count: int, body: Callable[[int], object]) -> None:
-    recording = required_recording("`lab.threads`")
-    if not 1 <= operator.index(count) <= MAX_THREADS:
-        raise HostError(f"There can be from 1 to {MAX_THREADS} host threads, not {count}.")
-    bodies, stream = [], recording.stream
-    for number in range(count):
-        recording.stream = 0  # each thread has a current stream of its own
-        with recording.apart() as steps:
-            body(number)
-        if any(isinstance(step, Threads) for step in steps):
-            raise HostError("A host thread cannot start more threads.")
-        bodies.append(tuple(steps))
-    recording.stream = stream
-    recording.add(Threads(tuple(bodies)))
 
 
 def view_of(array: Any, user: str) -> View:

@@ -17,7 +17,7 @@ class Recording:
     card: Card
     buffers: list[Buffer]
     modules: list[Module] = field(default_factory=list)
-    steps: list[Any] = field(default_factory=list)  # of the innermost repetition or thread
+    steps: list[Any] = field(default_factory=list)  # of the repetition, while one is traced
     blocking_streams: list[bool] = field(default_factory=list)
     stream: int = 0  # CuPy's current one
     events: int = 0

@@ -175,44 +175,30 @@ def test_use_after_free():
     assert "has been freed" in words(found)
 
 
-def threaded(shared=None):
-    def host(x, y):
-        common = {"buffer": lab.scratch(16, np.int32, place="pinned"), "stream": cuda.stream()}
-
-        def reader(number):
-            own = {"buffer": lab.scratch(16, np.int32, place="pinned"), "stream": cuda.stream()}
-            staged, stream = ((common if name == shared else own)[name] for name in own)
-            there, part = lab.scratch(16, np.int32), slice(16 * number, 16 * number + 16)
-            lab.read(x[part], staged)
-            there.copy_to_device(staged, stream=stream)
-            add[1, 16, stream](there, 6, y[part])
-            stream.synchronize()
-
-        lab.threads(4, reader)
-
-    return host
+def two_slots(x, y):
+    staged, there = lab.scratch((2, 16), np.int32, place="pinned"), lab.scratch((2, 16), np.int32)
+    streams = [cuda.stream(), cuda.stream()]
+    for turn in range(4):
+        part, slot = slice(16 * turn, 16 * turn + 16), turn % 2
+        streams[slot].synchronize()
+        lab.read(x[part], staged[slot], threads=4)
+        there[slot].copy_to_device(staged[slot], stream=streams[slot])
+        add[1, 16, streams[slot]](there[slot], 6, y[part])
 
 
 @BACKENDS
-def test_host_threads(on_gpu):
-    found = judged(FROM_FILE, threaded(), on_gpu)
+def test_reads_by_several_threads_overlap_with_uploads(on_gpu):
+    found = judged(FROM_FILE, two_slots, on_gpu)
     assert reasons(found) == {"passed"}, words(found)
-    assert (found.counters.busiest_reader_bytes, found.counters.overlapped_bytes) == (N, 4 * N)
-
-
-@pytest.mark.parametrize("shared", ["buffer", "stream"])
-def test_host_threads_may_share_neither_a_buffer_nor_a_stream(shared):
-    found = judged(FROM_FILE, threaded(shared))
-    assert reasons(found) == {"race"}
-    assert "host thread 1" in words(found)
+    assert (found.counters.busiest_reader_bytes, found.counters.overlapped_bytes) == (N, 3 * N)
 
 
 @pytest.mark.gpu
 def test_a_timeline_has_every_step_in_its_lane():
     bench = GpuBench(require_gpu("This test").card, 0)
-    (run,) = bench.timeline(FROM_FILE, FROM_FILE.cases[1], threaded(), runs=1)
-    assert sorted(span.stage for span in run.spans) == sorted(["read", "upload", "add", "wait"] * 4)
-    assert {span.lane for span in run.spans if span.stage == "read"} == {f"thread {n}" for n in range(4)}
+    (run,) = bench.timeline(FROM_FILE, FROM_FILE.cases[1], two_slots, runs=1)
+    assert [span.stage for span in run.spans] == ["wait", "read", "upload", "add"] * 4
+    assert [span.lane for span in run.spans[4:8]] == ["host", "host", "stream 2", "stream 2"]
     assert all(0 <= span.start_ms <= span.end_ms <= run.total_ms + 0.1 for span in run.spans)
     assert run.first_result_ms == min(span.end_ms for span in run.spans if span.stage == "add")
 
@@ -236,7 +222,7 @@ def test_unset_bytes_stay_unset_through_a_copy():
         (FROM_FILE, lambda x, y: lab.free(y), "not scratch memory"),
         (FROM_FILE, lambda x, y: lab.allocate(N, np.int32, "pinned", pooled=True), "device memory only"),
         (FROM_FILE, lambda x, y: lab.scratch(N, np.int32, place="disk"), "not 'disk'"),
-        (FROM_FILE, lambda x, y: lab.threads(0, print), "from 1 to 64 host threads"),
+        (FROM_FILE, lambda x, y: lab.read(x, y, threads=0), "from 1 to 64 threads"),
         (FROM_FILE, lambda x, y: lab.repeat(2, lambda: lab.read(x, y)), "Only launches and fills"),
         (ON_CARD, lambda x, y: y.set(x), "between the host's memory and the card's"),
         (ON_CARD, lambda x, y: y.set(np.zeros(N, np.int32)), "lab.table"),
