@@ -4,8 +4,6 @@ import ast
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from IPython.core.inputtransformer2 import TransformerManager
-
 from kernellab.authoring import gaps
 from kernellab.authoring.definition_checks import place_of
 from kernellab.authoring.editions import code_of
@@ -57,6 +55,8 @@ def _parse_cell(code: str) -> ast.Module:
     try:
         return parsed(code)
     except SyntaxError:  # it may be IPython's, as with %timeit
+        from IPython.core.inputtransformer2 import TransformerManager
+
         return parsed(TransformerManager().transform_cell(code))
 
 

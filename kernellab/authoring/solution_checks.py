@@ -9,14 +9,12 @@ from nbformat import NotebookNode
 
 from kernellab.authoring.definition_checks import place_of
 from kernellab.authoring.lessons import LessonCell
-from kernellab.authoring.solutions import model_answer
 from kernellab.course import Pass
 from kernellab.course.definition import Exercise
 from kernellab.course.loading import CourseLab
 from kernellab.course.places import Mistake, Place, calls_in, is_source, parsed, place_of_text, read_source
 from kernellab.course.sources import BESIDE, split_kernel_file
 from kernellab.errors import KernellabError
-from kernellab.judge.assess import assess
 from kernellab.judge.results import Results
 from kernellab.judge.verdict import STATUS_TEXT, Verdict
 from kernellab.reporting.tables import verdict_of
@@ -74,6 +72,15 @@ def check_verdicts(lab: CourseLab, results: Results) -> None:
             _check_it_rejects(lab, step, before, results)
 
 
+def _judge_file(lab: CourseLab, name: str, step: Pass, seed: int) -> Verdict:
+    """The verdict on the kernel file of the pass `name`, as an answer to `step`."""
+    # These load Numba, CuPy and the emulator, which a build without mistakes does not need in this process.
+    from kernellab.authoring.solutions import model_answer
+    from kernellab.judge.assess import assess
+
+    return assess(lab.definition, step, model_answer(lab, name), seed)[0]
+
+
 def _check_it_rejects(lab: CourseLab, step: Pass, before: Pass, results: Results) -> None:
     problem, counters = lab.definition.problem_of(step), results.verdicts[before.name].counters
     first = lab.definition.problem_of(before).cases_for("count")[:1]
@@ -82,7 +89,7 @@ def _check_it_rejects(lab: CourseLab, step: Pass, before: Pass, results: Results
         for criterion in (c for c in step.criteria if c.case in (None, first[0].name)):
             if not criterion.is_met_by(criterion.metric.of(counters, problem.elements_in(first[0]))):
                 return
-    verdict = assess(lab.definition, step, model_answer(lab, before.name), results.seed)[0]
+    verdict = _judge_file(lab, before.name, step, results.seed)
     if verdict.status == "passed":
         rows = [
             f"\n  {old.label}: {old.value:g} in `{before.name}`, {new.value:g} in `{step.name}`; needed: "
@@ -109,7 +116,7 @@ def _failure(lab: CourseLab, exercise: Exercise, verdict: Verdict, seed: int) ->
         advice = f"Mend the kernel, or the reference or the tolerance in reference/{lab.reference.name}."
     elif file and isinstance(exercise, Pass):
         # The notebook's verdict counts the lines of a cell. One from the file counts the file's.
-        again = assess(lab.definition, exercise, model_answer(lab, name), seed)[0]
+        again = _judge_file(lab, name, exercise, seed)
         if again.status == "passed":
             advice = (
                 f"It passes as a script. Look above its `# %%` for an import that {lab.lesson.name} lacks."
@@ -118,8 +125,9 @@ def _failure(lab: CourseLab, exercise: Exercise, verdict: Verdict, seed: int) ->
         else:
             found, reasons = _in_the_files(file, again)
             place = found or place
+    status = STATUS_TEXT[verdict.status]
     return SolutionFails(
-        f"{place}: the solution of `{name}` does not pass ({STATUS_TEXT[verdict.status]}).\n  {reasons}\n{advice}".strip()
+        f"{place}: the solution of `{name}` does not pass ({status}).\n  {reasons}\n{advice}".strip()
     )
 
 

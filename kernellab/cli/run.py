@@ -79,7 +79,9 @@ def locate(target: str, solution: bool, course: Path | None) -> tuple["CourseLab
     # A learner's copy of the course has no solutions, but the built-in course behind it does.
     labs, built_in = [lab], built_in_course()
     if solution and not lab.lesson.is_file() and built_in.match(lab.id):
-        labs += [twin for twin in [built_in.lab(lab.id)] if twin.definition.title == lab.definition.title]
+        twin = built_in.lab(lab.id)
+        if twin.definition.problem.spec.computes == lab.definition.problem.spec.computes:
+            labs.append(twin)
     for candidate in labs:
         if candidate.notebook(solution).is_file():
             return candidate, candidate.notebook(solution)

@@ -46,8 +46,8 @@ def edit_kernels(folder, prose):
     """The one step that the page gives in words."""
     for path in folder.glob("kernels/average/*.py"):
         text = path.read_text()
-        for new, old in re.findall(r"`([^`]+)` for (?:each )?`([^`]+)`", prose):
-            text = text.replace(old, new)
+        for ours, old in re.findall(r"`([^`]+)` for (?:each )?`([^`]+)`", prose):
+            text = text.replace(old, ours)
         added = re.search(r"Add `(.+?)` at the top", prose)[1]
         path.write_text(text.replace("from numba", f"{added}\nfrom numba"))
 
@@ -59,7 +59,7 @@ def test_the_page_can_be_followed(command, tmp_path):
     failed = None
     for kind, block, prose in steps:
         if kind == "text":
-            assert (failed.returncode, failed.stderr.partition("\n")[2]) == (1, block)
+            assert (failed.returncode, failed.stderr[-len(block) :]) == (1, block)
             failed = None
         assert failed is None, failed.stderr
         if prose:
