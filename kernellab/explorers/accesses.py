@@ -27,7 +27,9 @@ def explore_accesses(subject: Subject, choices: Choices) -> Scene | Panel:
         return Panel(
             f"`{launch.label}` makes no requests of global or shared memory.", lead=(*specimen.caveats(),)
         )
-    line = choices.menu("line", lines, max(lines, key=lambda label: _interest(lines[label].counts)))
+    reached = {access.line for access in specimen.run.accesses if access.launch == started.number}
+    start = max(lines, key=lambda label: (lines[label].line in reached, _interest(lines[label].counts)))
+    line = choices.menu("line", lines, start)
     size = math.prod(launch.block)
     block = choices.slider("block", range(math.prod(launch.grid)))
     warp = choices.slider("warp", range(ceil_div(size, WARP_SIZE)))

@@ -50,7 +50,7 @@ def explore_occupancy(subject: Subject, choices: Choices) -> Scene:
         f"Blocks of {threads:,} threads, with {registers} registers a thread and {shared:,} bytes of shared memory. "
         + (f"Room for {blocks}, limited by {binding}." if blocks else f"None fits, for want of {binding}."),
         f"{subject.name} has {size:,} threads, {used.registers} registers and {used.shared_bytes:,} bytes, as "
-        "assembled for an A100. Registers may differ on other cards.",
+        "assembled for an A100. Other cards may differ.",
     ]
     curves = (
         Curve(

@@ -19,7 +19,7 @@ from kernellab.evidence import Counters, Run, Watch
 from kernellab.explorers.scene import Choices
 from kernellab.judge.emulated import MOST_SCRATCH_BYTES
 from kernellab.judge.workload import Workload, initial_array, make_workload
-from kernellab.plan import Call, Dim3, Launch, Plan, simple_steps
+from kernellab.plan import Dim3, Launch, Plan
 from kernellab.tracing.launches import parameter_names, record_launch
 from kernellab.tracing.recording import Recording
 from kernellab.tracing.standin import address
@@ -67,9 +67,9 @@ class Specimen:
 
     @cached_property
     def launches(self) -> list[Started]:
-        steps = [step for step in simple_steps(self.plan.steps) if isinstance(step, Launch | Call)]
-        pairs = enumerate(zip(steps, self.run.by_launch, strict=False))
-        return [Started(n, step, counters) for n, (step, counters) in pairs if isinstance(step, Launch)]
+        own = [(n, counters) for n, counters in enumerate(self.run.by_launch) if not counters.library_calls]
+        pairs = zip(own, self.plan.launches, strict=False)
+        return [Started(n, launch, counters) for (n, counters), launch in pairs]
 
     def choose_launch(self, choices: Choices) -> Started:
         if not self.launches:
@@ -82,7 +82,7 @@ class Specimen:
     def caveats(self) -> list[str]:
         kinds = ", ".join(dict.fromkeys(finding.kind for finding in self.run.findings))
         return [
-            f"This run has findings ({kinds}). Illegal accesses, and all after a stop, are not shown."
+            f"This run has findings ({kinds}). It left out any illegal access, and may have stopped early."
         ] * bool(kinds)
 
 

@@ -27,7 +27,7 @@ def classify(specimen: Specimen, name: str) -> np.ndarray:
 
 
 def _wrong_counts(specimen: Specimen) -> dict[str, int]:
-    return {name: np.count_nonzero(classify(specimen, name)) for name in specimen.workload.expected}
+    return {name: int(np.count_nonzero(classify(specimen, name))) for name in specimen.workload.expected}
 
 
 def _telling_case(subject: Subject) -> str | None:

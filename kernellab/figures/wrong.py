@@ -60,8 +60,8 @@ def draw_wrong(heading: Sequence[str], kinds: np.ndarray, names: Sequence[str]) 
         interpolation="nearest",
         extent=(-0.5, columns - 0.5, rows - 0.5, -0.5),
     )
-    for spine in axes.spines.values():
-        spine.set(visible=True, linewidth=0.6, zorder=-1)
+    axes.spines[:].set_visible(False)
+    page.box(88, page.top + 8, width + 4, height + 4, "white", edgecolor=GREY, linewidth=0.7)
     folded = kinds.ndim < 2
     for axis, size, pixels in ((axes.xaxis, columns, width / 60), (axes.yaxis, rows, height / 35)):
         spaced = MaxNLocator(max(1, int(pixels)), integer=True, steps=(1, 2, 4, 8), min_n_ticks=1)

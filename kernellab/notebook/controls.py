@@ -56,7 +56,7 @@ class Console:
         self._made: dict[str, Any] = {}
         self._adjusting = False
         self.widgets: dict[str, Any] = {}
-        self.box = ipywidgets.Box(layout={"flex_flow": "row wrap", "max_width": "940px"})
+        self.box = ipywidgets.Box(layout={"flex_flow": "row wrap", "max_width": "940px", "margin": "0 0 6px"})
         self._adjust(controls)
         view = {"version_major": 2, "version_minor": 0, "model_id": self.box.model_id}
         note = "Run this cell to get the picture's controls."
@@ -97,7 +97,7 @@ class Console:
         if widget is None:
             looks = {
                 "description": name.strip(),
-                "style": {"description_width": "84px"},
+                "style": {"description_width": "100px"},
                 "layout": {"width": "450px"},
             }
             if not control.is_slider:

@@ -73,6 +73,13 @@ def test_the_chosen_block_and_warp_are_the_ones_drawn():
     assert "no request" in shown("accesses", *launch, block=2).lead[0]
 
 
+def test_it_starts_at_a_line_that_the_first_warp_reaches():
+    kernel = raw(
+        "if (blockIdx.x) x[64 + 8 * threadIdx.x] = 1;\n__syncthreads();\nx[32 * blockIdx.x + threadIdx.x] += 2;"
+    )
+    assert "32 lanes × 4 bytes, 4 sectors" in words(shown("accesses", kernel, 2, 32, ones()))
+
+
 def test_a_store_is_shown_beside_the_loads_of_its_own_round():
     kernel = raw(
         "for (int d = 16; d; d /= 2) {\nif (threadIdx.x < d) x[threadIdx.x] += x[threadIdx.x + d];\n"
@@ -243,6 +250,14 @@ def test_a_failure_after_a_move_is_shown_and_can_be_undone(outputs):
     assert "ZeroDivisionError" in outputs[-1]["text/plain"]
     slider.value = 2
     assert "16 active lanes" in outputs[-1]["text/plain"]
+
+
+def test_a_slider_may_start_far_from_zero(outputs):
+    explorer = varying(
+        lambda n=250: (gather, 1, n, ones(), ones(), 1), {"n": range(248, 257)}, VIEWS["source"]
+    )
+    slider = console_of(explorer).widgets["n "]
+    assert (slider.min, slider.value, slider.max) == (248, 250, 256)
 
 
 def test_a_choice_that_the_new_card_lacks_gives_way(outputs):
