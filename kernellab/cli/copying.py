@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from kernellab.course.loading import Course, is_course
+from kernellab.course.loading import Course, built_in_course, is_course
 from kernellab.errors import UsageError
 from kernellab.storage import from_json, to_json, write_atomically
 
@@ -19,6 +19,7 @@ class Receipt:
     """The SHA-256 of each file as it was copied: the only proof that it has not been touched since."""
 
     files: dict[str, str]
+    is_built_in: bool = True  # the course that was last copied
     version: int = RECEIPT_VERSION
 
 
@@ -31,17 +32,21 @@ class Copied:
     edited: list[str] = field(default_factory=list)  # and the course has nothing newer
     behind: list[str] = field(default_factory=list)  # not provably untouched, and the course's has changed
     held: list[str] = field(default_factory=list)  # untouched, but they belong to a notebook that is behind
+    foreign: list[str] = field(default_factory=list)  # untouched, but of another course than the default
     dropped: list[str] = field(default_factory=list)  # copied once, and no longer in the course
 
 
-def copy_course(course: Course, folder: Path, solutions: bool) -> Copied:
+def copy_course(named: Course | None, folder: Path, solutions: bool) -> Copied:
+    """Unless it is named, the built-in course replaces nothing in a copy of an instructor's own."""
+    course = named or built_in_course()
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Name a folder, new or existing.")
     if folder.exists() and folder.samefile(course.root):
         raise UsageError(f"{folder} is the course that would be copied. Name another folder.")
     if (place := folder.resolve()).name == "labs" and is_course(place.parent) and not is_course(place):
         raise UsageError(f"{folder} is the labs/ folder of a course. Name the course itself: {place.parent}")
-    receipt = _read_receipt(folder)
+    earlier = _read_receipt(folder)
+    receipt, is_foreign = dict(earlier.files), named is None and not earlier.is_built_in
     names = _files(course, _FOR_LEARNERS)
     names += [n for n in _files(course, _SOLUTIONS) if solutions or (n in receipt and (folder / n).exists())]
     done, ids = Copied(), course.lab_ids()
@@ -53,6 +58,8 @@ def copy_course(course: Course, folder: Path, solutions: bool) -> Copied:
                 receipt[name] = ours
             elif theirs and theirs != receipt.get(name):
                 (done.edited if receipt.get(name) == ours else done.behind).append(name)
+            elif theirs and is_foreign:
+                done.foreign.append(name)
             elif theirs and any(f"labs/{lab}.ipynb" in done.behind and _is_of(lab, name) for lab in ids):
                 done.held.append(name)
             else:
@@ -61,16 +68,20 @@ def copy_course(course: Course, folder: Path, solutions: bool) -> Copied:
                 (done.refreshed if theirs else done.added).append(name)
     finally:
         if receipt:
-            write_atomically(folder / RECEIPT, to_json(Receipt(dict(sorted(receipt.items()))), indent=1))
-    done.dropped.extend(n for n in receipt if (folder / n).exists() and not (course.root / n).exists())
+            now = Receipt(dict(sorted(receipt.items())), course == built_in_course() and not is_foreign)
+            write_atomically(folder / RECEIPT, to_json(now, indent=1))
+    if not is_foreign:
+        done.dropped.extend(n for n in receipt if (folder / n).exists() and not (course.root / n).exists())
     return done
 
 
-def _read_receipt(folder: Path) -> dict[str, str]:
+def _read_receipt(folder: Path) -> Receipt:
     path = folder / RECEIPT
     try:
         return (
-            from_json(Receipt, path.read_bytes(), str(path), RECEIPT_VERSION).files if path.exists() else {}
+            from_json(Receipt, path.read_bytes(), str(path), RECEIPT_VERSION)
+            if path.exists()
+            else Receipt({})
         )
     except UsageError as error:
         raise UsageError(

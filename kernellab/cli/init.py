@@ -30,7 +30,7 @@ def init(
     from kernellab.course.loading import built_in_course, open_course
 
     is_new = not (folder / "labs").exists()
-    done = copy_course(open_course(course) if course else built_in_course(), folder, solutions)
+    done = copy_course(open_course(course) if course else None, folder, solutions)
     say(f"Copied {len(done.added)} files to {folder}." if done.added else f"{folder} lacks no files.")
     if not is_new and (labs := [m[1] for name in done.added if (m := _LAB_NOTEBOOK.fullmatch(name))]):
         say(f"New labs: {', '.join(labs)}.")
@@ -39,10 +39,15 @@ def init(
         ("Kept, with your changes", done.edited),
         ("Kept, since they may hold your changes, although the course's own are now different", done.behind),
         ("Kept as they were, since a kept notebook needs them", done.held),
+        ("Kept, since they came from another course", done.foreign),
         ("Left in place, although the course no longer has them", done.dropped),
     ):
         if names:
             say(f"{heading}:\n" + "\n".join(f"  {name}" for name in names))
+    if done.foreign:
+        say(
+            f"To refresh those, name their course with --course. The built-in one is {built_in_course().root}."
+        )
     if done.behind:
         say("To get the course's version of a kept file, move yours away and run this command again.")
     if any(name.startswith(("reference/", "labs/pictures/", "report_templates/")) for name in done.behind):

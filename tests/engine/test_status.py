@@ -120,7 +120,7 @@ def test_every_kind_of_exercise_is_read_from_real_outputs(mine, lab_id):
     shutil.copy(COURSE.lab(lab_id).notebook(solution=True), lab.notebook())
     edit(lab, "seed = 0  #", "seed = 1  #")
     assert "is a copy of the model solution" in progress_in(lab).trouble
-    lab.notebook().write_bytes(lab.notebook().read_bytes().replace(b"lab.write(", b"lab.write( "))
+    lab.notebook().write_bytes(lab.notebook().read_bytes().replace(b"lab.write(", b"lab.write ("))
     found = progress_in(lab)
     assert set(found.states.values()) == {"not-judged" if lab.definition.problem.needs else "passed"}
     assert found.next_step == ""

@@ -58,7 +58,10 @@ def older(tmp_path_factory):
 
 @pytest.fixture
 def mine(older, tmp_path):
-    init(tmp_path / "mine", "--course", older)
+    """As the older kernellab would have left it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kernellab.cli.copying.built_in_course", lambda: Course(older))
+        init(tmp_path / "mine")
     return tmp_path / "mine"
 
 
@@ -122,6 +125,16 @@ def test_without_proof_nothing_is_replaced(mine):
         assert "reference/recorded/h100.json" in done.behind
         assert before.items() <= contents(mine).items()
     assert (mine / "labs/15_pagerank.ipynb").is_file()
+
+
+def test_an_instructors_course_is_not_replaced_by_default(older, tmp_path):
+    init(tmp_path, "--course", older)
+    before = contents(tmp_path)
+    del before[RECEIPT]
+    for _ in range(2):
+        assert "came from another course:\n  labs/01_saxpy.ipynb" in init(tmp_path)
+        assert before.items() <= contents(tmp_path).items()
+    assert "not changed them:\n  labs/01_saxpy.ipynb" in init(tmp_path, "--course", COURSE.root)
 
 
 def test_links_are_not_followed_or_replaced(mine, tmp_path):
