@@ -110,7 +110,7 @@ class Counters(Counts):
     allocations: int = 0  # by the plan's steps, other than from the stream-ordered pool
     file_bytes: int = 0
     overlapped_bytes: int = 0  # read while an upload could be under way, and uploaded while a read could
-    busiest_reader_bytes: int = 0  # of the file, read one after the other: threads count as their busiest
+    busiest_reader_bytes: int = 0  # the sum, over reads, of one thread's share
     copied_bytes: int = 0  # between the host and the card
     pageable_bytes: int = 0  # of those, from or to memory that is not pinned
     peak_scratch_bytes: int = 0  # wherever it is
@@ -211,9 +211,9 @@ class Timing:
 
 
 class Span(NamedTuple):
-    """What one host thread or one stream did for a while, in milliseconds from the start of the run."""
+    """What the host or one stream did for a while, in milliseconds from the start of the run."""
 
-    lane: str  # "host", "thread 2" or "stream 1"
+    lane: str  # "host", or such as "stream 1"
     stage: str  # "read", "upload", "download", "allocate", "free", "wait", "fill", or a kernel's name
     start_ms: float
     end_ms: float

@@ -117,7 +117,7 @@ FUSED = (
     STORED.at_most(0.25, "Keep decoded and binned pixels in registers, and store only the sums."),
     MOVED.at_most(4.25, "Read each pixel once, and upload it once."),
     SCRATCH.at_most(
-        60, "Work in chunks: hold no more than about 2,500 frames at a time, on both sides together."
+        50, "Work in chunks: hold no more than about 2,000 frames at a time, on both sides together."
     ),
 )
 PINNED = (*FUSED, PAGEABLE.at_most(0, "Read the file straight into pinned memory, and upload from there."))
@@ -171,7 +171,7 @@ LAB = Definition(
             "Read with many threads",
             "counted",
             "One core cannot copy from the page cache as fast as the bus can upload.",
-            (*OVERLAPPED, BUSIEST.at_most(30, "Deal the chunks out to four threads or more.")),
+            (*OVERLAPPED, BUSIEST.at_most(30, "Share each read among four threads or more.")),
             predict=BUSIEST,
         ),
         Pass(

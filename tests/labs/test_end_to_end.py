@@ -1,0 +1,76 @@
+"""Lab 18 rejects the likely mistakes in host code, each for its own reason."""
+
+import numpy as np
+import pytest
+
+from kernellab.judge.workload import make_workload
+from tests.labs.support import COURSE, reasons, verdict
+
+LAB = COURSE.lab("18")
+
+
+def unmet(found):
+    return {check.label for check in found.checks if not check.met}
+
+
+def test_the_reference_agrees_with_a_plain_loop():
+    problem = LAB.definition.problem
+    workload = make_workload(problem, next(c for c in problem.cases if c.name == "large frames"), seed=3)
+    file, masks = workload.inputs["file"], workload.inputs["masks"]
+    expected = np.zeros((len(file), len(masks)), int)
+    for (frame, row, col), raw in np.ndenumerate(file.astype(int)):
+        if raw < 2**15:
+            expected[frame] += raw % 4096 * 2 ** (raw // 4096 % 4) * masks[:, row // 2, col // 2].astype(int)
+    assert np.array_equal(workload.expected["images"], expected)
+    assert 0.03 < np.mean(file >= 2**15) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("source", "edit", "reason"),
+    [
+        ("fuse", ("masks[detector, row, col]:", "masks[detector, col, row]:"), "wrong-result"),
+        ("fuse", ("2 * col]) + decode(raw", "2 * col] + raw"), "wrong-result"),
+        ("reuse", ("range(0, frames, CHUNK)", "range(0, max(frames - CHUNK + 1, 1), CHUNK)"), "wrong-result"),
+        ("overlap", ("        uploaded[slot].synchronize()\n", ""), "race"),
+        ("overlap", ("uploaded[slot].record(stream)", "uploaded[slot].record(streams[1 - slot])"), "race"),
+        ("overlap", ("THREADS, stream]", "THREADS, streams[1 - slot]]"), "race"),
+    ],
+)
+def test_a_mistake_is_found(source, edit, reason):
+    assert reasons(verdict("18", source, *edit)) == {reason}
+
+
+@pytest.mark.parametrize(
+    ("source", "edit", "label"),
+    [
+        ("reuse", ("CHUNK = 256", "CHUNK = 4200"), "scratch memory, as % of the file"),
+        ("overlap", (", stream=stream)", ")"), "% of the file read while an upload can run"),
+        ("overlap", ("SLOTS = 2", "SLOTS = 1"), "% of the file read while an upload can run"),
+        (
+            "overlap",
+            ("uploaded[slot].synchronize()", "cuda.synchronize()"),
+            "% of the file read while an upload can run",
+        ),
+        ("threads", ("READERS = 16", "READERS = 2"), "% of the file read by the busiest thread"),
+    ],
+)
+def test_a_right_answer_that_misses_the_idea_is_not_shown(source, edit, label):
+    found = verdict("18", source, *edit)
+    assert (found.status, unmet(found)) == ("not-shown", {label})
+
+
+def test_the_stream_ordered_pool_is_another_way_to_reuse():
+    found = verdict(
+        "18",
+        "reuse",
+        *("    raw = lab.scratch((CHUNK, side, side), np.uint16)\n", ""),
+        *(
+            "        lab.read(",
+            "        raw = lab.allocate(staged.shape, np.uint16, pooled=True)\n        lab.read(",
+        ),
+        *(
+            "images[first : first + count])\n",
+            "images[first : first + count])\n        lab.free(raw, pooled=True)\n",
+        ),
+    )
+    assert found.status == "passed"
