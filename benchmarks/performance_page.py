@@ -1,7 +1,10 @@
-"""Write the tables of docs/performance.md and the README from the records in reference/recorded/."""
+"""Write the tables of docs/performance.md and the README from reference/recorded/, and the README's picture."""
 
+import base64
 import re
 from pathlib import Path
+
+import nbformat
 
 from kernellab.analysis.standing import recorded_standing, speed_ratio
 from kernellab.course.loading import Course, built_in_course
@@ -90,6 +93,15 @@ def pages() -> dict[Path, str]:
     }
 
 
+def readme_picture() -> tuple[Path, bytes]:
+    """The roofline that lab 03's solution notebook shows."""
+    course = built_in_course()
+    cells = nbformat.read(course.lab("03").notebook(solution=True), as_version=4).cells
+    cell = next(cell for cell in cells if cell.cell_type == "code" and "lab.roofline()" in cell.source)
+    return course.root / "docs" / "roofline.png", base64.b64decode(cell.outputs[0].data["image/png"])
+
+
 if __name__ == "__main__":
+    Path.write_bytes(*readme_picture())
     for page, text in pages().items():
         page.write_text(text, encoding="utf-8")

@@ -1,11 +1,13 @@
 import re
 
-from benchmarks.performance_page import pages
+from benchmarks.performance_page import pages, readme_picture
 from tests.labs.support import COURSE
 
 
 def test_the_published_figures_are_those_of_the_record():
     stale = [path.name for path, text in pages().items() if path.read_text(encoding="utf-8") != text]
+    picture, drawn = readme_picture()
+    stale += [picture.name] if picture.read_bytes() != drawn else []
     assert stale == [], "run: python benchmarks/performance_page.py"
 
 
