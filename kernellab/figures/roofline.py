@@ -56,7 +56,7 @@ def draw_roofline(roofline: Roofline) -> Figure:
         _slope(chip, ceilings.on_chip_gb_per_s, roofline.compute_roof, GREEN)
         chip.axhline(roofline.dram_roof, color=ORANGE, linewidth=2)
         label = f"on-chip roof, {ceilings.on_chip_gb_per_s:,.0f} GB/s"
-        legend.append(Line2D([], [], color=GREEN, linewidth=2, label=label))
+        legend.append(Line2D([], [], color=GREEN, linewidth=2, linestyle="--", label=label))
     else:
         legend += _pass_by_pass(chip, roofline, ceiling, style)
     if roofline.compute_roof:
@@ -75,7 +75,8 @@ def draw_roofline(roofline: Roofline) -> Figure:
     figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
     key = "    ".join(f"{point.number} {point.name}" for point in points)
     origin = "measured on this" if roofline.measured else "recorded on an"
-    figure.suptitle(f"Roofs and times {origin} {roofline.gpu}\n{key}", fontsize=10)
+    what = "Roofs and times" if speeds else "Roofs"
+    figure.suptitle(f"{what} {origin} {roofline.gpu}\n{key}", fontsize=10)
     return figure
 
 
@@ -113,7 +114,8 @@ def _frame(axes: Axes, title: str, across: str, reach: Sequence[float]) -> None:
 def _slope(axes: Axes, bandwidth: float, flat: float | None, colour: str) -> None:
     left, right = axes.get_xlim()
     knee = min(right, flat / bandwidth) if flat else right
-    axes.plot([left, knee], [left * bandwidth, knee * bandwidth], color=colour, linewidth=2)
+    dashes = "--" if colour == GREEN else "-"  # without colour, it has the shade of the flat roof
+    axes.plot([left, knee], [left * bandwidth, knee * bandwidth], dashes, color=colour, linewidth=2)
     if flat and knee < right:
         axes.plot([knee, right], [flat, flat], color=GREY, linewidth=2)
 
@@ -128,14 +130,21 @@ def _plot(axes: Axes, marks: Sequence[Mark], style: dict, above: bool) -> None:
         if number in off_scale:
             drawn.set_marker("v")
     for group in _close_together(axes, marks):
-        xs, ys, numbers = zip(*group, strict=True)
-        at_edge = min(ys) == edge
+        xs, ys, _ = zip(*group, strict=True)
+        at_edge, is_narrow = min(ys) == edge, max(xs) < 1.1 * min(xs)
+        # As the marks are read: from the left, and from the top.
+        numbers = [
+            mark[2]
+            for mark in sorted(
+                group, key=lambda m: (round(math.log(m[0]), 2), -round(math.log(m[1]), 2), m[2])
+            )
+        ]
         axes.annotate(
-            ",".join(f"{number}↓" if number in off_scale else str(number) for number in sorted(numbers)),
-            (min(xs), max(ys)) if above else (max(xs), min(ys)),
-            xytext=(-6, 8) if above else (9, -2 if at_edge else -9),
+            ",".join(f"{number}↓" if number in off_scale else str(number) for number in numbers),
+            (math.sqrt(min(xs) * max(xs)), max(ys)) if above else (max(xs), min(ys)),
+            xytext=(-6 if is_narrow else 0, 9) if above else (9, -2 if at_edge else -9),
             textcoords="offset points",
-            ha="right" if above else "left",
+            ha=("right" if is_narrow else "center") if above else "left",
             color=style["color"],
             fontweight="bold",
         )
