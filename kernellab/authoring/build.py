@@ -77,10 +77,12 @@ def _execute(lab: CourseLab, lesson: list[LessonCell], notebook: NotebookNode) -
     executed.cells = [cell for cell in executed.cells if cell.id in own]  # papermill adds some
     check_cells_ran(lab, lesson, executed.cells)
     if outcome.errors or outcome.results is None:
-        states = [cell.metadata.get("papermill", {}).get("status") for cell in executed.cells]
-        last = next(
-            (cell for cell, state in zip(lesson, states, strict=True) if state != "completed"), lesson[0]
-        )
+        begun = [
+            cell
+            for cell, done in zip(lesson, executed.cells, strict=True)
+            if done.metadata.get("papermill", {}).get("start_time")
+        ]
+        last = (begun or lesson)[-1]
         raise SolutionFails(f"{last.place()}: the solution stops in this cell. {' '.join(outcome.errors)}")
     check_verdicts(lab, outcome.results)
     return executed

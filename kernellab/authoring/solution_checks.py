@@ -121,6 +121,8 @@ def _failure(lab: CourseLab, exercise: Exercise, verdict: Verdict, seed: int) ->
             advice = (
                 f"It passes as a script. Look above its `# %%` for an import that {lab.lesson.name} lacks."
             )
+            quoted = re.search(r"\(`(.+?)`\)", reasons)
+            place = next((at for at, text in _numbered(file) if quoted and text.strip() == quoted[1]), place)
             reasons = _LINE.sub(r"\1\2 of the cell", reasons)
         else:
             found, reasons = _in_the_files(file, again)

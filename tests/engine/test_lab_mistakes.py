@@ -218,11 +218,35 @@ def test_a_verdict_on_cuda_c_counts_the_lines_of_its_file(lab, mistake):
 
 @pytest.mark.slow
 @each(
+    (LESSON, "lab.show_spec(spec)", "import os; os._exit(1)", "kernel died", "# include: reference"),
     (PICTURES, "figure.subplots(2)", "figure.subplots(3)", "raises ValueError", "subplots(3)"),
     (LESSON, 'lab.predict("flops", 2**26)', 'lab.predict("flops", n)', "raises NameError", '"flops", n'),
 )
 def test_a_cell_that_raises(lab, mistake):
     assert_told(lab, build, *mistake)
+
+
+def test_an_import_that_only_the_kernel_file_has(lab):
+    path = lab.course.root / KERNEL
+    path.write_text(path.read_text().replace("x[i] * x[i]", "math.fabs(x[i]) * x[i]"))
+    # As in the notebook, which lacks what stands above the cell.
+    hosts = {step: model_answer(lab, step.name, as_cell=True) for step in lab.definition.passes}
+    verdicts = {step.name: assess(lab.definition, step, host, 0)[0] for step, host in hosts.items()}
+    results = Results(lab.id, "emulator", "", 0, {}, verdicts)
+    mistake = (KERNEL, "from numba", "import math\nfrom numba", "It passes as a script", "math.fabs")
+    assert_told(lab, lambda lab: check_verdicts(lab, results), *mistake)
+
+
+def test_a_changed_criterion_runs_the_solution_again(lab, monkeypatch):
+    runs = []
+    monkeypatch.setattr("kernellab.authoring.build._execute", lambda *args: runs.append(1) or args[-1])
+    build(lab)
+    lab.lesson.write_text(lab.lesson.read_text().replace("a quarter of an hour", "a day"))
+    build(lab)
+    assert len(runs) == 1
+    lab.reference.write_text(lab.reference.read_text().replace("at_most(4.5", "at_most(40"))
+    build(lab)
+    assert len(runs) == 2
 
 
 def test_double_braces_in_code_and_formulas_are_left_alone(lab):
