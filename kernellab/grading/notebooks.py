@@ -36,11 +36,11 @@ class Notebook:
 
 
 def parse_notebook(content: bytes) -> Notebook:
-    cells = _cells_of(_json_of(content))
+    cells = cells_of(json_of(content))
     code = {}
     for number, cell in enumerate(cells, 1):
         if _is_code(cell, number):
-            source = _text_of(cell.get("source", cell.get("input")), number)
+            source = text_of(cell.get("source", cell.get("input")), number)
             if source.strip():
                 code[number] = _WRAPPER.sub(r"\1# ", source)
     if len(code) > MOST_CODE_CELLS or sum(map(len, code.values())) > MOST_CODE_BYTES:
@@ -57,7 +57,7 @@ def cells_answering(cells: Sequence[str], name: str) -> list[int]:
     return [index for index, cell in enumerate(cells) if call.search(cell)]
 
 
-def _json_of(content: bytes) -> object:
+def json_of(content: bytes) -> object:
     for signature, what in _OTHER_FORMATS:
         if re.match(signature, content[:200]):
             raise Unreadable(f"is {what}, not a notebook")
@@ -81,7 +81,7 @@ def _json_of(content: bytes) -> object:
         raise Unreadable("is damaged: its JSON cannot be read") from None
 
 
-def _cells_of(notebook: object) -> list:
+def cells_of(notebook: object) -> list:
     match notebook:
         case {"cells": list(cells)} | {"worksheets": [{"cells": list(cells)}, *_]}:
             return cells
@@ -97,7 +97,7 @@ def _is_code(cell: object, number: int) -> bool:
     raise Unreadable(f"is damaged: cell {number} is neither code nor text")
 
 
-def _text_of(source: object, number: int) -> str:
+def text_of(source: object, number: int) -> str:
     parts: list = source if isinstance(source, list) else [source or ""]
     if not all(isinstance(part, str) for part in parts):
         raise Unreadable(f"is damaged: the source of cell {number} is not text")

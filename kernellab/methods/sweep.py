@@ -144,15 +144,15 @@ def sweep_on(
     idle = Cell("not run", "nothing to compare")
     rows = {case.name: SizeRow(case.name, idle, _beyond_the_emulator(problem), idle) for case in cases}
     for case in cases:
-        if not problem.needs and _fits_the_emulator(problem, case):
-            on_cpu, alone = _on_cpu(problem, case, cpu, seed)
+        if not problem.needs and fits_the_emulator(problem, case):
+            on_cpu, alone = try_on_cpu(problem, case, cpu, seed)
             rows[case.name] = SizeRow(case.name, on_cpu, _emulate(alone, host, seed) if alone else idle, idle)
     for case in cases:
         row = rows[case.name]
         if barred := _kept_from_the_card(problem, card, row, list(rows.values())):
             rows[case.name] = replace(row, gpu=Cell("not run", barred))
         elif isinstance(card, Card):
-            on_cpu, alone = _on_cpu(problem, case, cpu, seed)
+            on_cpu, alone = try_on_cpu(problem, case, cpu, seed)
             rows[case.name] = replace(
                 row, cpu=on_cpu, gpu=_on_gpu(alone, host, card, seed) if alone else idle
             )
@@ -204,7 +204,7 @@ def cases_of(problem: Problem, sizes: Iterable[Size]) -> list[Case]:
     return list(cases.values())
 
 
-def _fits_the_emulator(problem: Problem, case: Case) -> bool:
+def fits_the_emulator(problem: Problem, case: Case) -> bool:
     own = problem.cases_for("check", "count")
     try:
         return problem.compulsory_bytes(case) <= max(
@@ -244,7 +244,7 @@ def _kept_from_the_card(
     return None
 
 
-def _on_cpu(
+def try_on_cpu(
     problem: Problem, case: Case, cpu: Callable[..., Any] | None, seed: int
 ) -> tuple[Cell, Problem | None]:
     """The CPU's cell; and, if the reference worked, the problem of this one case with its answer known."""

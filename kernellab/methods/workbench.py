@@ -30,7 +30,7 @@ from kernellab.judge.results import Results
 from kernellab.judge.verdict import STATUS_TEXT, Verdict
 from kernellab.methods.hardware import usable_gpu
 from kernellab.methods.shown import Shown
-from kernellab.methods.sweep import Size, _fits_the_emulator, _on_cpu, cases_of
+from kernellab.methods.sweep import Size, cases_of, fits_the_emulator, try_on_cpu
 from kernellab.reporting.tables import Panel, Table, speed_panel, verdict_panel
 from kernellab.reporting.text import number
 from kernellab.storage import write_atomically
@@ -249,9 +249,9 @@ def _cases(problem: Problem, sizes: Iterable[Size], timed: Size, seed: int) -> t
     """From the smallest, whose faults are the easiest to read. The largest of `sizes` is the counted one."""
     *smaller, largest = small = sorted(cases_of(problem, sizes), key=problem.compulsory_bytes)
     for case in small:
-        if not _fits_the_emulator(problem, case):
+        if not fits_the_emulator(problem, case):
             raise UsageError(f"{case.name} is too large for the emulator. Large sizes go in `timed=`.")
-        cell, worked = _on_cpu(problem, case, None, seed)
+        cell, worked = try_on_cpu(problem, case, None, seed)
         if worked is None:
             raise UsageError(cell.detail)
         if problem.work(case) <= 0 and case is largest:

@@ -12,11 +12,11 @@ from kernellab.course.loading import Course, CourseLab, built_in_course
 from kernellab.errors import KernellabError, UsageError
 from kernellab.grading.notebooks import (
     Unreadable,
-    _cells_of,
-    _json_of,
-    _text_of,
     cells_answering,
+    cells_of,
+    json_of,
     parse_notebook,
+    text_of,
 )
 from kernellab.judge.verdict import FAILURES, STATUS_TEXT, Status
 from kernellab.notebook.logbook import Entry, cell_digest, marked_exercises, read_logbook
@@ -107,7 +107,7 @@ def _learners_cells(lab: CourseLab) -> list[_Cell]:
         raise UsageError(f'{path} is not this lab\'s notebook: no cell has Lab("{lab.id}"). {afresh}')
     if _is_the_solution(lab, code.cells):
         raise UsageError(f"{path} is a copy of the model solution, so it is not counted. {afresh}")
-    stored = _cells_of(_json_of(content))
+    stored = cells_of(json_of(content))
     return [_cell(stored[number - 1], number) for number in code.numbers]
 
 
@@ -129,7 +129,7 @@ def _cell(stored: dict, number: int) -> _Cell:
         match output:
             case {"data": {"text/plain": str(text) | [str(text), *_]}}:
                 headings.append(text.partition("\n")[0].strip())
-    return _Cell(_text_of(stored.get("source", stored.get("input")), number), tuple(headings))
+    return _Cell(text_of(stored.get("source", stored.get("input")), number), tuple(headings))
 
 
 def _state(name: str, cells: Sequence[_Cell], entries: Sequence[Entry]) -> State:
