@@ -40,6 +40,13 @@ class Assessment:
     def is_settled(self) -> bool:
         return all(found.is_settled for found in self.judged.values())
 
+    @property
+    def is_worth_keeping(self) -> bool:
+        """Not if the card was of the wrong kind: the next run may have another."""
+        return self.is_settled and not (
+            self.gpu and any(found.verdict.needs for found in self.judged.values())
+        )
+
 
 def not_assessed(task: Task, cause: str) -> Assessment:
     """The grader failed. The next run of the batch tries again."""

@@ -63,7 +63,7 @@ def assess_all(job: Job, work: Iterable[Handed], pool: Pool, out: Path) -> Itera
         for future in pool.first_done(pending):
             task, owners = pending.pop(future)
             assessment = _result(future, task)
-            if assessment.is_settled:
+            if assessment.is_worth_keeping:
                 write_atomically(_path(out, task), to_json(assessment))
             yield from (Outcome(handed, assessment) for handed in owners)
 

@@ -14,10 +14,12 @@ from kernellab.course.record import record_for
 from kernellab.evidence import Finding
 from kernellab.gpu.instructions import kinds_in
 from kernellab.gpu.probe import Gpu, find_gpu
+from kernellab.grading.assessment import Assessment
+from kernellab.grading.verdicts import Judged
 from kernellab.judge.assess import assess, trace_for_emulator
 from kernellab.judge.judging import Trial, judge
 from kernellab.judge.on_gpu import GpuBench
-from kernellab.judge.verdict import Objection
+from kernellab.judge.verdict import Objection, Verdict
 from kernellab.notebook import lab as lab_module
 from kernellab.profiling.collect import collect
 from kernellab.profiling.diagnosis import diagnose
@@ -145,6 +147,12 @@ def test_with_no_hopper_nobody_gets_a_score_not_even_a_zero(command, tmp_path):
         assert "--gpu" in row["notes"]
         assert "score" not in marks.gradescope(student)
         assert "left out of your marks" in marks.page(student)
+
+
+def test_what_was_left_out_on_another_card_is_tried_again_by_the_next_run():
+    left_out = {"tma": Judged(Verdict("tma", "not-judged", "", needs=HOPPER))}
+    assert Assessment(left_out).is_worth_keeping
+    assert not Assessment(left_out, gpu="Tesla T4").is_worth_keeping
 
 
 @pytest.mark.gpu
