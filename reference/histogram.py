@@ -136,7 +136,7 @@ LAB = Definition(
             "vectorize",
             "Sixteen keys at a time, in CUDA C",
             "counted",
-            "Loads of 16 bytes keep enough bytes in flight; loads of one byte cannot.",
+            "Loads of 16 bytes keep enough bytes on their way; loads of one byte cannot.",
             WIDE,
             predict=LOAD_REQUESTS,
         ),

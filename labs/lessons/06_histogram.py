@@ -6,7 +6,7 @@
 
 This lab builds on lab 04 (atomics, and adding first to reduce once) and on the banks of lab 03. Allow about two hours.
 
-A **histogram** counts how often each value occurs: how many pixels of a photograph have each shade of grey, for example. The values are called **keys**, and each possible key has a counter, called its **bin**. So far you could work out every address from a thread's number. Here the address comes from the data, so the same kernel can be quick on one input and slow on the next.
+A **histogram** counts how often each value occurs: how many pixels of a photograph have each shade of grey, for example. The values are called **keys**, and each possible key has a counter, called its **bin**. So far you could tell from a thread's number where it would write. Here the address comes from the data, so the same kernel can be quick on one input and slow on the next.
 """
 
 # %% tags=["parameters"]
@@ -123,7 +123,7 @@ The model solution is {{speedup privatize / naive}} times faster than the naive 
 
 ## Pass 2: coarsen
 
-It takes {{ms privatize}} ms for uniform keys, and {{ms privatize @ skewed}} ms for skewed ones. When the keys make no difference, counting them cannot be what takes the time.
+The privatized kernel takes {{ms privatize}} ms for uniform keys, and {{ms privatize @ skewed}} ms for skewed ones. When the keys make no difference, counting them cannot be what takes the time.
 
 Look at the proportions. A block clears 256 bins and merges 256 bins, in order to count just 1,024 keys. The merge costs the same whether the block has counted a thousand keys or a million, so let it count a million. As in lab 04, launch only the blocks that the card can hold, and give them a grid-stride loop.
 """
@@ -203,11 +203,11 @@ The skewed keys, which were the naive kernel's worst, are now the *best*. And th
 """
 
 # %%
-lab.show_accesses("vectorize")
+lab.explore("vectorize")
 
 # %% [markdown]
 """
-Of 32 random keys, about three fall in the busiest bank. Now try other keys on a single warp. **Guess** the wavefronts for each before you run the cell.
+Move the *request* slider: of 32 random keys, three or four usually fall in the busiest bank. Now try other keys on a single warp. **Guess** the wavefronts for each before you run the cell.
 """
 
 
@@ -228,7 +228,7 @@ for name, keys in (("0, 1, 2, ..., 31", lanes), ("all 0", lanes * 0), ("0, 32, 6
 
 # %% [markdown]
 """
-You might expect 32 lanes on one counter to take 32 turns. But for an atomic that *adds 1*, recent cards count the lanes that have the same address, and add that number in one step. (Change the 1 to a 2, and they do take turns.) So equal keys are cheap. What costs is *different* keys in the same bank, and the eight levels are all in bank 0.
+You might expect 32 lanes on one counter to take 32 turns. But for an atomic that *adds 1*, recent cards count the lanes that have the same address, and add that number in one step. (Make the atomic add 2, and they do take turns.) So equal keys are cheap. What costs is *different* keys in the same bank, and the eight levels are all in bank 0.
 
 Padding or a swizzle would only change which mixtures are unlucky. To be safe from all of them, take the choice of bank away from the data. Privatize once more: keep 32 copies of the histogram, let each lane count in its own, and lay them out so that each copy lies wholly in one bank. The warps of the block still share the copies, so the atomics stay. (The diagram has 8 lanes and 8 banks.)
 """
@@ -272,7 +272,7 @@ lab.show_accesses("spread")
 
 # %% [markdown]
 """
-The time no longer depends on the keys. Here is the whole ladder, in milliseconds.
+The time no longer depends on the keys. Here are all the passes, in milliseconds.
 
 | Pass | Uniform | Skewed | Eight levels |
 |---|---|---|---|
@@ -286,7 +286,7 @@ For skewed keys the last pass gains nothing: they had few conflicts to lose, and
 
 ## Break it
 
-Here is a tempting way to save shared memory. A block's 1,024 keys come to about four in each bin, so a byte ought to be plenty for a counter, and four counters can share a word.
+Here is a tempting way to save shared memory. A block's 1,024 keys come to about four in each bin, so a byte ought to be plenty for a counter, and four counters can share a word. (`<<` is the opposite of `>>`: it moves the bits up.)
 """
 
 
@@ -314,7 +314,7 @@ def packed(x, counts):
 
 # %% [markdown]
 """
-It got through all the uniform cases. With skewed keys, one counter passes 255 and spills into its neighbour. There is no finding, because every access is legal, and no sanitizer would object either. Only the right test input shows this kind of fault.
+It got through all the uniform cases. With skewed keys, one counter passes 255 and carries into its neighbour. There is no finding, because every access is legal, and no sanitizer would object either. Only the right test input shows this kind of fault.
 
 Now break your own kernels, and put each back. Leave out the clearing. Remove the first barrier, and then the second. Declare `x` as `const signed char*`, whose values go from −128 to 127.
 
@@ -330,7 +330,7 @@ lab.roofline()
 """
 The model solution ends at {{speedup spread / copy}} times the speed of a copy, and {{speedup spread / cupy.bincount}} times that of `cupy.bincount`.
 
-Be fair to the library. `bincount` must first read all the keys to check for negative ones, and again to find the largest. It then calls CUB, which is also timed alone in the table. But CuPy builds CUB's histogram with 64-bit counters, and shared memory has no instruction for a 64-bit atomic addition: it becomes a loop that tries again whenever another lane got there first. That takes {{ms CUB with 64-bit counters}} ms for uniform keys, and {{ms CUB with 64-bit counters @ skewed}} ms for skewed ones. So the table does not show CUB at its best. Called from C++ with 32-bit counters, it comes within a tenth of our pass 3 on all three mixtures. Most of our lead is owed to the spec, whose limit on `n` lets a count fit in 32 bits.
+Be fair to the library. `bincount` must first read all the keys to check for negative ones, and again to find the largest. It then calls CUB, which is also timed alone in the table. But CuPy builds CUB's histogram with 64-bit counters, and shared memory has no instruction for a 64-bit atomic addition: it becomes a loop that tries again whenever another lane got there first. That takes {{ms CUB with 64-bit counters}} ms for uniform keys, and {{ms CUB with 64-bit counters @ skewed}} ms for skewed ones. So the table does not show CUB at its best. In one separate trial, which is not among the recorded times, it was called from C++ with 32-bit counters, and came within a tenth of our pass 3 on all three mixtures. Most of our lead is owed to the spec, whose limit on `n` lets a count fit in 32 bits. Lab 16 comes back to this result.
 
 ## Questions
 
