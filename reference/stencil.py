@@ -98,7 +98,7 @@ ALL_READS = Metric(
 BYTES_STORED = Metric("bytes stored per pixel", lambda c, n: c.global_store_bytes / n)
 LAUNCHES = Metric("launches", lambda c, _: c.launches)
 # What is stored beyond the one byte of the result is there to be loaded again, and so moves twice.
-TOLL = Metric("toll: extra bytes moved per pixel", lambda c, n: 2 * (c.global_store_bytes / n - 1))
+TOLL = Metric("extra bytes moved per pixel", lambda c, n: 2 * (c.global_store_bytes / n - 1))
 
 PARALLEL = THREADS.at_least(512, "Too few threads to keep the card busy. Give each a smaller part.")
 SCATTERED = "Lay the warps along the rows, and load nothing more often than you must."
@@ -169,7 +169,7 @@ LAB = Definition(
             "vectorize",
             "Four columns at a time, in CUDA C",
             "counted",
-            "A patch of float4 loads shares neighbours sideways too, and keeps enough bytes in flight.",
+            "A patch of float4 loads shares neighbours sideways too, and keeps more bytes on their way.",
             (*FUSED, REUSED, GLOBAL_REQUESTS.at_most(56, "Load float4 and store uchar4.")),
             predict=ALL_READS,
         ),

@@ -209,7 +209,7 @@ This kernel reads three times as much *global* memory as the last, and the model
 
 ## Pass 4: vectorize
 
-We are at {{gbs registers}} GB/s. A thread still loads four bytes at a time, and stores only one. So widen its strip to four columns, in CUDA C. One `float4` and the neighbour on each side then serve four pixels, and four results go out together as a `uchar4`, which is four bytes.
+We are at {{gbs registers}} GB/s. A thread still loads four bytes at a time, and stores only one. So widen its strip to four columns, in CUDA C. One `float4` and the neighbour on each side then serve four pixels, and four results go out together as a `uchar4`, which is four bytes and is built by `make_uchar4`. (In C a `uint8` is an `unsigned char`.)
 
 To keep many bytes on their way, the thread first loads *all* that it needs, a **patch** of 6 × 6 floats, and only then computes its 4 × 4 results.
 """
@@ -295,6 +295,8 @@ The toll is 8 bytes for each pixel, or 537 MB. At about 3,000 GB/s that is 0.18 
 Counting bytes got within a few percent. Each half is as well tuned as the fused kernel, and no more tuning can win the toll back. Notice too that the split still beats the *fused* kernel of pass 2, at {{ms fuse}} ms. Fusion lowers the floor; it does not put you on it.
 </details>
 
+The toll comes back in lab 16, where it helps to decide whether a job should go to a library.
+
 ## Break it
 
 The commonest fault in a stencil is at the border. This is the naive kernel, with the clamps on the top and the left forgotten.
@@ -322,9 +324,12 @@ def unclamped(image, threshold, edges):
     edges_unclamped[(ceil_div(cols, 32), ceil_div(rows, 8)), (32, 8)](image, threshold, edges)
 
 
+# %%
+lab.explore("naive", "wrong")
+
 # %% [markdown]
 """
-You might have expected a finding. But in Numba, as in Python, index −1 means the *last* element, so the top row quietly takes the bottom row for its neighbour. Fewer than one pixel in a hundred is wrong, and you would not notice by looking at the picture.
+You might have expected a finding. But in Numba, as in Python, index −1 means the *last* element, so the top row quietly takes the bottom row for its neighbour. Fewer than one pixel in a hundred is wrong, and you would not notice by looking at the edges that it found. The map of the wrong ones shows the mistake at once.
 
 Mend the clamps. Then change `>` to `>=`, and see how few pixels show it. Then take the barrier out of your tiled kernel, read the verdict, and put it back.
 
@@ -392,7 +397,7 @@ lab.write(
 
 As at the end of lab 04, the spec, the reference, the cases and the kernel are all yours.
 
-**The task.** `image` is a `float32` matrix of any shape from 1 × 1 up. Its pixels need not be whole numbers; none is NaN or beyond ±1e30. Fill `blurred`, a `float32` matrix of the same shape. Each of its pixels is the mean of the 5 × 5 window of `image` that is centred there. Where the window sticks out of the image, take the mean of only those pixels that exist. Nothing is clamped this time.
+**The task.** `image` is a `float32` matrix of any shape from 1 × 1 up. Its pixels need not be whole numbers; none is NaN ("not a number") or beyond ±1e30. Fill `blurred`, a `float32` matrix of the same shape. Each of its pixels is the mean of the 5 × 5 window of `image` that is centred there. Where the window sticks out of the image, take the mean of only those pixels that exist. Nothing is clamped this time.
 """
 
 # %%
@@ -456,7 +461,7 @@ lab.summary()
 
 We fused the tiled kernel, but never the naive one. Mend `edges_unclamped`, keep its arithmetic in `float32`, and try it under `@lab.experiment("fuse")`. Predict whether it beats your tiled kernel. If you have a GPU, hand it in with `@lab.answer("fuse")` and see.
 
-In the vectorized kernel, a lane's two extra pixels are already in the registers of the lanes beside it. Fetch them with `__shfl_up_sync` and `__shfl_down_sync`. Which lanes must still load, and what has to happen to the early `return`?
+In the vectorized kernel, a lane's two extra pixels are already in the registers of the lanes beside it. Fetch them with shuffles. Lab 04's is called `__shfl_down_sync` in C, and `__shfl_up_sync` reads from a *lower* lane. Which lanes must still load, and what has to happen to the early `return`?
 
 **Next:** in lab 08, each output depends on *all* the inputs before it.
 """
