@@ -129,7 +129,7 @@ Four crossings make 16 sectors, and the 17th is each warp's look at its prefix. 
 
 ## Pass 2: scan each warp with shuffles
 
-The verdict counts 21 barriers for each of a tile's 32 warps, and about 1,000 shared requests. You know the cure from lab 04: lanes can read each other's registers.
+For each tile, the verdict counts nearly 700 barriers, which is 21 for each of its 32 warps, and about 1,000 shared requests. You know the cure from lab 04: lanes can read each other's registers.
 
 `cuda.shfl_up_sync(mask, value, distance)` returns the `value` of the lane that is `distance` *lower*. Five rounds of doubling then scan a warp. To scan the block, use the three steps of pass 1 again, one level down, with warps in the place of tiles.
 """
@@ -223,7 +223,7 @@ lab.picture("rows")
 
 # %% [markdown]
 """
-In C the shuffle is `__shfl_up_sync`, with the same arguments. Another, `__shfl_sync(mask, value, lane)`, gives everybody the value of one named lane. `c ? a : b` is Python's `a if c else b`. An array such as `v` stays in registers as long as the compiler can unroll the loops over it, and so knows every index.
+In C the shuffle is `__shfl_up_sync`, with the same arguments. Another, `__shfl_sync(mask, value, lane)`, gives everybody the value of one named lane. `c ? a : b` is Python's `a if c else b`. An array such as `v` stays in registers as long as the compiler can unroll the loops over it, and so knows every index. A function that is passed an array works on the caller's own, and not on a copy.
 
 The skeleton joins the warps for you. **Predict** the global requests for every 1,024 elements, counting only the three crossings.
 """
@@ -280,7 +280,9 @@ Blocks that talk while they run need four precautions. The skeleton takes them; 
 
 Each note also gets a sector to itself. Hundreds of warps are reading and writing the newest notes, and on the real card they hold each other up less when the notes lie apart.
 
-You need two new tools. `__ballot_sync(mask, condition)` is a **vote**: it gives every lane an integer whose bit `k` is lane `k`'s condition. `__ffs(bits)` finds the lowest bit that is set, counting from 1, and gives 0 if none is.
+You need two new tools. `__ballot_sync(mask, condition)` is a **vote**: it gives every lane an integer whose bit `k` is lane `k`'s condition. `__ffs(bits)` finds the lowest bit that is set, counting from 1, and gives 0 if none is. As in Python, a number that is not 0 counts as true.
+
+Some of the skeleton's C is new too. An `enum` gives names to numbers, `using` gives one to a type, and an `unsigned long long` has 64 bits. A `struct` is a value with named fields, like an `int4`: you will need `note.kind` and `note.value`. A `for` with nothing between its semicolons goes on until you `return`.
 
 **Predict** the global sectors for every 32 elements.
 """
@@ -340,7 +342,7 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution ends at {{speedup lookback / CUB}} times the speed of CUB, which uses the same method, and {{speedup lookback / copy}} of a plain copy. CUB scans any type with any operation, on any card. Our tile and the spacing of our notes were chosen by timing one type on one card. On a short array the two are about level.
+The model solution ends at {{speedup lookback / CUB}} times the speed of CUB, which uses the same method, and {{speedup lookback / copy}} of a plain copy. CUB scans any type with any operation, on any card. Our tile and the spacing of our notes were chosen by timing one type on one card. On an array of a million elements the ratio is only {{speedup lookback / CUB @ a million}}.
 
 ## Questions
 
