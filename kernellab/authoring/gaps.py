@@ -11,7 +11,7 @@ import re
 from kernellab.authoring import mends
 from kernellab.course.places import Mistake
 
-_MARKER = re.compile(r"(?P<indent>\s*)(?P<comment>#|//) <(?P<closing>/?)gap> ?(?P<task>.*)")
+_MARKER = re.compile(r"(?P<indent>\s*)(?P<comment>#|//) <(?P<closing>/?)gap> *(?P<task>.*?)\s*")
 _LIKE_A_MARKER = re.compile(r"(?<!`)(#|//|/\*)\s*<\s*[/\\]?\s*gap\b", re.IGNORECASE)
 _BLANKS = {"predict": "TODO", "write": '"""\nTODO\n"""'}
 

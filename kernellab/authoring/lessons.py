@@ -13,7 +13,7 @@ from kernellab.errors import UsageError
 
 INCLUDE = re.compile(r"^# include: (?P<file>\S+?)(?:#(?P<region>\S+))?[ \t]*$", re.MULTILINE)
 _LIKE_AN_INCLUDE = re.compile(r"\s*#\s*include\s*(:|\s(kernels|reference)\b).*", re.IGNORECASE)
-_NOTE = "# author:"
+_NOTE = re.compile(r"\s*#\s*author:")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def read_lesson(lab: CourseLab) -> list[LessonCell]:
         )
     text = read_source(lab.lesson)
     gaps.check_markers(text, short(lab.lesson))
-    kept = [(n, line) for n, line in enumerate(text.split("\n"), 1) if not line.startswith(_NOTE)]
+    kept = [(n, line) for n, line in enumerate(text.split("\n"), 1) if not _NOTE.match(line)]
     with mistakes_at(Place(lab.lesson)):
         notebook = jupytext.reads("\n".join(line for _, line in kept).lstrip("\n"), fmt="py:percent")
     cells, start = [], 0

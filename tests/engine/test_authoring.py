@@ -107,3 +107,7 @@ def test_a_corrupted_count_fails_nbval(lab):
     done = subprocess.run(command, cwd=lab.course.root, capture_output=True, text=True)
     assert done.returncode == 1
     assert "1 failed" in done.stdout
+
+
+def test_spaces_after_a_marker_are_no_task():
+    assert gaps.solved("# <gap> Add.  \na = 1\n# </gap>  ") == "# Add.\na = 1"

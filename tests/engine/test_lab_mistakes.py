@@ -271,3 +271,11 @@ def test_another_encoding_is_refused(lab, file, encoding, line):
     path.write_bytes(f'#\n"café"\n{path.read_text()}'.encode(encoding, errors="replace"))
     with pytest.raises(KernellabError, match=f"{file}:{line}: .* Save the file as UTF-8"):
         build(lab)
+
+
+def test_an_authors_note_reaches_no_notebook_however_it_is_spaced(lab):
+    before = edition(lab, solution=False)
+    notes = "# author: a\n    #author: b\n#\N{NO-BREAK SPACE}author: c\n"
+    lab.lesson.write_text(lab.lesson.read_text().replace("lab.summary()", f"{notes}lab.summary()"))
+    assert edition(lab, solution=False) == before
+    assert "author" not in str(before)
