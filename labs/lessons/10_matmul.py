@@ -130,7 +130,7 @@ lab.picture("tile")
 
 # %% [markdown]
 """
-Two things need care. A tile may hang over the edge of its matrix; fill that part with zeros, which add nothing. And the tiles are now *reused*. In lab 03 a thread had to wait before reading. Here it must also not overwrite a tile that a slower warp is still reading.
+Two things need care. A tile may hang over the edge of its matrix; fill that part with zeros, which add nothing. And the tiles are now *reused*. In lab 03 a thread had to wait before reading. Here it must also not overwrite a tile that a slower warp is still reading, which was bug 3 of lab 05.
 
 In one step a thread loads 2 floats and does 32 FMAs. **Predict** the global bytes loaded for each FLOP.
 """
@@ -175,6 +175,7 @@ An array can live in registers only if the compiler knows every index, so the lo
 | `struct __align__(16) Tiles {...}` | one name for the two arrays, `tiles.a` and `tiles.b`, at an address that suits a `float4` |
 | `Tiles& tiles`, `float (&sums)[8][8]` | the function works on the caller's variable, and not on a copy |
 | `test ? x : y` | `x if test else y` |
+| `float sums[8][8] = {}` | an array that starts as all zeros |
 | `__restrict__` | a promise that nothing else writes to this array meanwhile |
 | `__launch_bounds__(THREADS, 2)` | use few enough registers for two blocks to fit on an SM; lab 11 has more |
 
@@ -221,7 +222,7 @@ lab.picture("vectors")
 
 # %% [markdown]
 """
-The helper `four(x)` is the cast from lab 02 in short form: the `float4` that begins at `x`. So `four(to[0]) = four(from[8]);` copies four floats. As in lab 03, tiles that hang over an edge or are not aligned take a slow path, and the fast path needs no guards.
+The helper `four(x)` is the cast from lab 02 in short form: the `float4` that begins at `x`. So `four(to[0]) = four(from[8]);` copies four floats. As in lab 03, tiles that hang over an edge or are not aligned take a slow path, and the fast path needs no guards. (`#pragma unroll 1` forbids unrolling, which keeps the slow path short.)
 
 **Predict** the bytes in each shared load.
 """
@@ -278,7 +279,7 @@ With one trip round the loop nothing is wrong, so a test in which `k` fits in on
 
 ## The roofline
 
-In the left panel all five kernels have the same compulsory bytes, far out under the flat roof of the arithmetic. DRAM does not explain why they differ. The right panel says more. The first three all lie under the sloping roof of the on-chip traffic. Passes 0 and 1 fall far short even of that, since each of their FMAs also works out two addresses and waits for two global loads. The shared tile comes near the roof, but does not move to the right: it traded sectors for wavefronts. Only reuse in registers gets a kernel out from under it.
+In the left panel all five kernels have the same compulsory bytes, far out under the flat roof of the arithmetic. DRAM does not explain why they differ. The right panel says more. The first three all lie under the sloping roof of the on-chip traffic. Passes 0 and 1 fall far short even of that, since each of their FMAs also works out two addresses and waits for two global loads. The shared tile comes near the roof, but is no further to the right than pass 1: it traded sectors for wavefronts. Only reuse in registers gets a kernel out from under it.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -327,7 +328,7 @@ lab.write(
 lab.write(
     "thin",
     """
-    Each element of a is used in one FMA: 2 FLOPs for 4 bytes, far under the DRAM roof. There is no
+    Each element of a is used in one FMA: 2 FLOPs for 4 bytes, so DRAM is the limit. There is no
     reuse of a for a tile to capture, and 127 of the tile's 128 columns would multiply zeros. It is
     4096 reductions, and wants the methods of lab 04: a warp for each row, with wide, coalesced loads.
     """,

@@ -45,7 +45,7 @@ def lanes() -> Figure:
         17.5,
         1.6,
         6,
-        lambda r, c: ("all", PALE_BLUE) if (r, c) == (3, 1) else BLANK,
+        lambda r, c: ("all", PALE_ORANGE) if (r, c) == (3, 1) else BLANK,
         lambda r, c: (c, PALE_BLUE) if r == 1 else BLANK,
         lambda r, c: (c, PALE_GREEN) if r == 3 else BLANK,
     )
@@ -74,8 +74,8 @@ def tile() -> Figure:
         sheet.outline(x, y, 3, 3)
     sheet.arrow((1, 17.8), (9, 17.8))
     sheet.arrow((17.8, 1), (17.8, 9))
-    sheet.text(20.8, 5, "b_tile: each element serves\na column of the block's threads")
-    sheet.text(0.5, 7, "a_tile: each element\nserves a row of them")
+    sheet.text(20.8, 5, "b_tile: each element serves\na column of threads")
+    sheet.text(0.5, 7, "a_tile: each element\nserves a row\nof threads")
     sheet.text(20.8, 14.8, "The block's tile of c stays put,\nwhile k0 follows the arrows")
     return sheet.figure
 
