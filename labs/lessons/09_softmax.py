@@ -6,7 +6,7 @@
 
 This lab builds on lab 04 (reductions and shuffles), lab 07 (fusion) and lab 08 (counting crossings). Allow about three hours, one of them for the last problem.
 
-**Softmax** turns a row of scores, called **logits**, into probabilities: take the exponential of each, and divide by the sum of them all. A language model does it whenever it picks a word, and many times over inside each attention layer. It is also the first problem in this course in which the formula, faithfully programmed, gives wrong answers.
+**Softmax** turns a row of scores, called **logits**, into probabilities: take the exponential of each, and divide by the sum of them all. A language model does it whenever it picks a word, and many times over inside *attention*, the subject of lab 14. It is also the first problem in this course in which the formula, faithfully programmed, gives wrong answers.
 """
 
 # %% tags=["parameters"]
@@ -54,7 +54,7 @@ reference(np.array([[1, 3, 0], [1000, 1002, 999], [-np.inf, 5, 5]], np.float32))
 """
 ## The floor
 
-Count five FLOPs for each element: a comparison, a subtraction, an exponential, an addition and a division. (The exponential and the division really take several instructions each, some of them in the SM's small **special function** unit. The verdicts count those.)
+Count five FLOPs for each element: a comparison, a subtraction, an exponential, an addition and a division. (The exponential and the division really take several instructions each, some of them in the SM's small **special function** unit. The verdicts count about one special function for each exponential.)
 
 **Predict** the compulsory bytes and the FLOPs for 16,384 rows of 4,096.
 """
@@ -94,7 +94,7 @@ def unshifted(x, y):
 
 The largest `float32` is about 3 × 10³⁸, which is exp(88.7). Beyond that the exponential **overflows** to ∞, and ∞ / ∞ is **NaN**, "not a number", which spoils every sum that it enters. At the other end, a row of logits below −104 **underflows**: every exponential is 0, and 0 / 0 is NaN too.
 
-Now look again at the reference's first two rows. Their logits differ by 999, and their results are the same. Subtracting any number `m` from a whole row divides the top and the bottom of the fraction by exp(`m`), and changes nothing. So subtract the row's maximum. The largest exponential is then exactly 1, and the sum is at least 1.
+Now look again at the reference's first two rows. Their logits differ by 999, and their results are the same. Subtracting any number `m` from a whole row divides the top and the bottom of the fraction by `exp(m)`, and changes nothing. So subtract the row's maximum. The largest exponential is then exactly 1, and the sum is at least 1.
 """
 
 # %%
@@ -126,7 +126,7 @@ Being right has a price: one more crossing, and the model solution slows to {{ms
 
 ## Pass 2: a warp for each row
 
-Four crossings are reads, which should make 16 load sectors. The verdict counts 74. Look at what the first warp asks for.
+Four crossings are reads, which should make 16 load sectors. The verdict counts 74. Look at what the first warp of each launch asks for, and find the two loads that take 32 sectors.
 """
 
 # %%
@@ -146,7 +146,7 @@ lab.picture("butterfly")
 
 # %% [markdown]
 """
-**Predict** the load sectors for every 32 elements. Besides the four crossings, two kernels read one number of the row's, as a broadcast.
+**Predict** the load sectors for every 32 elements. Besides the four crossings, two of the kernels read the row's maximum or its sum on every trip, as a broadcast.
 """
 
 # %%
@@ -208,9 +208,9 @@ Four crossings in place of six take the model solution from {{ms warp}} ms to {{
 
 ## Pass 4: online softmax
 
-The second sweep seems to need the first: how can you add up exp(`x` − maximum) before you know the maximum?
+The second sweep seems to need the first: how can you add up `exp(x - maximum)` before you know the maximum?
 
-Use the maximum *so far*, and correct the sum when you meet a larger one. Each term of the sum is exp(`x` − `old`) and should now be exp(`x` − `new`). For every term the correction is the same factor, exp(`old` − `new`), so one multiplication mends the whole sum. A method that takes its input as it comes, and never returns to it, is called **online**.
+Use the maximum *so far*, and correct the sum when you meet a larger one. Each term of the sum is `exp(x - old)` and should now be `exp(x - new)`. For every term the correction is the same factor, `exp(old - new)`, so one multiplication mends the whole sum. A method that takes its input as it comes, and never returns to it, is called **online**.
 """
 
 # %%
@@ -260,7 +260,9 @@ lab.picture("registers")
 
 # %% [markdown]
 """
-A reduction over the block has two levels, as in lab 04, but now *every* warp does the second, so that all the threads get the result. The skeleton shows this for the maximum. In C the functions are `fmaxf`, `expf` and `__shfl_xor_sync`. The helpers `load4` and `store4` hide the slow path for rows that are not aligned.
+A reduction over the block has two levels, as in lab 04, but now *every* warp does the second, so that all the threads get the result. The skeleton shows this for the maximum. The helpers `load4` and `store4` hide the slow path for rows that are not aligned. A place past the end of the row, marked ? in the picture, gets a value of your choice, the `padding`.
+
+In C the functions are `fmaxf`, `expf` and `__shfl_xor_sync`, and `0.0f` is `float32(0)`. A pointer plus a number points that many elements further on, and `size_t(...)` makes the number 64 bits wide. The `#define` makes `MINUS_INFINITY` from its bits.
 
 **Predict** the global requests for every 1,024 elements.
 """
@@ -275,7 +277,7 @@ lab.predict("vectorize", 2 * 1024 / 128)
 """
 <details><summary>Hint 1</summary>
 
-A place past the end of the row should behave like a masked entry. With a padding of 0 it would add exp(0 − `largest`) to the sum.
+A place past the end of the row should behave like a masked entry. With a padding of 0 it would add `exp(0 - largest)` to the sum.
 </details>
 <details><summary>Hint 2</summary>
 
@@ -326,7 +328,7 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution ends at {{speedup vectorize / torch.softmax}} times the speed of PyTorch, and {{speedup vectorize / copy}} of a plain copy: the arithmetic is wholly hidden behind the memory. That is for rows of 4,096. On rows of 1,024 PyTorch is about as fast as we are, and on rows of 128 it is clearly faster: a block for each row suits short rows badly. The stretch task takes that up.
+The model solution ends at {{speedup vectorize / torch.softmax}} times the speed of PyTorch, and {{speedup vectorize / copy}} of a plain copy: the arithmetic is wholly hidden behind the memory. That is for rows of 4,096. On rows of 1,024 we are at {{speedup vectorize / torch.softmax @ rows of 1,024}} times PyTorch's speed, and on rows of 128 at only {{speedup vectorize / torch.softmax @ short rows}}: a block for each row suits short rows badly. The stretch task takes that up.
 
 ## Questions
 
@@ -404,7 +406,7 @@ Long random rows with a gain of 1 hide nearly everything. For each part of the f
 
 ### Your kernel
 
-It is judged on the course's own cases. It must be one launch of at least 1,024 threads in the counted case (64 rows of 1,024), store only the results, and read `x` at most three times, coalesced. Use either language.
+It is judged on the course's own cases. It must be one launch of at least 1,024 threads in the counted case (64 rows of 1,024), store only the results, and read `x` at most three times, coalesced. Use either language. The square root is `math.sqrt`, or `sqrtf` in C.
 """
 
 # %%
