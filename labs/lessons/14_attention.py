@@ -49,9 +49,8 @@ Below, the first query matches the first key, and gets nearly all of its value. 
 # include: reference/attention.py#reference
 
 
-reference(q=np.array([[5, 0], [1, 1]]), k=np.array([[1, 0], [0, 1]]), v=np.array([[10], [20]])).round(
-    2
-).tolist()
+queries, keys, values = np.array([[5, 0], [1, 1]]), np.array([[1, 0], [0, 1]]), np.array([[10], [20]])
+reference(queries, keys, values).round(2).tolist()
 
 # %% [markdown]
 """
@@ -69,7 +68,7 @@ lab.show_floor()
 """
 ## The naive version: three kernels
 
-The two products are tiled as in lab 10, and the softmax is lab 09's, with a warp for each row. The scores of all heads would take 4.3 GB, so the host works through the heads one at a time.
+The two products are tiled as in lab 10, and the softmax is lab 09's, with a warp for each row. (`~0u` is a short way to write the mask of all 32 lanes.) The scores of all heads would take 4.3 GB, so the host works through the heads one at a time.
 """
 
 # %%
@@ -148,7 +147,7 @@ lab.picture("keys")
 
 # %% [markdown]
 """
-Your `update` wants a whole row in one thread, and `mma` leaves it spread over several. For now the skeleton takes a detour. It stores the scores in shared memory as floats, each lane reads one row and calls `update`, and the weights go back as halves for `ldmatrix`. (The copies need `sm_80`, so on a T4 the passes from here on are judged by the emulator alone.)
+Your `update` wants a whole row in one thread, and `mma` leaves it spread over several. For now the skeleton takes a detour. It stores the scores in shared memory as floats, each lane reads one row and calls `update`, and the weights go back as halves for `ldmatrix`. Only the lanes of one warp must wait for each other there, so the barrier is `__syncwarp()`. (The copies need `sm_80`, so on a T4 the passes from here on are judged by the emulator alone.)
 
 **Predict** the shared bytes stored for each score. Count the detour, and one copy each of `q`, `k` and `v`.
 """
@@ -214,7 +213,7 @@ In `update`, put `largest = quad_max(largest);` after the first loop. Do not cal
 
 ## Pass 4: keep the weights in registers
 
-That is only {{speedup quads / tensor}} times faster. The weights still make their half of the detour, and the second product cannot begin until they are all back. Each lane stores its weights, and `ldmatrix` deals them out again. To whom? The picture shows lane 6, before and after.
+That is only {{speedup quads / tensor}} times faster. The weights still make their part of the detour, and the second product cannot begin until they are all back. Each lane stores its weights, and `ldmatrix` deals them out again. To whom? The picture shows lane 6, before and after.
 """
 
 # %%
@@ -246,7 +245,7 @@ The registers go down first, and then across. So `pieces[i][p][1]` is `pack(weig
 
 ## Pass 5: a cheaper exponential
 
-Now a score is born, used and forgotten in one register, at {{tflops registers}} TFLOP/s. The verdict says that the tensor cores do 94% of the FLOPs, which sounds like enough. But they are ten times as fast as the rest of the SM. In the machine code, one trip of the loop is about 1,200 instructions, and only 128 of them are `mma`. More than half are there to turn scores into weights.
+Now a score is born, used and forgotten in one register, at {{tflops registers}} TFLOP/s. The verdict says that the tensor cores do over 94% of the FLOPs, which sounds like enough. But they are ten times as fast as the rest of the SM. We profiled the kernel once on an H100: one trip of the loop was about 1,200 instructions, and only 128 of them were `mma`. More than half are there to turn scores into weights.
 
 The card has no instruction for powers of *e*. It has one for powers of 2, which is `exp2f`. Around that, `expf` spends seven more instructions to change the base without losing the last bit of a `float32`. We are about to round the weight to `float16`, so that care is wasted. Change the base yourself, and let the same constant divide by 8:
 
@@ -284,7 +283,7 @@ Before the second loop, set `float shift = -largest * SCALE;`. A weight is then 
 
 ## Pass 6: fetch the next tiles early
 
-The loop is down to about 600 instructions, and the kernel is {{speedup exp2 / registers}} times faster, at {{tflops exp2}} TFLOP/s. That already meets the target. One zero is left in the verdict, and you know its cure from lab 11: two buffers, and copies that run a step ahead. It saves a barrier too.
+That about halves the loop's instructions, and the kernel is {{speedup exp2 / registers}} times faster, at {{tflops exp2}} TFLOP/s. That already meets the target. But no FLOPs are done while copies are in flight, and you know the cure from lab 11: two buffers, and copies that run a step ahead. It saves a barrier too.
 """
 
 # %%
@@ -314,7 +313,7 @@ The first gap is a wait and a barrier. The one barrier does two jobs: everyone's
 The next tile begins at the key `key0 + KEYS`, which is `DIM` times as many halves into `k` and `v`. It is wanted if that key is below `keys`.
 </details>
 
-The gain is a factor of {{speedup overlap / exp2}}. It is modest because each SM holds two blocks, and one could already work while the other waited. Try the fetches straight after the barrier. The counted share doubles, and yet on an H100 the kernel is a few percent slower. A count shows that an overlap exists; only a clock says what it is worth.
+The gain is a factor of {{speedup overlap / exp2}}. It is modest because each SM holds two blocks, and one could already work while the other waited. Try the fetches straight after the barrier. The counted share doubles, and yet the kernel was 4% slower when we timed that once on an H100. A count shows that an overlap exists; only a clock says what it is worth.
 
 ## Break it
 
@@ -371,7 +370,7 @@ The model solution ends at {{tflops overlap}} TFLOP/s, which is {{speedup overla
 
 ### What is left
 
-These figures are from Nsight Compute, for one launch of each kernel at the benchmark's size on an H100. With a GPU, `kernellab profile 14 --pass overlap` profiles your own.
+These figures were measured once, by Nsight Compute, at the benchmark's size on an H100. With a GPU, `lab.profile("overlap")` profiles your own kernel.
 
 | | Model solution | PyTorch flash | cuDNN |
 |---|---|---|---|
@@ -381,9 +380,9 @@ These figures are from Nsight Compute, for one launch of each kernel at the benc
 | the unit that does `exp2f` busy | 39% | 32% | 51% |
 | DRAM busy | 5% | 4% | 7% |
 
-Memory is no longer the problem, and no unit is near its limit. The units take turns. Each warp goes from product to softmax to product, and at 240 registers a thread there are only two warps for each tensor core, so it is often idle. Delete the softmax, and the same kernel gives wrong answers about 1.4 times as fast. PyTorch's kernel has the same design and uses the same `mma.sync`, with more instructions around it.
+Memory is no longer the problem, and no unit is near its limit. The units take turns. Each warp goes from product to softmax to product, and at 240 registers a thread there are only two warps for each tensor core, so it is often idle. With the softmax deleted, the same kernel gave its wrong answers about 1.4 times as fast. PyTorch's kernel has the same design and uses the same `mma.sync`, with more instructions around it.
 
-cuDNN keeps its tensor cores no busier than we do. It wins because it gets 1.5 times as much from each busy cycle, with `wgmma`, the H100's own instruction, which is the subject of lab 13. Notice what that does to the exponentials, which are now as large a load as the products.
+cuDNN keeps its tensor cores no busier than we do. It wins because it gets nearly 1.5 times as much from each busy tick, with `wgmma`, the H100's own instruction, which is the subject of lab 13. Notice what that does to the exponentials, which are now as large a load as the products.
 
 ## Questions
 
@@ -442,5 +441,7 @@ lab.summary()
 
 A model that writes must not look ahead, so query `i` may use only the keys up to `i`. This is **causal** attention. Add it to the reference, by setting the other scores to `-np.inf`, and then to your kernel, with as many keys as queries. `row_of` and `col_of` tell a lane which scores it holds. Most tiles are wholly allowed or wholly forbidden: end the loop before the forbidden ones, and mask only those on the diagonal. Check it with `kernellab.emulate`. How near to a half does `flops_tensor` come, for 256 keys and for 1,024? The blocks now have unequal work; which should start first?
 
-**Beyond this:** what is subtracted need not be the true maximum. Any number will do that keeps the weights within a half's range. So a warp can leave `largest` alone, and skip the shuffles and the shrinking, until some weight would pass 256. `__any_sync` lets its lanes decide that together.
+**Beyond this:** what is subtracted need not be the true maximum. Any number will do that keeps the weights within a half's range. So a warp can leave `largest` alone, and skip the shuffles and the shrinking, until some weight would pass 256. A vote, as in lab 08, lets its lanes decide that together.
+
+**Next:** in lab 15 the data decide how much work a row is, and some rows are 50,000 times as long as others.
 """
