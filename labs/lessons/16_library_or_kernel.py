@@ -31,7 +31,7 @@ lab.picture("two_results")
 
 # %% [markdown]
 """
-The matrix product took us three labs, and it lost. The histogram took one, and it won by a mile. So neither "libraries are faster" nor "a kernel made for the job is faster" will do as a rule.
+The matrix product took us three labs, and it lost. (To draw level takes a fourth, lab 13, and instructions that only one generation of cards has.) The histogram took one, and it won by a mile. So neither "libraries are faster" nor "a kernel made for the job is faster" will do as a rule.
 
 Before you read on, say why each came out as it did. The ends of labs 06 and 12 have the facts.
 """
@@ -169,6 +169,8 @@ print(reduction, pagerank, sep="\n\n")
 
 # %% [markdown]
 """
+A win is only as good as the call that it is measured against. In lab 15, too, our product was far ahead of a chain of calls, but it beat cuSPARSE by only a few percent. So time the best match that you can find.
+
 The 5% and the 1.20 are policies, not laws. A team may choose others, with `audit(..., least_share=0.01, threshold=1.1)`, so long as it does that *before* it sees the times. And a ruling near a limit deserves less trust than one far from it. `closest` finds the nearest:
 """
 
@@ -229,7 +231,7 @@ Each audit asks for the same six things. The first four are checked, and your wo
 | `first_change` | the first thing that you would do to the program, which may be nothing |
 | `would_reconsider` | a finding that would change your mind. "If it were slower" is too vague: say what, and by how much. |
 
-Try each in your head first. Then, if you like, make a `Candidate` of it and ask `audit`. In all five, the data is already in a form that the calls can take.
+Try each in your head first. Then, if you like, make a `Candidate` of it and ask `audit`. Besides the fields that you have seen, it takes `framework_op=`, and a `Split` as `split=`. In all five, the data is already in a form that the calls can take.
 
 ### A sum in a solver
 
@@ -479,7 +481,7 @@ To use a kernel in PyTorch, you register it as a **custom op**, with `torch.libr
 
 ### How CuPy and Numba compile
 
-Both compile a kernel when it is **first called**, and again for each new set of argument types where the code depends on them. CuPy hands CUDA C to NVRTC, and keeps the result on disk. Numba turns Python into PTX through NVVM, and by default does so afresh in each process. Either way the card runs machine code, and no Python. The first call can take a thousand times as long as the second, so warm up before you time anything.
+Both compile a kernel when it is **first called**, and again for each new set of argument types where the code depends on them. CuPy hands CUDA C to NVIDIA's compiler NVRTC, and keeps the result on disk. Numba turns Python into PTX with another of NVIDIA's compilers, NVVM, and by default does so afresh in each process. Either way the card runs machine code, and no Python. The first call can take a thousand times as long as the second, so warm up before you time anything.
 
 A CuPy expression is not fused for you: `a * x + y` is two kernels, with a temporary array between them, unless you ask with `cupy.fuse`.
 
