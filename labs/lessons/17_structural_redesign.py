@@ -72,7 +72,7 @@ On an {{gpu}} the yardstick takes {{ms cuBLAS loop}} ms, about ten times the flo
 
 ## What you are given
 
-Every design begins by sorting the visits by expert. `order` and `starts` then play the parts of the column numbers and row offsets in lab 15.
+Every design begins by sorting the visits by expert. The array `order` lists them that way, and `starts` says where each expert's begin, like the row offsets of lab 15.
 """
 
 # %%
@@ -88,14 +88,14 @@ The next cell has that sort, and three small kernels. Each moves 16 bytes a thre
 
 # %% [markdown]
 """
-The second cell is the best kernel of lab 12, cut into functions. A block of 128 threads works out one **tile** of 64 rows and 128 columns. Run the cell, but do not study it: this lab never changes the main loop. You need only these:
+The next cell is the best kernel of lab 12, cut into functions. A block of 128 threads works out one **tile** of 64 rows and 128 columns. Run the cell, but do not study it: this lab never changes the main loop. You need only these:
 
 | Call | The whole block |
 |---|---|
 | `multiply_tile(sums, a, source, b, k, n)` | adds a product to `sums`. Row `r` of the tile is row `source(r)` of `a`, or zeros if that is `NONE` |
 | `store_tile(sums, h, place, n)` | stores row `r` of the tile in row `place(r)` of `h`, unless that is `NONE` |
 
-`source` and `place` are small functions of your own, written like `fetch` in lab 12: `auto row = [&](int r) { return 64 + r; };`. Your source is put after this one, so the line numbers in a message count both.
+`source` and `place` are small functions of your own, written like `fetch` in lab 12: `auto row = [&](int r) { return 64 + r; };`. Your source is put after this one, so the line numbers in a message count both. As in lab 12 the copies need `sm_80`, so on a T4 this lab is judged by the emulator alone.
 """
 
 # %%
@@ -105,7 +105,7 @@ The second cell is the best kernel of lab 12, cut into functions. A block of 128
 """
 ## The naive design
 
-To fill the card, we would like one launch for all 64 products. A grid is a box, and the experts have different numbers of rows. The usual way out is **padding**: give every expert as many rows as the busiest has, and fill the spare ones with zeros. That makes four launches: `gather`, `multiply`, `activate` and `combine`.
+To fill the card, we would like one launch for all 64 products. A grid is a box, and the experts have different numbers of rows. The usual way out is **padding**: give every expert as many rows as the busiest has, and fill the spare ones with zeros. That makes four launches: `gather`, `multiply`, `activate` and `combine`. The products wait for the last two in a scratch array, `h`.
 """
 
 # %%
@@ -162,13 +162,13 @@ When the structure does not fit the work, we call it a **mismatch**. There are f
 | Mismatch | What is wrong | What the picture shows | Redesign |
 |---|---|---|---|
 | **boundary** | launches force copies and syncs | many intermediate bytes, or many launches | fuse, or remove the boundary |
-| **scheduler** | irregular work lies on a regular grid | imbalance, idle lanes, or FLOPs that nobody needs | fit the grid to the work; a queue |
-| **primitive** | a home-made product or reduction is weak | each byte is loaded many times, or atomics pile up | a vendor's library, then a template library, then by hand |
-| **pipeline** | stages wait for each other | no unit is busy, and warps stall | overlap; warp specialization |
-| **metadata** | data is moved where its index would do | a launch that only copies | compact indices, prefix maps |
+| **scheduler** | irregular work lies on a regular grid | imbalance, idle lanes, or FLOPs that nobody needs | fit the grid to the work, with a list of equal pieces that is dealt out beforehand (*static batching*) or from a queue |
+| **primitive** | a home-made product or reduction is weak | each byte is loaded many times, or atomics pile up | a vendor's library; else templates, such as CUTLASS; else by hand |
+| **pipeline** | stages wait for each other | no unit is busy, and warps stall | overlap them, or give each its own warps, as lab 13 does |
+| **metadata** | data is moved where its index would do | a launch that only copies | pass indices, with running totals such as `starts` (a *prefix map*) to find them by |
 | none | the kernel is at its roof, doing needed work | one unit near its peak, and none of the above | stop; or split off what a tuned library does better |
 
-**Name the mismatch** that `gather` shows, and the one that makes `multiply` slow.
+**Name the mismatch** that `gather` shows, and the one that makes `multiply` slow. Under `why`, say why no tuning of these four kernels would cure it.
 """
 
 # %%
@@ -215,7 +215,7 @@ lab.picture("indices")
 
 # %% [markdown]
 """
-The verdict looks for the copy in a second case, whose routing is even, so that padding cannot blur the count. `h` stays padded for now. In the first counted case it has 576 rows for each of 16 experts, and 128 columns, and two launches write it. There are 1,024 tokens. **Predict** the intermediate bytes written per token.
+We go back to the naive design's tiles of 64 rows, although the verdict's column “before” is that of the taller ones. It looks for the copy in a second case, whose routing is even, so that padding cannot blur the count. `h` stays padded for now. In the first counted case it has 576 rows for each of 16 experts, and 128 columns, and two launches write it. There are 1,024 tokens. **Predict** the intermediate bytes written per token.
 """
 
 # %%
@@ -327,7 +327,7 @@ lab.pressure("queue")
 """
 That is the large step: {{speedup queue / grouped}} times faster, at {{ms queue}} ms, and {{speedup queue / cuBLAS loop}} times the speed of the yardstick. Not one instruction of the main loop has changed.
 
-The gain comes from the list, and not from the counter. Our tiles all cost the same, so on this card it is at least as fast to deal them out with a grid-stride loop, or to launch one block for each and let the hardware be the queue. Tickets pay when tiles differ in cost. Persistent blocks pay when the list is made on the card, and the host does not know how long it is.
+The gain comes from the list, and not from the counter. Our tiles all cost the same, so you could as well deal them out with a grid-stride loop, or launch one block for each and let the hardware be the queue. Timed once on an H100, both were a little faster than tickets. Tickets pay when tiles differ in cost. Persistent blocks pay when the list is made on the card, and the host does not know how long it is.
 
 ## Pass 4: fuse the epilogue
 
@@ -349,7 +349,7 @@ Three more of the given functions come into use:
 | `silu(z)` | the activation |
 | `add_two(&y[i], u, v)` | adds `u` to `y[i]` and `v` to `y[i + 1]`, atomically |
 
-On the host, `array.fill(value)` sets a whole array, and is timed with the kernels. **Predict** the intermediate bytes written per token.
+A gate is a `half`, and C will not multiply that by a `float`, so put it in a `float` variable first. On the host, `array.fill(value)` sets a whole array, and is timed with the kernels. **Predict** the intermediate bytes written per token.
 """
 
 # %%
@@ -410,7 +410,7 @@ lab.roofline()
 """
 The model solution ends at {{speedup fuse / cuBLAS loop}} times the speed of the yardstick, and {{speedup fuse / naive}} times that of the naive design. By the host's clock, with the launches and the wait for the result, it takes {{wall fuse}} ms and the yardstick {{wall cuBLAS loop}}.
 
-A mismatch lies between a structure and a *workload*, so try others. These are the times in ms:
+A mismatch lies between a structure and a *workload*, so try others. Here are the times in ms. The loop on four streams is the yardstick with its products in four queues, so that small ones can run side by side.
 
 | Workload | `naive` | `grouped` | `fuse` | cuBLAS loop | The loop on four streams | Padded cuBLAS |
 |---|---|---|---|---|---|---|
@@ -532,7 +532,7 @@ lab.handoff()
 """
 ## Stretch: weights of one byte
 
-With only 256 tokens, the layer does little but read 64 MB of weights. No schedule can help with that. Fewer bytes can. In a **quantized** model each weight is a whole number from −128 to 127, and each column has one `float32` **scale** by which they are all to be multiplied.
+With only 256 tokens, the layer does little but read 64 MB of weights. No schedule can help with that. Fewer bytes can. In a **quantized** model each weight is a whole number from −128 to 127, and each column has one `float32` **scale** by which they are all to be multiplied. Unlike the stretches of other labs, this one gets a verdict and a mark.
 """
 
 # %%
@@ -587,4 +587,6 @@ lab.summary()
 # %% [markdown]
 """
 **Beyond this:** the pressure picture knows nothing of this lab. `lab.pressure(name)` works in the earlier ones: try the split of lab 07, and the naive kernel of lab 10. For a host function of your own, with no lab around it, use `pressure_of(host, *arrays)` from `kernellab.methods.pressure`.
+
+**Next:** until now the data were on the card before the clock started. Lab 18 starts it when the file is opened.
 """
