@@ -342,7 +342,7 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution ends at {{speedup lookback / CUB}} times the speed of CUB, which uses the same method, and {{speedup lookback / copy}} of a plain copy. CUB scans any type with any operation, on any card. Our tile and the spacing of our notes were chosen by timing one type on one card. On an array of a million elements the ratio is only {{speedup lookback / CUB @ a million}}.
+The model solution ends at {{speedup lookback / CUB}} times the speed of CUB, which uses the same method, and {{speedup lookback / copy}} of a plain copy. CUB scans any type with any operation, on any card. Our tile and the spacing of our notes were chosen by timing one type on one card. On an array of a million elements we are at only {{speedup lookback / CUB @ a million}} times CUB's speed.
 
 ## Questions
 
