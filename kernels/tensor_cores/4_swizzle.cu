@@ -12,7 +12,7 @@ struct __align__(128) Tiles {
 
 // Where in its row of a tile the element [row][col] is kept.
 __device__ unsigned swizzled(unsigned row, unsigned col) {
-    // <gap> Reorder the row's chunks of 8 halves, differently in each of 8 rows running.
+    // <gap> Reorder the row's chunks of 8 halves, differently in each of 8 neighbouring rows.
     return col ^ (row % 8 * 8);
     // </gap>
 }

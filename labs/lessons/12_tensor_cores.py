@@ -63,11 +63,11 @@ lab.show_floor()
 
 # %% [markdown]
 """
-The FLOPs are those of lab 10, but the ceiling is another: the measured rate of `mma.sync`, the tensor-core instruction of this lab, in a loop that loads nothing. On an {{gpu}}, cuBLAS takes {{ms cuBLAS}} ms, which is *under* that floor. It uses `wgmma`, a newer instruction that only this generation of cards has. That is why the target here is only 0.55.
+The FLOPs are those of lab 10, but the ceiling is another: the measured rate of `mma.sync`, the tensor-core instruction of this lab, in a loop that loads nothing. On an {{gpu}}, cuBLAS takes {{ms cuBLAS}} ms, which is *under* that floor. It uses `wgmma`, a newer instruction that only this generation of cards has, and that you will meet in lab 13. That is why the target here is only 0.55.
 
 ## The naive kernel
 
-This is the coalesced kernel of lab 10, reading halves.
+This is the coalesced kernel of lab 10, now in CUDA C. `__half2float` widens each half that it reads.
 """
 
 # %%
@@ -75,7 +75,7 @@ This is the coalesced kernel of lab 10, reading halves.
 
 # %% [markdown]
 """
-It does {{tflops naive}} TFLOP/s. No compiler will move your loops to the tensor cores: you have to ask.
+It does {{tflops naive}} TFLOP/s. That beats lab 10's Numba version, but it is less than a hundredth of cuBLAS. No compiler will move your loops to the tensor cores: you have to ask.
 
 ## Pass 1: a warp multiplies whole pieces
 
@@ -131,7 +131,7 @@ lab.picture("staging")
 
 # %% [markdown]
 """
-The copies are lab 11's `cp.async`, 16 bytes at a time, and are written for you. We will call those 16 bytes, which are 8 halves, a **chunk**. As in lab 11 the copies need `sm_80`, so on a T4 the passes from here on are judged by the emulator alone.
+The copies are lab 11's `cp.async`, 16 bytes at a time, and are written for you. We will call those 16 bytes, which are 8 halves, a **chunk**. The skeleton finds its tiles by moving pointers: after `b += col0`, `b[0]` is what `b[col0]` was. As in lab 11 the copies need `sm_80`, so on a T4 the passes from here on are judged by the emulator alone.
 
 For each `p`, a warp loads 8 pieces and makes 16 products. **Predict** the shared bytes loaded for each FLOP.
 """
@@ -175,7 +175,7 @@ lab.picture("fragment")
 
 # %% [markdown]
 """
-The three helpers in the skeleton wrap one instruction each. After the colons, `"=r"` is an integer register that the instruction writes, and `"+f"` a float register that it both reads and writes.
+The three new helpers in the skeleton wrap one instruction each. After the colons, `"=r"` is an integer register that the instruction writes, and `"+f"` a float register that it both reads and writes.
 
 `ldmatrix` reads one 8 × 8 matrix at a time: 128 bytes, so ideally one wavefront. But a row of `tiles.a` is 128 bytes long and a row of `tiles.b` 256, so all 8 rows of a matrix begin in the same bank. For each `p`, a warp reads 32 matrices and does 64 × 64 × 16 FMAs. **Predict** the bank conflicts for every 1,024 FMAs, and see whether that explains the last verdict.
 """
@@ -205,7 +205,7 @@ For `a`, call `load_matrices(a_part[i], tiles.a[top + 16 * i + r][p + c]);`. For
 
 Nothing has changed: {{ms staging}} ms before, and {{ms mma}} ms now. The compiler was already turning WMMA into these instructions, so that verdict could ask only that you lose nothing. What we have gained is that each lane chooses an address.
 
-In lab 03 we swizzled single words. Here a chunk must stay whole, because both `cp.async` and `ldmatrix` move chunks. A chunk covers four banks, so think of the 32 banks as 8 groups. Keep chunk `j` of row `r` in place `j ^ (r % 8)`. Then any one chunk of 8 rows running lies in all 8 groups, and each row still fills its own space exactly.
+In lab 03 we swizzled single words. Here a chunk must stay whole, because both `cp.async` and `ldmatrix` move chunks. A chunk covers four banks, so think of the 32 banks as 8 groups. Keep chunk `j` of row `r` in place `j ^ (r % 8)`. Then the same chunk of 8 neighbouring rows covers all 8 groups, and each row still fills its own space exactly.
 """
 
 # %%
@@ -237,11 +237,11 @@ So take the exclusive or of `col` with `row % 8 * 8`. In your loads, pass the *w
 Only `row % 8` matters, and pieces begin at multiples of 16. So the element of `a` is `tiles.a[top + 16 * i + r][swizzled(r, p + c)]`.
 </details>
 
-One exclusive or makes the model solution {{speedup swizzle / mma}} times faster, at {{tflops swizzle}} TFLOP/s. The tensor cores had been waiting for shared memory.
+One *exclusive or* makes the model solution {{speedup swizzle / mma}} times faster, at {{tflops swizzle}} TFLOP/s. The tensor cores had been waiting for shared memory.
 
 ## Pass 5: a ring of stages
 
-The verdict has one zero left: no FLOPs are done while copies are in flight. Lab 11 cured that with two buffers, which gave each copy one step in which to arrive. With tensor cores a step takes only about a microsecond, and a copy from a busy DRAM can take as long. So we make the number of buffers a setting. Each buffer is a **stage**, step `s` uses stage `s % STAGES`, and the copies run `STAGES - 1` steps ahead.
+Now look at the verdict's last line: no FLOPs are done while copies are in flight. Lab 11 cured that with two buffers, which gave each copy one step in which to arrive. With tensor cores a step takes only about a microsecond, and a copy from a busy DRAM can take as long. So we make the number of buffers a setting. Each buffer is a **stage**, step `s` uses stage `s % STAGES`, and the copies run `STAGES - 1` steps ahead.
 """
 
 # %%
@@ -315,7 +315,7 @@ The order is: wait, barrier, read into `next`, multiply `now`, and `now = next`.
 
 ## Break it
 
-Since lab 01, a thread with nothing to do has returned early. This kernel has 16 rows to work out, so it keeps 16 threads.
+In a kernel with no barrier, a thread with nothing to do can usually return early. This kernel has 16 rows to work out, so it keeps 16 threads.
 """
 
 # %%
@@ -346,7 +346,7 @@ Half of each piece belongs in the registers of lanes that have left. What a real
 
 ## The roofline
 
-The flat roof is now that of `mma.sync`. Look at the right panel. The staged kernels sit right on the sloping roof, so only fewer wavefronts could help them, and the swizzle moves them far to the right. The last two passes move no fewer bytes. They climb towards the roof by waiting less. Even the best is still under the slope and not the flat: tensor cores can multiply faster than these tiles can pass through shared memory.
+The flat roof is now that of `mma.sync`. Look at the right panel. Passes 2 and 3 sit right on the sloping roof, so only fewer wavefronts could help them, and the swizzle moves them far to the right. The last two passes move no fewer bytes. They climb towards the roof by waiting less. Even the best is still under the slope and not the flat: tensor cores can multiply faster than these tiles can pass through shared memory.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -418,5 +418,5 @@ lab.summary()
 
 In a neural network the result is usually the next product's input, and so is wanted in `float16`. Make `c` an array of halves: `__floats2half2_rn(x, y)` rounds two floats into one `half2`. Check it with `emulate`, and look at `global_store_sectors`. Why has it not halved? Use shuffles or shared memory so that each store fills whole sectors.
 
-**Beyond this:** our warps still spend half their instructions on fetching and on addresses. An H100 can do the copying by itself, and its tensor cores can read straight from shared memory. That is how cuBLAS gets the rest, and how lab 13 catches up with it. Lab 14 needs no such card, and does not depend on lab 13: it puts this lab's pieces to work on attention.
+**Next:** our warps still spend half their instructions on fetching and on addresses. An H100 can do the copying by itself, and its tensor cores can read straight from shared memory. That is how cuBLAS gets the rest, and how lab 13 catches up with it. Lab 14 needs no such card, and does not depend on lab 13: it puts this lab's pieces to work on attention.
 """

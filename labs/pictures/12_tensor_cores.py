@@ -79,7 +79,9 @@ def ldmatrix() -> Figure:
             sheet.row(x, y + r, [8 * matrix + r, *[""] * 7], colour)
         sheet.outline(x, y, 8, 8)
         sheet.box(19.5, 5 + 2 * matrix, "", colour)
-        sheet.text(21, 5.5 + 2 * matrix, f"goes to part[{matrix}]")
+        sheet.text(
+            21, 5.5 + 2 * matrix, f"the rows of lanes {8 * matrix} to {8 * matrix + 7}\ngo to part[{matrix}]"
+        )
     for r in range(16):
         sheet.text(1.6, 2.1 + r, str(r), "right", size=8)
     return sheet.figure
