@@ -19,7 +19,7 @@ add_product = cp.RawKernel(SOURCE, "add_product")
 def sharing_long_rows(offsets, columns, values, x, y):
     y.fill(0)
     tiles = max(ceil_div(values.size, TILE), 1)
-    # <gap> Set `first_rows`, as in pass 3.
+    # <gap> Set `marks` and `first_rows`, as in pass 3.
     marks = np.arange(tiles + 1) * TILE
     rows = np.searchsorted(offsets.get(), marks, side="right") - 1
     first_rows = lab.table(np.minimum(rows, y.size - 1).astype(np.int32))

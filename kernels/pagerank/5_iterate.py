@@ -25,7 +25,7 @@ def iterated(offsets, columns, values, dangling, rank, damping, iterations):
     resident = min(blocks, 8 * lab.device.sm_count)
     sums = lab.scratch(rank.size, np.float32, zeroed=True)
     lost = lab.scratch(1, np.float32)
-    # <gap> Set `first_rows`, as before. It serves all the iterations.
+    # <gap> Set `first_rows` as before, with `rank` in place of `y`. It serves all the iterations.
     marks = np.arange(tiles + 1) * TILE
     rows = np.searchsorted(offsets.get(), marks, side="right") - 1
     first_rows = lab.table(np.minimum(rows, rank.size - 1).astype(np.int32))

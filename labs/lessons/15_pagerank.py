@@ -137,7 +137,7 @@ The products are gone, and the model solution takes {{ms fuse}} ms, where the na
 
 ## Pass 2: a warp for each row
 
-Look at the verdict's **busiest warp**: the most global requests that any one warp made. It is over 6,000, in a launch of 64 warps that make about 28,000 in all. Totals cannot show this kind of trouble, which is called **load imbalance**. A kernel ends when its last warp does, and one lane of that warp walks the longest row alone, while the rest of the card has long been idle.
+Look at the verdict's **busiest warp**: the most global requests that any one warp made. It is over 6,000, in a launch of 64 warps that make about 27,000 in all. Totals cannot show this kind of trouble, which is called **load imbalance**. A kernel ends when its last warp does, and one lane of that warp walks the longest row alone, while the rest of the card has long been idle.
 
 That explains pass 1. The naive `gather` had a thread for each nonzero, so it was perfectly balanced. Fusing moved its loads into the long walk, and the busiest warp's requests tripled. The fusion will pay, but only once the work is fairly shared.
 
@@ -190,11 +190,11 @@ lab.picture("tiles")
 """
 `lab.table(array)` puts such a NumPy array on the card. Making it is **preprocessing**, and is not timed. That is fair only because cuSPARSE gets the same: its descriptors, its buffer and its own preprocessing are ready before the clock starts, and it runs the faster of its two algorithms for CSR. For a single product, you would have to count the search.
 
-**Predict** the global requests for every 1,024 nonzeros. A tile has about 130 rows.
+**Predict** the global requests for every 1,024 nonzeros. Count the three loads for the nonzeros, two reads of the table in each of 8 warps, and two loads and an atomic for the rows. A tile has about 130 rows.
 """
 
 # %%
-lab.predict("balance", 3 * 32 + 2 * 8 + 3 * 5)  # the nonzeros; the table, in 8 warps; the rows, in 5
+lab.predict("balance", 3 * 32 + 2 * 8 + 3 * 5)
 
 # %%
 # include: kernels/pagerank/3_balance.py
@@ -252,7 +252,7 @@ Fetch the owner's `begin` and `end` with two shuffles, before the loop, and into
 Then it is pass 2 again, on `products`. Sum every 32nd slot into a fresh variable, and call `warp_sum` in all the lanes. Only `if (lane == owner)` does the result go into `total`.
 </details>
 
-The model solution takes {{ms long_rows}} ms, which is {{speedup long_rows / cuSPARSE}} times the speed of cuSPARSE. (We changed two things at once. Either the warps or the language alone comes within a few percent of this, because another limit then takes over: the roofline section finds it.) The gather and the reduction as separate CuPy calls take {{ms gather, then reduce}} ms.
+The model solution takes {{ms long_rows}} ms, which is {{speedup long_rows / cuSPARSE}} times the speed of cuSPARSE. (We changed two things at once. Timed once on the same card, either the warps or the language alone came within a few percent of this, because another limit then takes over: the roofline section finds it.) The gather and the reduction as separate CuPy calls take {{ms gather, then reduce}} ms.
 
 ## Break it
 
@@ -262,20 +262,21 @@ Here is the second phase in its smallest form, without the atomic. Two blocks ea
 
 # %%
 @cuda.jit
-def add_halves(halves, y):
-    y[0] += halves[cuda.blockIdx.x]
+def add_halves(halves, row_sum):
+    row_sum[0] += halves[cuda.blockIdx.x]
 
 
-y = np.zeros(1, np.float32)
-run = emulate(add_halves, 2, 1, np.array([3, 4], np.float32), y)
-print(f"3 + 4 = {y[0]}")
-print(run.findings[0].message)
+row_sum = np.zeros(1, np.float32)
+run = emulate(add_halves, 2, 1, np.array([3, 4], np.float32), row_sum)
+print(f"3 + 4 = {row_sum[0]}")
+for finding in run.findings:
+    print(finding.message)
 
 # %% [markdown]
 """
 Only the first and the last row of a tile can be shared, so a test matrix that fits in one tile would never show this. The atomics have a price too: the parts of a hub arrive in any order, so the last bits of its sum can differ from run to run.
 
-Now break your own pass 3, one change at a time, and put each back. Leave out `y.fill(0)`. Remove the barrier. Stop the rows at `first_rows[tile + 1]`, without the `+ 1` after it. Leave out the `max`. Which case catches each?
+Now break your own pass 3, one change at a time, and put each back. Leave out `y.fill(0)`. Remove the barrier. Stop the rows at `first_rows[tile + 1]`, without the `+ 1` after it. Leave out the `max` that clips a row's first slot. Which case catches each?
 
 ## The roofline
 
@@ -287,7 +288,7 @@ lab.roofline()
 
 # %% [markdown]
 """
-The target says stop, and yet the last pass reaches only {{speedup long_rows / copy}} of the speed of a copy. When a kernel is far below every roof that you have drawn, there may be a roof that you have not. This is what Nsight Compute measured for the model solution, on the benchmark and an H100. On a GPU, `lab.profile("long_rows")` profiles yours.
+The target says stop, and yet the last pass reaches only {{speedup long_rows / copy}} of the speed of a copy. When a kernel is far below every roof that you have drawn, there may be a roof that you have not. These figures were measured once, by Nsight Compute, for the model solution on the benchmark and an H100. On a GPU, `lab.profile("long_rows")` profiles yours.
 
 | Measured | About | Which says |
 |---|---|---|
@@ -305,7 +306,7 @@ lab.picture("gather")
 
 # %% [markdown]
 """
-A diagnosis should predict something. If the gather is the limit, the same kernel must be much faster on a matrix with the same rows, but whose columns lie within 512 of the diagonal, because a tile's part of `x` then fits in L1. It is: {{ms long_rows @ near the diagonal}} ms in place of {{ms long_rows}} ms, and {{speedup long_rows / copy @ near the diagonal}} of the speed of a copy. There cuSPARSE is a little ahead, at {{ms cuSPARSE @ near the diagonal}} ms. On the benchmark, we and cuSPARSE stand at the same wall, and wider loads, more loads in flight or other cache hints gain a percent at best.
+A diagnosis should predict something. If the gather is the limit, the same kernel must be much faster on a matrix with the same rows, but whose columns lie within 512 of the diagonal, because a tile's part of `x` then fits in L1. It is: {{ms long_rows @ near the diagonal}} ms in place of {{ms long_rows}} ms, and {{speedup long_rows / copy @ near the diagonal}} of the speed of a copy. There cuSPARSE is a little ahead, at {{ms cuSPARSE @ near the diagonal}} ms. On the benchmark, we and cuSPARSE stand at the same wall. We tried wider loads, more loads in flight and other cache hints, once each on that card, and none gained as much as a percent.
 
 ## Pass 5: PageRank
 
@@ -478,7 +479,7 @@ Where did PageRank's `values` come from? Someone had to count the links that lea
 
 ### Your spec, reference and cases
 
-As in labs 04 and 09, write these first. Your cases are tried on six faulty programs. Catch all six, with at most six cases of at most 20,000 edges and nodes each.
+As in labs 04, 07 and 09, write these first. Your cases are tried on six faulty programs. Catch all six, with at most six cases of at most 20,000 edges and nodes each.
 """
 
 # %%
