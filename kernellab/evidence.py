@@ -159,6 +159,7 @@ class WarpAccess:
     # aligned start of the global buffer's allocation.
     offsets: tuple[int | None, ...]
     cost: int  # sectors, or wavefronts
+    takes_turns: bool = False  # even lanes on one word are served one by one
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ def edition(lab: CourseLab, solution: bool) -> NotebookNode:
             cell = nbformat.v4.new_code_cell(code, id=identity)
         else:
             prose = fill_figures(lab, source_cell.source, source_cell.place_at)
+            # Without a gap, the paragraph after a folded hint reads as the hint's own text.
+            prose = re.sub(r"</details>\n\n(?=[^#<\n])", "</details>\n<br>\n\n", prose)
             cell = nbformat.v4.new_markdown_cell(prose.strip(), id=identity)
         if source_cell.tags:
             cell.metadata["tags"] = source_cell.tags

@@ -107,7 +107,10 @@ class Definition:
     @property
     def exercises(self) -> tuple[Exercise, ...]:
         """All that gets a verdict, in the lesson's order."""
-        found: list[Exercise] = [*self.ladder, *self.test_designs, *(s for s in self.passes if s.problem)]
+        found: list[Exercise] = [*self.ladder, *(step for step in self.passes if step.problem)]
+        for design in self.test_designs:  # just before the kernel that it tests
+            places = (i for i, e in enumerate(found) if isinstance(e, Pass) and e.problem is design.problem)
+            found.insert(next(places, len(found)), design)
         for decision in self.decisions:
             names = [exercise.name for exercise in found]
             at = names.index(known(decision.after, names, "exercise")) + 1 if decision.after else len(found)

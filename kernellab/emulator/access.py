@@ -205,5 +205,6 @@ def _watch(wave: Wave, site: Site, piece: Piece) -> None:
                 width=width,
                 offsets=tuple(by_lane.get(lane) for lane in range(WARP_SIZE)),
                 cost=_cost(site, region.space, warp, offsets, width)[0],
+                takes_turns=site.operation == "atomic" and site.service != "plain",
             )
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from kernellab.analysis.roofline import on_chip_bytes
 from kernellab.card import EMULATED_CARD
 from kernellab.course import Case, Problem, Tolerance
 from kernellab.course.definition import known
@@ -72,12 +73,11 @@ class Specimen:
         return [Started(n, launch, counters) for (n, counters), launch in pairs]
 
     def choose_launch(self, choices: Choices) -> Started:
+        """At first, the one that moves the most on the chip, waste included."""
         if not self.launches:
             raise UsageError(" ".join(["No kernel was started.", *(f.message for f in self.run.findings)]))
         options = {f"{started.number + 1}: {started.launch.label}": started for started in self.launches}
-        return choices.menu(
-            "launch", options, max(options, key=lambda k: options[k].counters.warp_instructions)
-        )
+        return choices.menu("launch", options, max(options, key=lambda k: on_chip_bytes(options[k].counters)))
 
     def caveats(self) -> list[str]:
         kinds = ", ".join(dict.fromkeys(finding.kind for finding in self.run.findings))

@@ -101,7 +101,7 @@ def _banks(axes: Axes, access: WarpAccess) -> dict[int, float]:
     unavoidable = max(1, access.width // BANK_BYTES)
     depths = [len(words[bank]) for bank in range(BANKS)]
     caption = "Each bank shows how many different words are asked of it."
-    if access.operation == "atomic":
+    if access.takes_turns:
         depths = [list(targets.values()).count(bank + 0.5) for bank in range(BANKS)]
         caption, unavoidable = (
             "Each bank shows how many lanes update it: even on one word, they take turns.",

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from kernellab.analysis.roofline import Roofline
@@ -95,7 +96,8 @@ def _pass_by_pass(axes: Axes, roofline: Roofline, ceiling: float, style: dict) -
         if level
     ]
     axes.set(title="Close up", xlabel="pass", xticks=[point.number for point in roofline.points])
-    axes.set(xlim=(-0.5, len(roofline.points) - 0.5), ylim=(0, 1.08 * axes.get_ylim()[1]))
+    numbers = [point.number for point in roofline.points]
+    axes.set(xlim=(min(numbers) - 0.5, max(numbers) + 0.5), ylim=(0, 1.08 * axes.get_ylim()[1]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axes.grid(color="#e4e7eb", linewidth=0.7)
     return lines
@@ -147,6 +149,7 @@ def _plot(axes: Axes, marks: Sequence[Mark], style: dict, above: bool) -> None:
             ha=("right" if is_narrow else "center") if above else "left",
             color=style["color"],
             fontweight="bold",
+            path_effects=[withStroke(linewidth=3, foreground="white")],
         )
 
 

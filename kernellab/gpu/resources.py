@@ -64,10 +64,12 @@ def block_limits(card: Card, threads: int, registers: int, shared_bytes: int) ->
     """How many blocks fit on one multiprocessor, by each resource alone."""
     warps = math.ceil(threads / card.warp_size)
     per_warp = round_up(max(registers, 1) * card.warp_size, _REGISTER_UNIT)
-    system = _SYSTEM_SHARED_BYTES if card.compute_capability >= (8, 0) else 0
+    system, unit = (
+        (_SYSTEM_SHARED_BYTES, _SHARED_UNIT) if card.compute_capability >= (8, 0) else (0, 2 * _SHARED_UNIT)
+    )
     return {
         "threads": card.max_threads_per_sm // card.warp_size // warps,
         "blocks": card.max_blocks_per_sm,
         "registers": card.registers_per_sm // _SCHEDULERS // per_warp * _SCHEDULERS // warps,
-        "shared memory": card.shared_bytes_per_sm // max(1, round_up(shared_bytes + system, _SHARED_UNIT)),
+        "shared memory": card.shared_bytes_per_sm // max(1, round_up(shared_bytes + system, unit)),
     }

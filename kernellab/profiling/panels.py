@@ -83,9 +83,9 @@ Columns = Sequence[tuple[PassProfile, Measured]]
 
 
 def _table(columns: Columns, rows: dict[str, Callable[[PassProfile, Measured], str]]) -> Table:
+    filled = ((label, *(cell(*column) for column in columns)) for label, cell in rows.items())
     return Table(
-        ("", *(f"`{found.name}`" for found, _ in columns)),
-        tuple((label, *(cell(*column) for column in columns)) for label, cell in rows.items()),
+        ("", *(f"`{found.name}`" for found, _ in columns)), tuple(row for row in filled if any(row[1:]))
     )
 
 
@@ -282,7 +282,8 @@ def _lines(found: PassProfile, explain: bool) -> Panel:
         return Panel(f"The emulator's counts for each line of `{found.name}`", table=table)
     lead = (
         "“Source Counters”. Waiting is the share of the moments at which the profiler found a warp on that line. "
-        "A wait for a load shows where the value is first used, and a call includes the function that it calls. "
-        "Sectors and conflicts are from the counted case: the emulator's, then the card's."
+        "A wait for a load shows where the value is first used, and a call includes the function that it calls."
     )
+    if {"sectors", "conflicts"} & set(table.header):
+        lead += " Sectors and conflicts are from the counted case: the emulator's, then the card's."
     return Panel(f"6. Which lines of `{found.name}`?", lead=(lead,) * explain, table=table)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from kernellab.analysis.standing import Standing
 from kernellab.course import Decision, Definition, Pass, Problem, Prose, QuizQuestion
 from kernellab.course.definition import Exercise
+from kernellab.course.record import COPY
 from kernellab.evidence import Timing
 from kernellab.judge.results import Results
 from kernellab.judge.verdict import STATUS_TEXT, Status, Verdict
@@ -121,18 +122,24 @@ def time_text(timing: Timing) -> str:
 
 
 def speed_panel(problem: Problem, standing: Standing) -> Panel:
+    # The rate is that of whatever limits the problem.
+    nbytes, work = problem.compulsory_bytes(standing.case), problem.work(standing.case)
+    roof = problem.compute_roof(standing.ceilings)
+    by_flops = roof is not None and work / roof > nbytes / standing.ceilings.dram_gb_per_s
+    amount, unit = (work / 1e9, "TFLOP/s") if by_flops else (nbytes / 1e6, "GB/s")
+
     def row(name: str, timing: Timing | None) -> tuple[str, ...]:
         if timing is None:
             return (name, "not installed", "", "", "", "", "")
         times = (f"{ms:.4f}" for ms in (timing.p50, timing.p95, timing.max))
-        bandwidth = problem.compulsory_bytes(standing.case) / timing.p50 / 1e6
+        rate = "" if by_flops and name == COPY else number(amount / timing.p50)
         ratio = standing.ratio(timing)
-        return (name, *times, str(timing.samples), number(bandwidth), f"{ratio:.3f}" if ratio else "")
+        return (name, *times, str(timing.samples), rate, f"{ratio:.3f}" if ratio else "")
 
     rows = [row(f"`{name}`", timing) for name, timing in standing.passes.items()]
     rows += [row(name, timing) for name, timing in standing.peers.items()]
     against = f"× {standing.target.of}" if standing.target else ""
-    table = Table(("", "p50 ms", "p95 ms", "max ms", "samples", "GB/s", against), tuple(rows))
+    table = Table(("", "p50 ms", "p95 ms", "max ms", "samples", unit, against), tuple(rows))
     return Panel(
         "Against the library",
         lead=(standing.provenance,),

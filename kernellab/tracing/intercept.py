@@ -23,6 +23,7 @@ from kernellab.tracing.standin import StandIn
 
 Launcher = Callable[[Any, Any, Any, Sequence[Any], Any], None]
 USE_SCRATCH = "For temporary device memory, use `lab.scratch(shape, dtype)`."
+USE_TABLE = "To pass values that the host worked out, use `lab.table(array)`."
 
 _untraced_launcher: Launcher | None = None
 
@@ -42,7 +43,9 @@ def _launch(kernel: Any, grid: Any, block: Any, args: Sequence[Any], shared_byte
         assert _untraced_launcher is not None
         return _untraced_launcher(kernel, grid, block, args, shared_bytes)
     if any(not isinstance(arg, StandIn | np.generic) and hasattr(arg, "strides") for arg in args):
-        raise HostError(f"A traced launch can use only the host function's own arrays. {USE_SCRATCH}")
+        raise HostError(
+            f"A traced launch can use only the host function's own arrays. {USE_SCRATCH} {USE_TABLE}"
+        )
     return record_launch(recording, kernel, grid, block, args, shared_bytes, streams.stream_number(stream))
 
 

@@ -15,7 +15,7 @@ from kernellab import TODO, KernellabError, Lab, emulate, explore, vary
 from kernellab.analysis.standing import standing_of
 from kernellab.authoring.solutions import model_answer
 from kernellab.course import EXACT
-from kernellab.explorers.cards import CARDS
+from kernellab.explorers.cards import CARDS, T4
 from kernellab.explorers.occupancy import occupancy_of
 from kernellab.explorers.rooflines import explore_rooflines, lab_rooflines
 from kernellab.explorers.scene import Choices
@@ -23,6 +23,7 @@ from kernellab.explorers.subject import launch_subject
 from kernellab.explorers.views import VIEWS, varying
 from kernellab.figures import source, wrong
 from kernellab.figures.style import to_png_quickly
+from kernellab.gpu.resources import block_limits
 from kernellab.notebook import controls
 from tests.labs.support import COURSE, replacing
 
@@ -295,3 +296,9 @@ def test_stored_solutions_hold_no_widgets():
     assert [
         lab.id for lab in COURSE.labs() if "jupyter.widget" in lab.notebook(solution=True).read_text()
     ] == []
+
+
+def test_a_t4_hands_out_shared_memory_in_larger_units():
+    assert block_limits(T4, 32, 16, 4100)["shared memory"] == 65536 // 4352
+    assert block_limits(T4, 32, 16, 4360)["shared memory"] == 65536 // 4608 == 14
+    assert block_limits(T4, 32, 16, 4880)["shared memory"] == 65536 // 5120 == 12
