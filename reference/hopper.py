@@ -106,7 +106,7 @@ LAB = Definition(
     ),
     questions={
         "release": (
-            "A consumer releases the stage of the last turn, and not that of the present one. What would go "
+            "A consumer releases the stage of the turn before, and not that of the present one. What would go "
             "wrong if it released the present one at the same place? Would a test be sure to show it?"
         ),
         "parity": (

@@ -8,7 +8,7 @@ This lab builds on lab 12: its ring of stages, its swizzle and its pieces of sum
 
 In lab 12 the warps did everything. They worked out addresses, copied chunks, loaded pieces and multiplied them. NVIDIA's **Hopper** generation, the H100 and H200, has a unit that does the first two jobs, and tensor cores that do the other two. Both work in the background. The threads only give orders and wait, so this lab is mostly about who waits for what. At its end you will have caught up with cuBLAS.
 
-**This lab needs a Hopper card to judge your answers**: compute capability 9.0, no older and no newer. The emulator does not model these instructions. On any other machine each answer is still compiled, so you will see its errors and its machine code, but its verdict is "could not be judged", and the lab is left out of your marks. There, check your lines against the hints, or against the model solution.
+**This lab needs a Hopper card to judge your answers**: `sm_90`, which NVIDIA also calls compute capability 9.0, no older and no newer. The emulator does not model these instructions. On any other machine each answer is still compiled, so you will see its errors and its machine code, but its verdict is "could not be judged", and the lab is left out of your marks. There, check your lines against the hints, or against the model solution.
 """
 
 # %% tags=["parameters"]
@@ -69,7 +69,7 @@ The ceiling is now the measured rate of `wgmma`, this lab's tensor-core instruct
 
 ## The starting kernel
 
-This is the multi-stage kernel of lab 12, laid out as Hopper will want it. The block has 8 warps, a tile of 128 × 256, and four stages of 48 KB, so it has an SM to itself. The tile of `b` is cut into four **panels** of 64 columns. Every row in shared memory is then 128 bytes long, and one swizzle serves for all.
+This is the multi-stage kernel of lab 12, laid out as Hopper will want it. The block has 8 warps, a tile of 128 × 256, and four stages of 48 KB, so it has an SM to itself. The tile of `b` is cut into four **panels** of 64 columns. Every row in shared memory is then 128 bytes long, and one swizzle serves for all. (`shared->tiles` is C for `shared[0].tiles`.)
 """
 
 # %%
@@ -138,7 +138,7 @@ That gives {{tflops tma}} TFLOP/s, {{speedup tma / start}} times the speed, from
 
 ## Pass 2: a warpgroup multiplies from shared memory
 
-Every piece still travels through registers, by `ldmatrix`, on its way to the tensor cores. **`wgmma`** does away with that. It is issued by a **warpgroup**: four warps running, of which the first has a number divisible by 4. Together they use all four tensor cores of the SM, and these read both inputs straight from shared memory.
+Every piece still travels through registers, by `ldmatrix`, on its way to the tensor cores. **`wgmma`** does away with that. It is issued by a **warpgroup**: warps 0 to 3 of a block, or warps 4 to 7, and so on. Together they use all four tensor cores of the SM, and these read both inputs straight from shared memory.
 
 One `wgmma` multiplies 64 × 16 elements of `a` by 16 × 256 of `b`. Our 8 warps are two warpgroups, and each takes 64 rows of the tile. The sums stay in registers. Each warp holds 16 rows of them, as 32 of lab 12's pieces of 16 × 8, so `store` is as it was.
 """
@@ -187,7 +187,7 @@ For each `p`, `a` begins at row `top` and column `p`. `b` begins at row `p` of i
 The loop's body is `wgmma(sums, tiles.a[top][p], tiles.b[0][p][0]);`.
 </details>
 
-This is the largest gain of the lab: {{tflops wgmma}} TFLOP/s, {{speedup wgmma / tma}} times the last pass. Look at what the assembler made of the kernels so far. With no pieces to hold, a thread needs far fewer registers.
+This is the largest gain of the lab: {{tflops wgmma}} TFLOP/s, {{speedup wgmma / tma}} times the last pass. Look at what the compiler made of the kernels so far. With no pieces to hold, a thread needs far fewer registers.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -207,9 +207,9 @@ lab.picture("handshake")
 
 # %% [markdown]
 """
-Now a consumer can start one step's products *before* it waits for the last step's, so the tensor cores always have work queued. But it must not release a stage while products are still reading it.
+Now a consumer can start one step's products *before* it waits for those of the step before, so the tensor cores always have work queued. But it must not release a stage while products are still reading it.
 
-The skeleton gathers all this in `Ring`. It counts **turns**, which for now are the same as steps. A stage is filled in round 0 of `full`, emptied in round 0 of `empty`, filled in round 1 of `full`, and so on.
+The skeleton gathers all this in `Ring`, a `struct` with functions of its own, which use its fields as a Python method uses those of `self`. It counts **turns**, which for now are the same as steps. A stage is filled in round 0 of `full`, emptied in round 0 of `empty`, filled in round 1 of `full`, and so on.
 
 **Predict** what the producer must wait for before turn 3, and before turn 9.
 
@@ -327,7 +327,7 @@ A third of the traffic from L2 has gone, and the time has hardly moved: {{ms per
 
 What a kernel does with its sums after the last step is called its **epilogue**. Ours is the only time left in which the tensor cores stand still, and it is slow. Each store of a warp touches 8 rows, and only 32 bytes of each.
 
-The TMA can copy out as well as in. There is room beside the ring for two boxes of 16 × 32 sums for each warp. The warp fills one while the TMA sends the other, in whole lines of 128 bytes. After the last it goes straight on to its next tile.
+The TMA can copy out as well as in. There is room beside the ring for two boxes of 16 × 32 sums for each warp. The warp fills one while the TMA sends the other, in rows of 128 bytes. After the last it goes straight on to its next tile.
 """
 
 # %%
@@ -335,10 +335,10 @@ lab.picture("epilogue")
 
 # %% [markdown]
 """
-One lane, the `sender`, starts the copies, and only that lane can wait for them. There are two hand-overs, and each needs the lanes to meet at a `__syncwarp()`:
+One lane, the `sender`, starts the copies, and only that lane can wait for them. There are two hand-overs, and each needs the lanes to meet at a `__syncwarp()`, which is a barrier for one warp:
 
 - No lane may fill a box until the sender knows that the TMA has finished *reading* it.
-- The sender may not send it until every lane has written its part and called `publish()`. The TMA reaches shared memory by another path than the threads do, and without that fence it may read what was there before.
+- The sender may not send it until every lane has written its part and called `publish()`. The TMA reaches shared memory by another path than the threads do, and without that call it may read what was there before.
 
 **Predict** how many boxes a warp sends for each tile, and how many may still be on their way when it starts to fill one.
 
@@ -439,13 +439,13 @@ lab.profile("epilogue", recorded=True)
 """
 Read three things from it.
 
-- **The tensor cores are busy in about six cycles of seven.** Of the rest, 3% are the four SMs that have no block. The others have no products queued while they wait for their first tiles, and in each of their four epilogues. That is where the bank conflicts are, too: in `fill`, pairs of rows land in the same banks.
-- **The clock is low.** This card can run at nearly 2 GHz, but it slows down under a load like this, and the more so the busier the tensor cores are. Profile `start`, and compare. So a saving in idle cycles is never paid in full.
+- **The tensor cores are busy in about six ticks of seven.** Of the rest, 3% are the four SMs that have no block. The others have no products queued while they wait for their first tiles, and in each of their four epilogues. That is where the bank conflicts are, too: in `fill`, pairs of rows land in the same banks.
+- **The clock is low.** This card can run at nearly 2 GHz, but it slows down under a load like this, and the more so the busier the tensor cores are. Compare the recording of `"start"`. So a saving in idle ticks is never paid in full.
 - **The usual alarms mean nothing here.** Occupancy is tiny and the warps are nearly always waiting, and that is just what we wanted. The work is not theirs any more. (The profiler files a wait for products under `barrier`, and a wait at an mbarrier under `long_scoreboard`.)
 
 ## Questions
 
-**1.** A consumer releases the stage of the last turn, and not that of the present one. What would go wrong if it released the present one at the same place? Would a test be sure to show it?
+**1.** A consumer releases the stage of the turn before, and not that of the present one. What would go wrong if it released the present one at the same place? Would a test be sure to show it?
 """
 
 # %%
@@ -499,5 +499,7 @@ Guards have cost us lines and time since lab 01, and the TMA has them built in. 
 
 To use these kernels outside the lab, note that `wgmma` needs the compiler target `sm_90a`, and that CuPy by itself compiles for `sm_90`. Build with `nvcc -cubin -gencode arch=compute_90a,code=sm_90a`, and load the file with `cp.RawModule(path=...)`.
 
-**Beyond this:** the `a` in `sm_90a` marks instructions that later cards need not have, and Blackwell has no `wgmma`. On its data-centre cards, such as the B200, **`tcgen05.mma`** takes that place. A single thread issues it, and the sums live in a new **tensor memory** on the SM, and not in registers, so other warps can store one tile while the next is multiplied. The GeForce cards of that generation use `mma.sync`, as in lab 12. The TMA, mbarriers and the ring of a producer and its consumers carry over to both.
+**Beyond this:** the `a` in `sm_90a` marks instructions that later cards need not have, and the next generation, Blackwell, has no `wgmma`. On its data-centre cards, such as the B200, **`tcgen05.mma`** takes that place. A single thread issues it, and the sums live in a new **tensor memory** on the SM, and not in registers, so other warps can store one tile while the next is multiplied. The GeForce cards of that generation use `mma.sync`, as in lab 12. The TMA, mbarriers and the ring of a producer and its consumers carry over to both.
+
+**Next:** lab 14 goes back to `mma.sync` and to the emulator, and puts two products and a softmax into one kernel.
 """
