@@ -4,7 +4,7 @@
 
 **Each pixel is needed by eight threads, and then by a second kernel. Where should it wait in between?**
 
-This lab builds on lab 03 (tiles and barriers) and on lab 02 (caches, and `float4` in a matrix). Allow about three hours, one of them for the last problem.
+This lab builds on lab 02 (caches, and `float4` in a matrix), lab 03 (tiles and barriers) and lab 04 (registers and scratch arrays). Allow about three hours, one of them for the last problem.
 
 A **stencil** computes each output from a small, fixed pattern of neighbouring inputs. Image filters are stencils, and so are many simulations of heat and of fluids. Ours finds the edges in a picture, in two stages. The **Sobel** filter measures how steeply the brightness changes at each pixel. A **threshold** then marks the pixels where that is steep enough.
 """
