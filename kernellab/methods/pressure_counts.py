@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernellab.evidence import WARP_SIZE, Counters, Counts, Run, add_counts
+from kernellab.evidence import SECTOR_BYTES, WARP_SIZE, Counters, Counts, Run, add_counts
 from kernellab.plan import Copy, Fill, Plan, Read, simple_steps
 
 FILL = "fill"
@@ -38,6 +38,13 @@ class Counted:
     @property
     def flops(self) -> int:
         return _flops(self.counts)
+
+    @property
+    def sector_ratio(self) -> float | None:
+        """The shape of its accesses: 1 if they fill their sectors, and less if lanes share addresses."""
+        c, asked = self.counts, self.loaded + self.stored
+        sectors = c.global_load_sectors + c.global_store_sectors + c.global_atomic_sectors
+        return sectors * SECTOR_BYTES / asked if sectors else None
 
     @property
     def lanes(self) -> float | None:

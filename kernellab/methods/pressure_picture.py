@@ -155,6 +155,7 @@ _COUNTED_ROWS: dict[str, Callable[[Counted], str]] = {
     "bytes stored": lambda k: size_text(k.stored),
     "intermediate bytes written": lambda k: size_text(k.written),
     "intermediate bytes read back": lambda k: size_text(k.read_back),
+    "sector bytes / bytes asked for": lambda k: f"{k.sector_ratio:.1f}" if k.sector_ratio else "",
     "FLOPs": lambda k: _flops_text(k.flops),
     _LANES: lambda k: f"{k.lanes:.0f}" if k.lanes else "",
     _IMBALANCE: lambda k: f"{k.imbalance:.1f}" if k.imbalance else "",

@@ -287,3 +287,9 @@ def test_the_example_in_the_docs_runs(tmp_path, monkeypatch, capsys):
     exec(page.partition("```python")[2].partition("```")[0], {})
     assert "The evidence supports: boundary\n" in capsys.readouterr().out
     assert (tmp_path / "pressure.png").is_file() and (tmp_path / "handoff" / "handoff.md").is_file()
+
+
+def test_the_shape_of_the_accesses():
+    assert of_pass("03", "tile").kernels[0].sector_ratio == 1
+    # Half of the bytes fill their sectors, and half take a sector for each float.
+    assert of_pass("03", "naive").kernels[0].sector_ratio == (1 + 8) / 2
