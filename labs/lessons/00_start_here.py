@@ -4,7 +4,7 @@
 
 **Does this machine work, how does a lab go, and which one comes next?**
 
-This course teaches you to write fast programs for NVIDIA's graphics processors, or GPUs. You need Python and a little NumPy. You need no GPU, and nothing about GPUs. Allow about 15 minutes for this page, and come back for its last two parts whenever you like.
+This course teaches you to write fast programs for NVIDIA's graphics processors, which are called GPUs, or just cards. You need Python and a little NumPy. You need no GPU, and nothing about GPUs. Allow about 15 minutes for this page, and come back for its last two parts whenever you like.
 
 1. [Check the machine](#Check-the-machine)
 2. [Try the loop](#Try-the-loop), in five minutes, and learn to [read a verdict](#Read-a-verdict)
@@ -66,7 +66,7 @@ lab.show_spec(spec)
 """
 Next comes a *kernel*: a function that runs on the GPU, once for each element, all at the same time. Lab 01 explains every word of it. For now, look only at the two lines that set `y[i]`.
 
-`@lab.answer` tries it on several sizes, compares it with the reference, and shows a *verdict*.
+`@lab.answer` tries it on several inputs, or *cases*, compares it with the reference, and shows a *verdict*. "No findings" there means that it did nothing unsafe.
 """
 
 # %%
@@ -119,7 +119,7 @@ def unchanged(x, y):
 
 # %% [markdown]
 """
-**Wrong result.** This kernel adds where it should multiply. The verdict names the first test that failed, and its first wrong element. Work that one out by hand.
+**Wrong result.** This kernel adds where it should multiply. The verdict names the first case that failed, and its first wrong element. Work that one out by hand.
 """
 
 
@@ -233,7 +233,7 @@ lab.picture("route")
 | [04 Reduction](04_reduction.ipynb) | atomics, trees and shuffles | 01, 03 | 2.5 | no |
 | [05 Debugging](05_debugging.ipynb) | six common bugs, and NVIDIA's tools | 01 to 04 | 2 | no |
 | [06 Histogram](06_histogram.ipynb) | writes whose addresses come from the data | 03, 04 | 2 | no |
-| [07 Stencil](07_stencil.ipynb) | halos, fusion and reuse in registers | 02, 03 | 3 | no |
+| [07 Stencil](07_stencil.ipynb) | halos, fusion and reuse in registers | 02, 03, 04 | 3 | no |
 | [08 Scan](08_scan.ipynb) | blocks that hand results on | 04 | 3 | no |
 | [09 Softmax](09_softmax.ipynb) | stable arithmetic, and reading a row once | 04, 07, 08 | 3 | no |
 | [10 Matrix multiplication](10_matmul.ipynb) | tiles in shared memory and in registers | 02, 03, 04 | 3 | no |
@@ -270,9 +270,11 @@ This is for looking things up, and there is no need to read it now. Each term is
 | barrier | A place where each thread waits for all the others of its block. | [03](03_transpose.ipynb) |
 | block | A group of threads that run on one SM, and can work together. | [01](01_saxpy.ipynb) |
 | broadcast | Many lanes read one address, at the cost of one. | [02](02_coalescing.ipynb) |
+| bus | The link between the host and the card: PCI Express. | [18](18_end_to_end.ipynb) |
 | butterfly | A pattern of shuffles that leaves the result in every lane. | [09](09_softmax.ipynb) |
 | cache, L1, L2 | Memory on the chip that keeps what was used lately. Each SM has an L1, and all share the L2. | [02](02_coalescing.ipynb) |
 | cancellation | The loss of digits when nearly equal numbers are subtracted. | [09](09_softmax.ipynb) |
+| causal | Of attention: a query sees no key that comes after it. | [14](14_attention.ipynb) |
 | clamping | Replacing an index outside an array by the nearest one inside. | [07](07_stencil.ipynb) |
 | cluster | A few blocks that run at the same time, and can reach each other's shared memory. | [13](13_hopper.ipynb) |
 | coalesced | Of a request: its lanes touch neighbouring addresses, so no sector is wasted. | [02](02_coalescing.ipynb) |
@@ -300,6 +302,9 @@ This is for looking things up, and there is no need to read it now. Each term is
 | DRAM, global memory | The GPU's own large memory, which every thread can reach. | [01](01_saxpy.ipynb) |
 | emulator | The program that runs your kernels on the CPU, checks them and counts what they do. | [01](01_saxpy.ipynb) |
 | epilogue | What a kernel does with its sums after the main loop. | [13](13_hopper.ipynb) |
+| event | A marker in a stream, which happens when all the work before it is done. | [18](18_end_to_end.ipynb) |
+| expert, routing | One of a layer's matrices of weights; and which token goes to which. | [17](17_structural_redesign.ipynb) |
+| explorer | A picture of what a kernel did, with menus or sliders. | [01](01_saxpy.ipynb) |
 | finding | A fault that the emulator saw, with its thread and line. | [01](01_saxpy.ipynb) |
 | floor | The shortest time that a job's bytes and FLOPs allow. | [01](01_saxpy.ipynb) |
 | FLOP | One floating-point operation, such as an addition. | [01](01_saxpy.ipynb) |
@@ -307,6 +312,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | fragment | One lane's share of a small matrix that is spread over a warp. | [12](12_tensor_cores.ipynb) |
 | fusion | Joining kernels, so that what passes between them stays on the chip. | [07](07_stencil.ipynb) |
 | gather | A read through an array of indices. | [15](15_pagerank.ipynb) |
+| gradient | How a change in each input changes the result. | [16](16_library_or_kernel.ipynb) |
 | grid | All the blocks of a launch. | [01](01_saxpy.ipynb) |
 | grid-stride loop | A loop in which each thread steps by the number of threads in the grid. | [01](01_saxpy.ipynb) |
 | grouped | Of a matrix product: many, of different sizes, in one launch. | [17](17_structural_redesign.ipynb) |
@@ -314,6 +320,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | halo | The ring of extra inputs round a tile. | [07](07_stencil.ipynb) |
 | handoff | One page from which a colleague can take over your work. | [17](17_structural_redesign.ipynb) |
 | hazard | compute-sanitizer's name for a pair of accesses that race. | [05](05_debugging.ipynb) |
+| heat map | A kernel's source, with what each line wastes beside it. | [04](04_reduction.ipynb) |
 | histogram, bin | A count of how often each value occurs; and one of its counters. | [06](06_histogram.ipynb) |
 | Hopper | The generation of cards that includes the H100 and H200. | [13](13_hopper.ipynb) |
 | host | The CPU, and its memory. | [01](01_saxpy.ipynb) |
@@ -324,6 +331,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | lane | A thread's place in its warp, from 0 to 31. | [01](01_saxpy.ipynb) |
 | latency | The wait between asking for data and getting it. | [01](01_saxpy.ipynb) |
 | launch | To start a kernel on a grid of threads. | [01](01_saxpy.ipynb) |
+| layer norm | Shifting and scaling each row to a mean of 0 and a variance of 1. | [09](09_softmax.ipynb) |
 | `ldmatrix` | The instruction that loads fragments from shared memory. | [12](12_tensor_cores.ipynb) |
 | ledger | A file of every experiment that you tried, failures included. | [18](18_end_to_end.ipynb) |
 | load imbalance | Some threads have far more work than others, and the rest wait. | [15](15_pagerank.ipynb) |
@@ -332,6 +340,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | lost update | A race in which one thread's store wipes out another's. | [04](04_reduction.ipynb) |
 | managed memory | Memory with one address for host and card, which moves to the side that touches it. | [18](18_end_to_end.ipynb) |
 | mbarrier | A barrier that is a variable in shared memory, and can also wait for copies. | [13](13_hopper.ipynb) |
+| memcheck, racecheck, synccheck, initcheck | The tools of compute-sanitizer: for bad addresses, races, misused barriers and unset memory. | [05](05_debugging.ipynb) |
 | memory pool | Memory that a library keeps when you free it, and hands out again. | [05](05_debugging.ipynb) |
 | memory-bound | Limited by moving bytes, and not by arithmetic. | [01](01_saxpy.ipynb) |
 | metadata | An input, such as row offsets, that the host function may read. | [15](15_pagerank.ipynb) |
@@ -359,6 +368,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | prefetch | To ask for data before they are needed. | [12](12_tensor_cores.ipynb) |
 | pressure picture | Several counts side by side, for every launch of a program. | [17](17_structural_redesign.ipynb) |
 | privatization | Giving each group of threads its own copy of what they all update. | [06](06_histogram.ipynb) |
+| producer, consumer | A warp that fetches tiles; and one that uses them. | [13](13_hopper.ipynb) |
 | PTX | The GPU's assembly language. | [11](11_pipelining.ipynb) |
 | quantized | Stored as small whole numbers, with a scale to multiply them by. | [17](17_structural_redesign.ipynb) |
 | race | Two threads use one address, at least one writes, and nothing says which goes first. | [03](03_transpose.ipynb) |
@@ -370,6 +380,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | row-major | Stored one row after another. | [02](02_coalescing.ipynb) |
 | scan | A running total. It is inclusive if each result counts its own element, and exclusive if not. | [08](08_scan.ipynb) |
 | sector | 32 bytes, the unit in which global memory moves. | [02](02_coalescing.ipynb) |
+| segmented | Of a reduction: with one result for each run of neighbours that belong together. | [15](15_pagerank.ipynb) |
 | sequential addressing | Arranging a tree so that neighbouring lanes use neighbouring words. | [04](04_reduction.ipynb) |
 | shared memory | A small, fast memory that the threads of one block share. | [03](03_transpose.ipynb) |
 | shuffle | An instruction with which the lanes of a warp read each other's registers. | [04](04_reduction.ipynb) |
@@ -379,6 +390,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | softmax, logits | The function that turns a row of scores into probabilities; and those scores. | [09](09_softmax.ipynb) |
 | sparse, SpMV | Of a matrix: almost all zeros; and such a matrix times a vector. | [15](15_pagerank.ipynb) |
 | spec | What a program must do: its arguments, its tolerance and its target. | [01](01_saxpy.ipynb) |
+| special function | An exponential, a reciprocal or the like, which a small unit of the SM works out. | [09](09_softmax.ipynb) |
 | spill | A value that is parked in local memory for lack of registers. | [11](11_pipelining.ipynb) |
 | stable | Of a method: rounding and overflow do not ruin its result. | [09](09_softmax.ipynb) |
 | stage | One of the buffers in a pipeline's ring. | [12](12_tensor_cores.ipynb) |
@@ -398,6 +410,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | timeline | A picture of what the host and the card were doing, on one clock. | [18](18_end_to_end.ipynb) |
 | TMA, tensor map | A unit that copies whole tiles; and the description of an array that it works from. | [13](13_hopper.ipynb) |
 | toll | The extra bytes that it costs to split one kernel in two. | [07](07_stencil.ipynb) |
+| tuning report | What was aimed at, what changed, what it gained, and what is still uncertain. | [18](18_end_to_end.ipynb) |
 | unroll | To write out several trips of a loop as one. | [04](04_reduction.ipynb) |
 | upkeep | The work of keeping a kernel right and fast, for as long as it is used. | [16](16_library_or_kernel.ipynb) |
 | vectorizing | Moving up to 16 bytes with each thread's load or store. | [01](01_saxpy.ipynb) |
@@ -409,4 +422,5 @@ This is for looking things up, and there is no need to read it now. Each term is
 | wavefront | One step of shared memory, in which each bank delivers a word. | [03](03_transpose.ipynb) |
 | `wgmma`, warpgroup | Hopper's instruction for the tensor cores; and the four warps that issue it. | [13](13_hopper.ipynb) |
 | word | Four bytes. | [03](03_transpose.ipynb) |
+| zero copy | A kernel reads the host's pinned memory itself, with no upload. | [18](18_end_to_end.ipynb) |
 """

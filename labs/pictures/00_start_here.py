@@ -26,7 +26,7 @@ LABS = {
     4: Stop("Reduction", 2.5, (1, 3), 2, 1),
     5: Stop("Debugging", 2, (1, 2, 3, 4), 0, 2),
     6: Stop("Histogram", 2, (3, 4), 1, 2),
-    7: Stop("Stencil", 3, (2, 3), 3, 2),
+    7: Stop("Stencil", 3, (2, 3, 4), 3, 2),
     8: Stop("Scan", 3, (4,), 2, 2),
     9: Stop("Softmax", 3, (4, 7, 8), 2, 3),
     10: Stop("Matrix multiplication", 3, (2, 3, 4), 4, 2),
