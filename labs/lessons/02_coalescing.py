@@ -160,6 +160,8 @@ Libraries deal with this as we shall: a fast path for the shapes that allow it, 
 
 In C the matrix is a bare pointer, so you work out `row * cols + col` yourself. Two more pieces of C: `&x[at]` is the address of an element, and `*p` is the thing at the address `p`. So `*reinterpret_cast<const float4*>(&x[at])` is the `float4` that starts at `x[at]`. Without the `const`, you can assign to it.
 
+In the skeleton, `||` is `or`, `++k` is `k += 1`, and a `bool` is true or false. An `if` or a `for` with just one statement needs no braces.
+
 **Predict** the sectors for each store request. Think before you answer 4.
 """
 
@@ -198,7 +200,9 @@ extern "C" __global__ void first_of_row(const float* x, float4* out, int cols) {
 first_of_row = cp.RawKernel(SOURCE, "first_of_row")
 
 for cols in (8, 6):
-    run = emulate(first_of_row, 1, 4, np.ones((4, cols), np.float32), np.zeros((4, 4), np.float32), cols)
+    run = emulate(
+        first_of_row, 1, 4, np.ones((4, cols), np.float32), np.zeros((4, 4), np.float32), np.int32(cols)
+    )
     print(f"cols = {cols}:", *[finding.message for finding in run.findings] or ["no findings"])
 
 # %% [markdown]
