@@ -57,7 +57,7 @@ COALESCED = (
     ),
 )
 NO_CONFLICTS = BANK_CONFLICTS.at_most(
-    0, "Some lanes still ask one bank for different words. Draw the accesses."
+    0, "Some lanes still ask one bank for different words. `lab.explore` draws them."
 )
 
 LAB = Definition(
@@ -118,7 +118,7 @@ LAB = Definition(
             "coarsen",
             "Several elements for each thread",
             "counted",
-            "Smaller blocks that do more each pay for set-up and for the barrier less often.",
+            "With more and smaller blocks on an SM, some can load while others wait at a barrier.",
             (
                 *COALESCED,
                 NO_CONFLICTS,

@@ -339,7 +339,7 @@ Two threads use one place in memory, at least one of them writes, and nothing sa
 
 Add the barrier, and see the race go. Then take the barrier out of your own tiled kernel, read the verdict and `lab.explore("tile", "race")`, and put it back.
 
-A wrong index leaves a pattern. Read the tile with its two indices swapped, and **guess** which elements will still be right before you look at `lab.explore("tile", "wrong")`.
+A wrong index leaves a pattern. In the same kernel, swap the two indices where it reads the tile, and run it. **Guess** which elements are still right before you look at `lab.explore("tile", "wrong")`. Then put that back too.
 
 ## The roofline
 
