@@ -181,7 +181,7 @@ The verdict says that each warp stops at 11 barriers. In most of those rounds it
 
 A thread's own variables live in **registers**, the fastest storage that there is. They are private, with one exception: the lanes of a warp run together, and can read each other's registers with a **shuffle**. It needs no shared memory and no barrier.
 
-`cuda.shfl_down_sync(mask, value, distance)` returns the `value` of the lane that is `distance` higher. (A lane with nobody that far above it gets its own back.) The `mask` has one bit for each lane that takes part, and every lane that it names must make the call. Five shuffles sum a warp.
+`cuda.shfl_down_sync(mask, value, distance)` returns the `value` of the lane that is `distance` higher. (A lane with nobody that far above it gets its own back.) The `mask` has one bit for each lane that takes part, and every lane that it names must make the call. `0xFFFFFFFF` is 32 ones, and names them all. Five shuffles sum a warp.
 """
 
 # %%
@@ -221,7 +221,7 @@ That brings the model solution to {{ms shuffle}} ms.
 
 ## Pass 4: cooperative groups
 
-Masks and lane numbers are easy to get wrong. CUDA C has a library, **cooperative groups**, in which a group of threads is an object that you can ask things of. It has no `reduce` in Numba, so we change language.
+Masks and lane numbers are easy to get wrong. CUDA C has a library, **cooperative groups**, in which a group of threads is an object that you can ask things of. Numba's version of it cannot reduce, so we change language.
 
 | You wrote | Cooperative groups |
 |---|---|
@@ -237,7 +237,9 @@ lab.picture("groups")
 
 # %% [markdown]
 """
-This pass is another way to say the same thing, so its verdict asks only that you lose nothing. The headers take a few seconds to compile. **Predict** the shuffles for every 1,024 elements.
+This pass is another way to say the same thing, so its verdict asks only that you lose nothing. In the skeleton, `#include` is C's `import`, and takes a few seconds to compile. `auto` lets the compiler work out a variable's type, `0.0f` is a `float` zero, and `test ? x : y` is `x if test else y`.
+
+**Predict** the shuffles for every 1,024 elements.
 """
 
 # %%
@@ -365,7 +367,7 @@ lab.write(
 
 Until now the spec, the reference and the test cases were given. In real work they are yours to write, and a kernel is only as trustworthy as they are.
 
-**The task.** `x` is a `float32` array of any length from 1 up, with no NaN in it. Find where its largest value is, and write that position into `index`, an `int32` array of one element. If the largest value occurs more than once, give the lowest position.
+**The task.** `x` is a `float32` array of any length from 1 up, with no NaN ("not a number") in it. Find where its largest value is, and write that position into `index`, an `int32` array of one element. If the largest value occurs more than once, give the lowest position.
 
 ### Your spec, reference and cases
 
