@@ -241,7 +241,7 @@ for side, blocks in [(4, 1), (8, 1), (12, 1), (12, 2)]:
 """
 (`-DSIDE=8` gives a name its value from outside the source.) More sums mean more reuse and fewer warps. The last line shows what happens if you demand both: 144 sums cannot fit in 128 registers.
 
-Our kernel needs a little under 128 registers, so an SM holds 512 of its threads, and its occupancy is only 25%. That is a good bargain, for a warp with 64 independent FMAs to do seldom needs another to cover for it. But those 16 warps are in just two blocks. When one block gathers at its barrier and starts its copies, half the SM's warps stop multiplying together. Cut the same threads into smaller blocks, and fewer stop at once.
+Our kernel is allowed 128 registers and needs most of them, so an SM holds 512 of its threads, and its occupancy is only 25%. That is a good bargain, for a warp with 64 independent FMAs to do seldom needs another to cover for it. But those 16 warps are in just two blocks. When one block gathers at its barrier and starts its copies, half the SM's warps stop multiplying together. Cut the same threads into smaller blocks, and fewer stop at once.
 """
 
 # %%
@@ -295,7 +295,7 @@ sweep = lab.autotune(build, CANDIDATES)
 
 # %% [markdown]
 """
-Neither occupancy nor reuse puts the candidates in the order of their times, and the recorded winner has a step of 24, which few people would think to try. Its lead is small, though: on a plateau like this, several shapes are about as good. And look at the last shape, with a step of 12. It compiles and does not spill, but `load` copies `a` eight columns at a time, and so runs off the end of the tile. A tuner that only timed would have let it through.
+Neither occupancy nor reuse puts the candidates in the order of their times, and the recorded winner has a step of 24, which few people would think to try. Its lead is small, though: on a plateau like this, several shapes are about as good. And look at the last shape, with a step of 12. It compiles and does not spill, but `load` copies `a` eight columns at a time, and so runs off the end of its tile into that of `b`. The emulator sees that as a race. A tuner that only timed would have let it through.
 
 A sweep is an exploration, and no part of an answer: nobody wants to wait for one at each call. Write the winner down. The verdict asks only that you lose nothing, since on your card another shape may win.
 """
