@@ -224,7 +224,7 @@ On the {{gpu}} this too changes little ({{ms float32}} ms): that card is built f
 
 ## Pass 4: the same in CUDA C
 
-The next pass needs something that Numba has no simple way to say. So first learn to write today's kernel in **CUDA C**, NVIDIA's dialect of C++. The library CuPy compiles it from a string, as a `RawKernel`. Both languages end up as the same kind of code, called PTX.
+The next pass needs something that Numba has no simple way to say. So first learn to write today's kernel in **CUDA C**, NVIDIA's dialect of C++. The library CuPy compiles it from a string, as a `RawKernel`, with the help of NVIDIA's compiler NVRTC. Both languages end up as the same kind of code, called PTX.
 """
 
 # %%
