@@ -51,7 +51,7 @@ A spec for a whole path has to say more than one for a kernel, because there are
 - **Where the clock starts and stops.** From the first read until the last sum is on the host, by the host's own clock. This is called **wall time**.
 - **What is already cached.** The operating system keeps files that were used lately in memory, in its **page cache**, and such a file is called **warm**. A run might start with nothing cached, or the file, or an index of it, or the data on the card, or a saved result. Each can be many times faster than the one before, so times from different states must never be compared. All of ours start with a warm file.
 - **What counts as right.** Everything is an integer, so the result must match byte for byte. The largest possible sum, 65,536 × 4,095 × 8, fits in a `uint32`.
-- **When to stop.** Every byte must be read, and every byte must be uploaded. Each of those can be timed bare, with nothing else going on, and no program can beat the slower. Our target is 0.90 of that.
+- **When to stop.** Every byte must be read, and every byte must be *uploaded*, or copied to the card. Each of those can be timed bare, with nothing else going on, and no program can beat the slower. Our target is 0.90 of that.
 
 Put the contract in your own words now, before there is any code to be fond of. It opens your report.
 """
@@ -100,7 +100,7 @@ lab.picture("path")
 
 # %% [markdown]
 """
-The card hangs on the host by a **bus**, called PCI Express. On the machine of our {{gpu}}, the bare upload takes {{ms bare upload}} ms, or {{gbs bare upload}} GB/s. The bare read takes {{ms bare read}} ms, with every core at work. So the floor of the path is dozens of times that of the kernel.
+The card is joined to the host by a **bus**, called PCI Express. On the machine of our {{gpu}}, the bare upload takes {{ms bare upload}} ms, or {{gbs bare upload}} GB/s. The bare read takes {{ms bare read}} ms, with every core of the CPU at work. So the floor of the path is dozens of times that of the kernel.
 
 ## The naive path
 
@@ -132,7 +132,7 @@ The host function is where the news is. A file may be larger than any memory, so
 """
 It is right, and the model solution takes {{ms naive}} ms. Before you read on, guess what share of that is spent in the kernels.
 
-A **timeline** answers. It has a lane for the host and a lane for the card, on one clock. The table gives each stage's median time (p50), the time that 95% of runs stay under (p95), and the worst. It also gives the time to the *first* result, when a viewer could begin to draw, and the peak of memory. Without a GPU, it is a recording of the model solution.
+A **timeline** answers. It has rows for the host and rows for the card, on one clock. The table gives each stage's median time (p50), the time that 95% of runs stay under (p95), and the worst. It also gives the time to the *first* result, when a viewer could begin to draw, and the peak of memory. Without a GPU, it is a recording of the model solution.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -184,14 +184,14 @@ lab.sweep("fuse", SIZES)
 
 # %% [markdown]
 """
-Then the experiment goes into the **ledger**, a plain file that outlives this notebook. You give the hypothesis, the prediction and the decision. The lab adds whether it matched the reference (its **parity**), and the times before and after. From now on, write your prediction *before* you run a pass.
+Then the experiment goes into the **ledger**, a plain file that outlives this notebook. You give the hypothesis, the prediction and the decision. The lab adds whether it matched the reference (its **parity**), and the times before and after. These cells come filled in, as examples. From now on, put your own prediction into a pass's `lab.log` cell *before* you run the pass.
 """
 
 # %% tags=["nbval-ignore-output"]
 lab.log(
     "fuse",
     hypothesis="One kernel in place of three saves two arrays and their traffic.",
-    prediction="Under a tenth of the time, since the kernels and their arrays are that small a share.",
+    prediction="It saves under a tenth of the time, since the kernels and their arrays are that small a share.",
     keep=True,
 )
 
@@ -201,7 +201,7 @@ lab.log(
 
 Look at the uploads in the timeline. They take many times as long as the bare upload. Why?
 
-The card fetches data from the host by itself, with a **copy engine** that works while the SMs and the CPU do other things. But it needs physical addresses that will stay put, and the operating system may move or swap out ordinary, **pageable** memory at any moment. So the driver first has a core copy your data, piece by piece, into a buffer of its own that is locked in place. Such memory is called **pinned**.
+The card fetches data from the host by itself, with a **copy engine** that works while the SMs and the CPU do other things. But it needs physical addresses that will stay put, and the operating system may move ordinary, **pageable** memory at any moment, in *pages* of a few kilobytes. So the *driver*, the software that runs the card, first has a core copy your data, piece by piece, into a buffer of its own that is locked in place. Such memory is called **pinned**.
 
 If you read the file straight into pinned memory, that extra copy goes. Kernels can reach pinned memory too, which is how ours writes to `images`. Outside this course you get it from `cuda.pinned_array` or `cupyx.empty_pinned`.
 """
@@ -251,7 +251,7 @@ lab.log(
     hypothesis="Reading into pinned memory spares the driver a copy.",
     prediction="The uploads fall to the bare upload's time, which is a quarter off the whole.",
     keep=True,
-    reason="The uploads did fall. Pinning every chunk costs more than that saved, and can be cured apart.",
+    reason="The uploads did fall. Pinning every chunk costs more than that saved, but has its own cure.",
 )
 
 # %% [markdown]
@@ -332,7 +332,7 @@ lab.picture("overlap")
 | `event.record(stream)` | puts it at the end of the stream |
 | `event.synchronize()` | makes the host wait until it has happened; at once, if it was never recorded |
 
-**Predict** how much of the file is read while an upload can be running. And from the last timeline, predict the *most* that this pass can gain.
+**Predict** the percentage of the counted case's file that is read while an upload can be running. And from the last timeline, predict the *most* that this pass can gain.
 """
 
 # %%
@@ -373,7 +373,7 @@ The card's work is now hidden behind the reads, and the stages add up to more th
 
 ## Pass 5: many readers
 
-One lane is full from end to end. Reading a warm file is a copy from the page cache, done by the core that asks, and one core manages {{gbs overlap}} GB/s here. The bus could carry {{speedup bare upload / overlap}} times as much.
+The row of reads is full from end to end. Reading a warm file is a copy from the page cache, done by the core that asks, and one core manages {{gbs overlap}} GB/s here. The bus could carry {{speedup bare upload / overlap}} times as much.
 
 So use more cores. `lab.read(source, target, threads=16)` cuts a read into pieces, which that many host threads take in turn. Nothing else has to change: once a read is shorter than an upload, the two slots of pass 4 keep the bus busy.
 """
@@ -383,7 +383,7 @@ lab.picture("threads")
 
 # %% [markdown]
 """
-**Predict** the share of the file that each of 16 threads reads. And predict the time: which lane will be full now?
+**Predict** the percentage of the file that each of 16 threads reads. And predict the time: which row of the timeline will be full now?
 """
 
 # %%
@@ -426,7 +426,7 @@ One caution for your own programs. These threads run compiled code, and stay awa
 
 ### One that is slower
 
-**Managed memory** has one address that works on both sides. When the card touches a page that is on the host, it stops, and the driver moves the page; and the same on the way back. No upload has to be written, so it is tempting. Here it is with the buffers made once, as in pass 3.
+**Managed memory** has one address that works on both sides. When the card touches a page that is on the host, it stops, and the driver moves the page; and the same on the way back. No upload has to be written, so it is tempting. Here it is with the naive path's kernels, and the buffers made once, as in pass 3.
 """
 
 # %%
@@ -458,7 +458,7 @@ lab.tried("Remove the upload by using managed memory")
 """
 ### One that is wrong
 
-The ragged last chunk is a nuisance, and the benchmark has none. This version leaves it out. On the benchmark it is right, and no slower.
+A short last chunk is a nuisance, and the benchmark has none. This version leaves it out. On the benchmark it is right, and no slower.
 """
 
 
@@ -479,7 +479,12 @@ def whole_chunks_only(file, masks, images):
 lab.sweep("whole chunks", SIZES, host=whole_chunks_only)
 
 # %% tags=["nbval-ignore-output"]
-lab.log("whole chunks", hypothesis="Chunks of one size make the loop simpler.", keep=True)
+lab.log(
+    "whole chunks",
+    hypothesis="Chunks of one size make the loop simpler.",
+    prediction="The same results, in the same time.",
+    keep=True,
+)
 
 # %% [markdown]
 """
@@ -515,7 +520,7 @@ In your own pass 4, launch the kernel on the *other* slot's stream. Read the ver
 
 ## The roofline
 
-For the first time, the roofline is no help. Every pass is far below the roofs, because they are the card's, and the time goes outside the card. The table beneath has the roofs that matter here: the two bare transfers.
+For the first time, the roofline is no help. A pass that is timed lies far below the roofs, because they are the card's, and the time goes outside the card. A ring lies much too high, for it knows only what the kernels do. Where there are times, the table beneath has the roofs that matter here: the two bare transfers.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -533,7 +538,7 @@ lab.write(
     "sums",
     """
     The clock is what the user waits for, and the only figure that a speed-up may be claimed from. The
-    sum is the time for which all the lanes together were occupied. It shows how much is hidden by
+    sum is the time for which all the rows together were occupied. It shows how much is hidden by
     overlap, and so what would come back if the stages had to take turns again.
     """,
 )

@@ -162,14 +162,14 @@ def overlap() -> Figure:
 def threads() -> Figure:
     """Four threads share the pieces of each chunk. A read is then shorter than an upload, and the bus is never idle."""
     sheet = Sheet(37, 9.6, 0.28)
-    sheet.text(4.6, 0.5, "time →", size=9)
+    sheet.text(
+        4.6, 0.5, "time →    Each small box is one piece of a read, into the slot that it names.", size=9
+    )
     colours = [(PALE_BLUE, PALE_ORANGE)[n % 2] for n in range(4)]
     starts = (0, 4.5, 11.3, 18.1)
     for thread in range(4):
         pieces = [
-            (at + 1.5 * p, 1.5, "", colour)
-            for at, colour in zip(starts, colours, strict=True)
-            for p in range(3)
+            (at + 1.5 * p, 1.5, str(n % 2), colours[n]) for n, at in enumerate(starts) for p in range(3)
         ]
         _bars(sheet, 1.2 + 1.5 * thread, f"thread {thread}", pieces)
     _bars(sheet, 7.8, "the bus", [(4.5 + 6.8 * n, 6.8, f"upload slot {n % 2}", colours[n]) for n in range(4)])
