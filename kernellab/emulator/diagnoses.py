@@ -196,8 +196,8 @@ def copy_in_flight(wave: "Wave", piece: Piece, site: Site, thread: int) -> None:
     line = next((copy.site.line for copy in wave.copies if copy.piece.region is region), None)
     message = (
         f"Race on {_array(region)}: {who(wave, thread)} {_DOES[site.operation]}{at(site.line)} what the "
-        f"asynchronous copy{at(line)} may still be filling. Commit the copy and wait for it "
-        "(__pipeline_wait_prior, cp.async.wait_group) before the barrier: a barrier alone does not wait."
+        f"asynchronous copy{at(line)} may still be filling. Wait for the copy "
+        "(cp.async.wait_all, or commit it and wait for its group) before the barrier: a barrier alone does not wait."
     )
     copy = Site("store", "shared", site.width, site.item, line)
     _add_race(wave, message, piece, site, wave.first_thread + thread, copy, None)

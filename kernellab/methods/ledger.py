@@ -274,19 +274,21 @@ def ledger_panel(heading: str, entries: Sequence[Entry], warnings: Iterable[str]
         return Panel(heading, lead=("It has no entries.", *warnings))
     rows, notes = [], []
     origins: dict[str, list[str]] = {}
+    withheld: dict[str, list[str]] = {}
     for entry in entries:
         # A wrong kernel's time beside a right one's would be the claim all the same.
         pair = (entry.before, entry.after if entry.parity.outcome == "passed" else None)
-        gain = f"{entry.speed_up:.2f} ×" if entry.speed_up else "none"
+        gain = f"{entry.speed_up:.2f} ×" if entry.speed_up else "not claimed"
         said = (entry.hypothesis or "not written", entry.prediction or "none")
         times = (number(time.ms) if time else "" for time in pair)
         rows.append((f"`{entry.name}`", *said, entry.parity.outcome, *times, gain, entry.decision))
         if entry.withheld:
-            notes.append(f"`{entry.name}` gets no speed-up: {entry.withheld}.")
+            withheld.setdefault(entry.withheld, []).append(f"`{entry.name}`")
         if entry.reason:
             notes.append(f"Your reason for `{entry.name}`: {entry.reason}")
         if time := pair[0] or pair[1]:
             origins.setdefault(time.origin, []).append(f"`{entry.name}`")
+    notes += [f"No speed-up is claimed for {', '.join(names)}: {why}." for why, names in withheld.items()]
     notes += [f"Times of {', '.join(names)}: {origin}." for origin, names in origins.items()]
     header = ("", "hypothesis", "prediction", "parity", "before, ms", "after, ms", "speed-up", "decision")
     return Panel(

@@ -277,7 +277,7 @@ The order is that of lab 11: wait, barrier, fetch, multiply. When a step begins,
 So `STAGES - 2` groups may stay in flight. The stage that has come free is the last step's, and the next step to use it is `step + STAGES - 1`.
 </details>
 
-The model solution reaches {{tflops multistage}} TFLOP/s, or {{speedup multistage / cuBLAS}} of cuBLAS. The gain is the overlap, and not the depth: on this card and at this size two stages do at least as well as three. Many blocks want the same tiles, so most copies come from the L2 cache, and the SM's other block can cover for a late one. With a GPU, try it. Change both `STAGES` and `SHARED_BYTES`.
+The model solution reaches {{tflops multistage}} TFLOP/s, or {{speedup multistage / cuBLAS}} of cuBLAS. The gain is the overlap, and not the depth: in a trial on this card and at this size, which is not in the record, two stages did as well as three. Many blocks want the same tiles, so most copies come from the L2 cache, and the SM's other block can cover for a late one. With a GPU, try it. Change both `STAGES` and `SHARED_BYTES`.
 
 ## Pass 6: read the next pieces early
 
@@ -418,5 +418,5 @@ lab.summary()
 
 In a neural network the result is usually the next product's input, and so is wanted in `float16`. Make `c` an array of halves: `__floats2half2_rn(x, y)` rounds two floats into one `half2`. Check it with `emulate`, and look at `global_store_sectors`. Why has it not halved? Use shuffles or shared memory so that each store fills whole sectors.
 
-**Next:** our warps still spend half their instructions on fetching and on addresses. An H100 can do the copying by itself, and its tensor cores can read straight from shared memory. That is how cuBLAS gets the rest, and how lab 13 catches up with it. Lab 14 needs no such card, and does not depend on lab 13: it puts this lab's pieces to work on attention.
+**Next:** our warps still spend many of their instructions on fetching and on addresses. An H100 can do the copying by itself, and its tensor cores can read straight from shared memory. That is how cuBLAS gets the rest, and how lab 13 catches up with it. Lab 14 needs no such card, and does not depend on lab 13: it puts this lab's pieces to work on attention.
 """

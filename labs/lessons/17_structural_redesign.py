@@ -131,9 +131,10 @@ It takes {{ms tune}} ms, where it took {{ms naive}}. The load on the L2 cache di
 
 ## The pressure picture
 
-No single figure explains this, so we put several side by side, for every launch. That is the **pressure picture**. Three of its terms are new:
+No single figure explains this, so we put several side by side, for every launch. That is the **pressure picture**. Four of its terms are new:
 
 - **Intermediate bytes** are those that one launch writes only so that a later one can read them back. The spec asks for none of them.
+- *Sector bytes / bytes asked for* is the shape of the accesses: 1 when they fill their sectors, up to 8 for scattered floats, and under 1 when lanes share an address.
 - **Active lanes** are those of a warp's 32 that take part in the average instruction.
 - **Imbalance** is the work of the busiest block over that of the average block, with work counted in global requests. At 1, all blocks do the same.
 
