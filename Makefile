@@ -5,8 +5,10 @@ BIN := $(VENV)/bin
 COMMA := ,
 EXTRAS := dev$(if $(shell command -v nvidia-smi),$(COMMA)peers)
 PYTEST := KERNELLAB_BACKEND=emulator $(BIN)/pytest -n 2
+QUICK_TESTS := $(patsubst %,tests/engine/test_%.py,arguments docs judge layers plan_steps tracing) \
+	$(patsubst %,tests/emulator/test_%.py,faults plans)
 
-.PHONY: demo lab test lint install
+.PHONY: demo lab test quick lint install
 
 demo: install
 	$(BIN)/kernellab run 03 --solution --out out/03_transpose
@@ -18,7 +20,13 @@ lab: install
 test: lint
 	$(BIN)/kernellab build --check
 	$(PYTEST) --dist loadscope --nbval --nbval-current-env --nbval-cell-timeout 300 labs/solutions
-	$(PYTEST)
+	$(PYTEST) --dist loadgroup
+
+# The engine's fast tests, and lab 03 from its kernels to its notebook.
+quick: lint
+	$(BIN)/kernellab build --check
+	$(PYTEST) -m "not slow" $(QUICK_TESTS)
+	$(PYTEST) --dist loadscope --nbval --nbval-current-env labs/solutions/03_transpose.ipynb tests/labs/test_every_lab.py -k 03_transpose
 
 lint: install
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ from kernellab.course.record import course_records, stale_passes
 from kernellab.judge.workload import first_fault, make_workload
 from tests.labs.support import COURSE, is_sound, status_without_a_gpu, verdict
 
+SEED = 7  # the notebooks use 0
 LABS = pytest.mark.parametrize("lab", COURSE.labs(), ids=lambda lab: lab.id)
 # Strict: once a lab is recorded, its entry here has to go.
 AWAITING_A_RECORD = {
@@ -25,20 +26,25 @@ PASSES = [(lab, step) for lab in COURSE.labs() for step in lab.definition.passes
 
 def each_pass(wanted):
     chosen = [(lab, step) for lab, step in PASSES if wanted(lab, step)]
+    # One worker takes all of a lab, since these tests share its runs.
     return pytest.mark.parametrize(
-        ("lab", "step"), chosen, ids=[f"{lab.id}-{step.name}" for lab, step in chosen]
+        ("lab", "step"),
+        [
+            pytest.param(lab, step, id=f"{lab.id}-{step.name}", marks=pytest.mark.xdist_group(lab.id))
+            for lab, step in chosen
+        ],
     )
 
 
 @each_pass(lambda lab, step: True)
 def test_the_model_solution_passes_with_another_seed(lab, step):
-    found = verdict(lab.id, step.name, seed=7)
+    found = verdict(lab.id, step.name, seed=SEED)
     assert is_sound(lab, found), found
 
 
 @each_pass(lambda lab, step: step.kind == "counted" and lab.definition.before(step))
 def test_a_counted_pass_rejects_the_pass_before_it(lab, step):
-    found = verdict(lab.id, lab.definition.before(step).name, judged_as=step.name)
+    found = verdict(lab.id, lab.definition.before(step).name, judged_as=step.name, seed=SEED)
     assert found.status == "not-shown", found
 
 
@@ -47,7 +53,7 @@ def test_a_counted_pass_rejects_the_pass_before_it(lab, step):
     lambda lab, step: step.is_marked and lab.definition.before(step) and not lab.definition.problem.needs
 )
 def test_the_given_kernel_earns_no_marked_pass(lab, step):
-    assert verdict(lab.id, lab.definition.ladder[0].name, judged_as=step.name).status != "passed"
+    assert verdict(lab.id, lab.definition.ladder[0].name, judged_as=step.name, seed=SEED).status != "passed"
 
 
 @LABS
