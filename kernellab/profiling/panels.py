@@ -83,9 +83,9 @@ Columns = Sequence[tuple[PassProfile, Measured]]
 
 
 def _table(columns: Columns, rows: dict[str, Callable[[PassProfile, Measured], str]]) -> Table:
-    filled = ((label, *(cell(*column) for column in columns)) for label, cell in rows.items())
     return Table(
-        ("", *(f"`{found.name}`" for found, _ in columns)), tuple(row for row in filled if any(row[1:]))
+        ("", *(f"`{found.name}`" for found, _ in columns)),
+        tuple((label, *(cell(*column) for column in columns)) for label, cell in rows.items()),
     )
 
 

@@ -120,7 +120,7 @@ struct Ring {
         wait_for_products<0>(sums);  // none are running, but this has the sums zeroed before the first begins
         for (int step = 0; step < steps; ++step) {
             unsigned turn = first + step;
-            // <gap> Wait for this turn's stage, and start its products. Release the turn before when you may.
+            // <gap> Wait for this turn's stage, and start its products. Release the last turn's when you may.
             wait(full[turn % STAGES], turn / STAGES);
             multiply(sums, tiles[turn % STAGES], top);
             wait_for_products<1>(sums);
