@@ -4,7 +4,8 @@ BIN := $(VENV)/bin
 # cuBLAS is large, and only a machine with a GPU can use it.
 COMMA := ,
 EXTRAS := dev$(if $(shell command -v nvidia-smi),$(COMMA)peers)
-PYTEST := KERNELLAB_BACKEND=emulator $(BIN)/pytest -n 2
+# The tests start hundreds of processes on two workers: each should find its bytecode, and use one core.
+PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 KERNELLAB_BACKEND=emulator $(BIN)/pytest -n 2
 QUICK_TESTS := $(patsubst %,tests/engine/test_%.py,arguments docs judge layers plan_steps tracing) \
 	$(patsubst %,tests/emulator/test_%.py,faults plans)
 

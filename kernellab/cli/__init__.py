@@ -38,6 +38,8 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 
 def main() -> None:
+    # An optional import of jsonschema that takes two seconds, for a check that notebooks do not use.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     try:
         app(prog_name="kernellab")
     except KernellabError as error:

@@ -219,7 +219,7 @@ KERNEL copy_never_committed(int* x, int* y) {
     __shared__ int s[64];
     __pipeline_memcpy_async(&s[TID], &x[TID], 4);
     __pipeline_wait_prior(0);
-    y[GID] = s[TID];  // race: Commit the copy
+    y[GID] = s[TID];  // race: or commit it
 }
 
 KERNEL barrier_before_the_wait(int* x, int* y) {

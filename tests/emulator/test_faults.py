@@ -20,7 +20,7 @@ def arrays():
     return (np.arange(256, dtype=np.int32) * 7) % 256, np.zeros(256, np.int32)
 
 
-@pytest.mark.parametrize(("name", "mark"), zip(KERNELS, MARKS, strict=True), ids=list(KERNELS))
+@pytest.mark.parametrize(("name", "mark"), list(zip(KERNELS, MARKS, strict=True)), ids=list(KERNELS))
 def test_a_planted_fault_is_found_at_its_line(name, mark):
     source, kind, words = mark
     findings = kernellab.emulate(KERNELS[name], 4, 64, *arrays()).findings

@@ -19,7 +19,7 @@ from tests.grading.support import (
     write_files,
 )
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("faults")]  # they share one graded class
 
 TILE, PAD, SWIZZLE, COARSEN, VECTORIZE = (
     SOLVED[n] for n in ("tile", "pad", "swizzle", "coarsen", "vectorize")
