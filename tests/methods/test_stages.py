@@ -1,9 +1,9 @@
 import json
+import mmap
 import threading
 import time
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from kernellab import use_emulator
@@ -121,10 +121,11 @@ def test_host_threads_get_lanes_on_one_clock(timer):
 def test_peak_memory_sees_what_is_freed_before_the_run_ends(timer):
     with timer.run(cache="nothing"):
         pass
-    with timer.run(cache="nothing"), timer.stage("decode"):
-        frames = np.ones(64 * 2**20, np.uint8)
+    # Fresh pages: after other tests, the allocator may hand NumPy memory that is already resident.
+    with timer.run(cache="nothing"), timer.stage("decode"), mmap.mmap(-1, 64 * 2**20) as frames:
+        for page in range(0, len(frames), mmap.PAGESIZE):
+            frames[page] = 1
         time.sleep(0.3)
-        del frames
     empty, full = timer.timeline.runs
     assert full.peak_host_bytes - empty.peak_host_bytes > 48 * 2**20
     assert full.peak_device_bytes is None
