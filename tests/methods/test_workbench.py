@@ -56,12 +56,12 @@ def test_the_page_without_a_gpu(no_gpu, tmp_path):
     scope, printed = run_page(tmp_path)
     bench, first, second = scope["bench"], scope["first"], scope["second"]
     assert re.search(r"```text\n(.*?)```", PAGE, re.DOTALL)[1] in printed
-    assert (first.verdict.status, second.verdict.counters.global_store_bytes) == ("passed", 4 * 4096)
+    assert [v.verdict.counters.global_store_sectors for v in (first, second)] == [64 * 96, 64 * 96 // 8]
     assert "The benchmark needs a GPU" in printed
     assert bench.benchmark(first).times == {}
     assert "counted bounds, not times, under roofs recorded on an NVIDIA" in printed
     assert not re.search(r"\bms\b|measured", printed)
-    assert re.search(r"`in_memory` .* on-chip .*\n.*`in_registers` .* DRAM", printed)
+    assert re.search(r"`down_columns` +0.0234 +DRAM .*\n.*`along_rows` +0.188 +DRAM", printed)
     assert "<img" in scope["roofline"]._repr_html_()
     with pytest.raises(UsageError, match=r"must end in \.png"):
         scope["roofline"].save(tmp_path / "page.py")
@@ -96,8 +96,8 @@ def test_the_page_on_a_gpu(tmp_path):
     scope, printed = run_page(tmp_path)
     times = scope["bench"].benchmark(scope["first"], scope["second"]).times
     assert [name for name, timing in times.items() if timing.p50 > 0] == [
-        "in_memory",
-        "in_registers",
+        "down_columns",
+        "along_rows",
         "copy",
         "CuPy",
     ]
