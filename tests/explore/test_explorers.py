@@ -172,9 +172,9 @@ def test_source_text_stays_text(view):
     assert any("$\\nonsense{$ <script>" in text.get_text() for text in figure.texts)
 
 
-@pytest.fixture
-def lab():
-    return Lab("03", backend="emulator")
+@pytest.fixture(params=["emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+def lab(request):
+    return Lab("03", backend=request.param)
 
 
 def test_times_stay_with_their_own_card(lab):
