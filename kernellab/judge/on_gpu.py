@@ -173,7 +173,8 @@ class GpuBench:
         if not files:
             return {COPY: time_copy(problem.compulsory_bytes(case))}
         largest = max(files, key=lambda buffer: buffer.nbytes)
-        read = transfers.time_read(self._stage(problem, case).arrays[largest.name], largest.nbytes, self.card)
+        _, written = self._data(problem, case)
+        read = transfers.time_read(written[largest.name], largest.nbytes, self.card)
         upload = transfers.time_upload(largest.nbytes, self.card)
         return {BARE_READ: read, BARE_UPLOAD: upload, SLOWER_TRANSFER: max(read, upload, key=lambda t: t.p50)}
 
