@@ -6,6 +6,7 @@ queueing for its lock than a piece takes to read.
 
 import ctypes
 import os
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -17,34 +18,38 @@ from kernellab.errors import KernellabError
 
 PIECE_BYTES = 2**18
 # The words that a team shares. TAKEN and DONE count bytes of the present read, and are guarded by LOCK.
-_LOCK, _STOP, _FILE, _TARGET, _OFFSET, _SIZE, _TAKEN, _DONE, _FAILED = _WORDS = range(9)
+_LOCK, _AT_WORK, _DISMISSED, _FILE, _TARGET, _OFFSET, _SIZE, _TAKEN, _DONE, _FAILED, _BELL = range(11)
+_WORDS = _BELL + 4  # the bell is a sem_t, on which the helpers sleep
 _WORD = ctypes.c_int64
 
 
 class Team:
     def __init__(self, threads: int) -> None:
-        """The caller is one of the `threads`. More than there are cores would only get in the way."""
-        self._shared = np.zeros(len(_WORDS), np.int64)
-        self._helpers = np.zeros(min(threads, len(os.sched_getaffinity(0))) - 1, np.int64)
-        self._help, self._read = _compiled()
-        _libc("pthread_spin_init", 2)(self._shared.ctypes.data, 0)
+        """The caller is one of the `threads`. More than there are cores would only get in the way.
+
+        The helpers start now, which takes longer than a read, and sleep until there is work.
+        """
+        self._shared = shared = np.zeros(_WORDS, np.int64)
+        self._helpers: list[int] = []
+        help_until_dismissed, self._read = _compiled()
+        _libc("pthread_spin_init", 2)(shared.ctypes.data, 0)
+        _libc("sem_init", 3)(shared[_BELL:].ctypes.data, 0, 0)
+        weakref.finalize(self, _dismiss, shared, self._helpers, os.getpid())
+        handle, start = _WORD(), help_until_dismissed.address
+        for _ in range(min(threads, len(os.sched_getaffinity(0))) - 1):
+            if error := _libc("pthread_create", 4)(ctypes.addressof(handle), 0, start, shared.ctypes.data):
+                raise KernellabError(f"Cannot start a thread to read with: {os.strerror(error)}.")
+            self._helpers.append(handle.value)
 
     @contextmanager
     def at_work(self) -> Iterator[None]:
         """The helpers look for work all the while, and so keep their cores busy."""
-        shared, started = self._shared, 0
-        shared[_STOP] = 0
         try:
-            for _ in self._helpers:
-                handle = self._helpers[started:].ctypes.data
-                if error := _libc("pthread_create", 4)(handle, 0, self._help.address, shared.ctypes.data):
-                    raise KernellabError(f"Cannot start a thread to read with: {os.strerror(error)}.")
-                started += 1
+            self._shared[_AT_WORK] = 1
+            _ring(self._shared, len(self._helpers))
             yield
         finally:
-            shared[_STOP] = 1
-            for helper in self._helpers[:started]:
-                _libc("pthread_join", 2)(int(helper), 0)
+            self._shared[_AT_WORK] = 0
 
     def read(self, file: int, offset: int, target: int, nbytes: int) -> None:
         """`file` is a descriptor, and `target` an address."""
@@ -52,6 +57,21 @@ class Team:
             self._shared.ctypes.data_as(ctypes.POINTER(_WORD)), file, offset, target, nbytes
         ):
             raise KernellabError(f"Cannot read bytes {offset:,} to {offset + nbytes - 1:,} of the file.")
+
+
+def _ring(shared: np.ndarray, times: int) -> None:
+    post, bell = _libc("sem_post", 1), shared[_BELL:].ctypes.data
+    for _ in range(times):
+        post(bell)
+
+
+def _dismiss(shared: np.ndarray, helpers: list[int], process: int) -> None:
+    if process != os.getpid():  # a forked process has none of the threads
+        return
+    shared[_AT_WORK], shared[_DISMISSED] = 0, 1
+    _ring(shared, len(helpers))
+    for helper in helpers:
+        _libc("pthread_join", 2)(helper, 0)
 
 
 @cache
@@ -64,7 +84,7 @@ def _compiled() -> tuple[Any, Any]:
     from numba import carray, cfunc, njit
 
     lock, unlock = _libc("pthread_spin_lock", 1), _libc("pthread_spin_unlock", 1)
-    pread, give_way, words = _libc("pread", 4), _libc("sched_yield", 0), len(_WORDS)
+    pread, give_way, sleep_on = _libc("pread", 4), _libc("sched_yield", 0), _libc("sem_wait", 1)
 
     @njit
     def read_a_piece(shared: Any) -> None:
@@ -84,15 +104,17 @@ def _compiled() -> tuple[Any, Any]:
             unlock(shared.ctypes.data)
 
     @cfunc("int64(CPointer(int64))")
-    def help_until_stopped(start: Any) -> int:
-        shared = carray(start, words)
-        while not shared[_STOP]:
-            read_a_piece(shared)
+    def help_until_dismissed(start: Any) -> int:
+        shared = carray(start, _WORDS)
+        while not shared[_DISMISSED]:
+            sleep_on(shared[_BELL:].ctypes.data)
+            while shared[_AT_WORK]:
+                read_a_piece(shared)
         return 0
 
     @cfunc("int64(CPointer(int64), int64, int64, int64, int64)")
     def read(start: Any, file: int, offset: int, target: int, nbytes: int) -> int:
-        shared = carray(start, words)
+        shared = carray(start, _WORDS)
         lock(shared.ctypes.data)
         shared[_FILE], shared[_OFFSET], shared[_TARGET], shared[_SIZE] = file, offset, target, nbytes
         shared[_TAKEN] = shared[_DONE] = shared[_FAILED] = 0
@@ -103,4 +125,4 @@ def _compiled() -> tuple[Any, Any]:
         unlock(shared.ctypes.data)
         return shared[_FAILED]
 
-    return help_until_stopped, read
+    return help_until_dismissed, read

@@ -1,6 +1,9 @@
 """Reading a file with a team of threads, which needs no GPU."""
 
+import os
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,3 +34,29 @@ def test_a_read_past_the_end_is_an_error_and_the_team_works_on():
             team.read(file.fileno(), 1, target.ctypes.data, DATA.size)
         team.read(file.fileno(), 0, target.ctypes.data, DATA.size)
     assert np.array_equal(target, DATA)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.mark.skipif(sys.platform == "linux" and len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_a_helper_sleeps_between_runs_and_ends_with_its_team():
+    tasks = Path("/proc/self/task")
+    Team(1)  # compiles, which may start threads of its own
+    before = set(tasks.iterdir())
+    team = Team(2)
+    (helper,) = set(tasks.iterdir()) - before
+
+    def state():
+        return (helper / "stat").read_text().rpartition(")")[2].split()[0]
+
+    for _ in range(2):
+        eventually(lambda: state() == "S")
+        with team.at_work():
+            eventually(lambda: state() == "R")
+    del team
+    eventually(lambda: not helper.exists())
