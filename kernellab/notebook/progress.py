@@ -95,7 +95,10 @@ def progress_in(lab: CourseLab) -> LabProgress:
 def _learners_cells(lab: CourseLab) -> list[_Cell]:
     path, afresh = lab.notebook(), "For a fresh one, move it away and run `kernellab init`."
     if not path.exists():
-        raise UsageError(f"{path} is missing. `kernellab init` copies a fresh one.")
+        remedy = (
+            f"`kernellab build {lab.id}` makes it" if lab.lesson.exists() else "`kernellab init` copies one"
+        )
+        raise UsageError(f"{path} is missing. {remedy}.")
     try:
         content = path.read_bytes()
         code = parse_notebook(content)

@@ -189,3 +189,12 @@ def test_a_real_kernel_logs_its_verdicts(mine, command, tmp_path):
     assert done.returncode == 0, done.stderr
     shutil.rmtree(tmp_path / "out")
     assert state(mine) == "passed"
+
+
+def test_a_notebook_that_was_never_built_asks_for_a_build(mine):
+    lab = mine.lab("01")
+    lab.notebook().unlink()
+    assert "kernellab init" in progress_in(lab).trouble
+    lab.lesson.parent.mkdir()
+    shutil.copy(COURSE.lab("01").lesson, lab.lesson)
+    assert "kernellab build 01_saxpy" in progress_in(lab).trouble
