@@ -142,7 +142,7 @@ def _plot(axes: Axes, marks: Sequence[Mark], style: dict, above: bool) -> None:
             )
         ]
         axes.annotate(
-            ",".join(f"{number}↓" if number in off_scale else str(number) for number in numbers),
+            _label(numbers, off_scale),
             (math.sqrt(min(xs) * max(xs)), max(ys)) if above else (max(xs), min(ys)),
             xytext=(-6 if is_narrow else 0, 9) if above else (9, -2 if at_edge else -9),
             textcoords="offset points",
@@ -151,6 +151,21 @@ def _plot(axes: Axes, marks: Sequence[Mark], style: dict, above: bool) -> None:
             fontweight="bold",
             path_effects=[withStroke(linewidth=3, foreground="white")],
         )
+
+
+def _label(numbers: Sequence[int], off_scale: set[int]) -> str:
+    """Four numbers or more in a row are given as a range."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and number == runs[-1][-1] + 1 and (number in off_scale) == (number - 1 in off_scale):
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    return ",".join(
+        f"{part}{'↓' * (run[0] in off_scale)}"
+        for run in runs
+        for part in ([f"{run[0]}–{run[-1]}"] if len(run) > 3 else map(str, run))
+    )
 
 
 def _close_together(axes: Axes, marks: Sequence[Mark]) -> list[list[Mark]]:

@@ -127,11 +127,13 @@ def speed_panel(problem: Problem, standing: Standing) -> Panel:
     roof = problem.compute_roof(standing.ceilings)
     by_flops = roof is not None and work / roof > nbytes / standing.ceilings.dram_gb_per_s
     amount, unit = (work / 1e9, "TFLOP/s") if by_flops else (nbytes / 1e6, "GB/s")
+    timed = filter(None, [*standing.passes.values(), *standing.peers.values()])
+    decimals = 1 if all(timing.p50 >= 20 for timing in timed) else 4
 
     def row(name: str, timing: Timing | None) -> tuple[str, ...]:
         if timing is None:
             return (name, "not installed", "", "", "", "", "")
-        times = (f"{ms:.4f}" for ms in (timing.p50, timing.p95, timing.max))
+        times = (f"{ms:,.{decimals}f}" for ms in (timing.p50, timing.p95, timing.max))
         rate = "" if by_flops and name == COPY else number(amount / timing.p50)
         ratio = standing.ratio(timing)
         return (name, *times, str(timing.samples), rate, f"{ratio:.3f}" if ratio else "")
@@ -141,7 +143,7 @@ def speed_panel(problem: Problem, standing: Standing) -> Panel:
     against = f"× {standing.target.of}" if standing.target else ""
     table = Table(("", "p50 ms", "p95 ms", "max ms", "samples", unit, against), tuple(rows))
     return Panel(
-        "Against the library",
+        "Against the bare transfers" if problem.is_end_to_end else "Against the library",
         lead=(standing.provenance,),
         table=table.without_empty_columns() if rows else None,
         notes=tuple(filter(None, [standing.conclusion])),
