@@ -6,8 +6,6 @@
 
 This lab builds on lab 07 (fusion) and lab 11 (double buffering). Allow about three hours.
 
-*This lab has no recorded times yet. Its figures read "(not recorded)", its timelines need a GPU, and what it says of them is what to expect, not what a record shows.*
-
 So far the data was on the card when the clock started. Real data starts in a file. In this last lab you will write one small kernel, and then find that it hardly matters. The rest is a method: fix the contract, time every stage, try one idea at a time, check it over many sizes, and write down what happened, failures included.
 
 The job comes from electron microscopy. A beam scans a specimen, and at each position a camera records a whole **frame** of where the electrons landed. A **mask** picks out part of the frame. Adding up that part gives one number for each position, and those numbers make an image, as if a detector of that shape had been fitted: a **virtual detector**.
@@ -133,6 +131,8 @@ The host function is where the news is. A file may be larger than any memory, so
 It is right, and the model solution takes {{ms naive}} ms. Before you read on, guess what share of that is spent in the kernels.
 
 A **timeline** answers. It has rows for the host and rows for the card, on one clock. The table gives each stage's median time (p50), the time that 95% of runs stay under (p95), and the worst. It also gives the time to the *first* result, when a viewer could begin to draw, and the peak of memory. Without a GPU, it is a recording of the model solution.
+
+A timeline comes from runs of its own. A host is far less steady than a card, so its clock may differ from the time above by a fifth, or more. Trust its shape more than its last digits.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -197,9 +197,11 @@ lab.log(
 
 # %% [markdown]
 """
+From {{ms naive}} ms to {{ms fuse}} ms: no more than the host's speed wanders from one minute to the next.
+
 ## Pass 2: pinned memory
 
-Look at the uploads in the timeline. They take many times as long as the bare upload. Why?
+Look at the uploads in the naive timeline. They take several times as long as the bare upload. Why?
 
 The card fetches data from the host by itself, with a **copy engine** that works while the SMs and the CPU do other things. But it needs physical addresses that will stay put, and the operating system may move ordinary, **pageable** memory at any moment, in *pages* of a few kilobytes. So the *driver*, the software that runs the card, first has a core copy your data, piece by piece, into a buffer of its own that is locked in place. Such memory is called **pinned**.
 
@@ -364,12 +366,15 @@ lab.log(
     hypothesis="With two slots, the card works on one chunk while the host reads the next.",
     prediction="The uploads and kernels are hidden, and only the read is left: about a tenth less.",
     keep=True,
+    reason="The uploads are hidden, but the reads became slower. It should pay once the reads are short.",
 )
 lab.timeline("overlap", zoom_ms=30)
 
 # %% [markdown]
 """
-The card's work is now hidden behind the reads, and the stages add up to more than the clock shows. The model solution takes {{ms overlap}} ms. Overlap can only hide the shorter stage behind the longer, and the longer is nearly all that there was.
+The card's work is now hidden behind the reads, and the stages add up to more than the clock shows. Yet the prediction has failed: the model solution takes {{ms overlap}} ms, against {{ms reuse}} ms before.
+
+There was little to win. Overlap can only hide the shorter stage behind the longer, and the longer is nearly all that there was. And there was something to lose: compare `read` in the last two tables. The likely cause is that the CPU has a cache too, and two slots take twice the room in it. Stages that run at once still share the machine.
 
 ## Pass 5: many readers
 
@@ -418,7 +423,11 @@ lab.timeline("threads", zoom_ms=4)
 """
 The model solution takes {{ms threads}} ms, which is {{speedup threads / naive}} times as fast as the naive one, and {{speedup threads / the slower transfer}} of the slower bare transfer.
 
-Now it is the uploads that follow each other without a gap, and the host that waits. The limit has moved to where we wanted it. Look too at the time to the first result. And see what pass 4 is worth *now*: without it, the read and the upload would add up. An idea that gains little may only be waiting for its turn.
+Now it is the uploads that follow each other without a gap, and the host that waits. The limit has moved to where we wanted it. Uploads on the two streams even seem to overlap, but there is only one bus: a bar starts when its stream is ready, and includes any wait for the bus.
+
+Look too at the time to the first result. And see what pass 4 is worth *now*: without it, the read and the upload would add up. An idea that gains little may only be waiting for its turn.
+
+On your machine the reads may still fill their row. Each bare transfer had the host's memory to itself, but here every byte is read from it, written to it, and fetched from it again, all at once. With few cores, or with other people's programs on the same host, that memory is the limit, and the target is out of reach.
 
 One caution for your own programs. These threads run compiled code, and stay awake between reads. Python's own threads take turns to hold one lock, and would spend longer waking and queueing than a piece takes to read. With them, use pieces of several megabytes.
 
@@ -520,7 +529,7 @@ In your own pass 4, launch the kernel on the *other* slot's stream. Read the ver
 
 ## The roofline
 
-For the first time, the roofline is no help. A pass that is timed lies far below the roofs, because they are the card's, and the time goes outside the card. A ring lies much too high, for it knows only what the kernels do. Where there are times, the table beneath has the roofs that matter here: the two bare transfers.
+For the first time, the roofline is no help. A pass that is timed lies far below the roofs, because they are the card's, and the time goes outside the card. A ring lies much too high, for it knows only what the kernels do. The table beneath has the roofs that matter here: the two bare transfers.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -552,9 +561,10 @@ lab.write(
 lab.write(
     "uncertain",
     """
-    All times are for a warm file, on one machine with 16 cores and nothing else to do. A cold file
-    would be limited by the disk. The buffers were pinned before the clock started, so a program that
-    reads one file and exits would gain less. The slow passes have few samples, so their p95 means little.
+    All times are for a warm file, on one quiet machine with 16 cores. A cold file would be limited by
+    the disk, and a busy host by its memory. The buffers were pinned and the threads started before the
+    clock, so a program that reads one file and exits would gain less. The slow passes have few samples,
+    so their p95 means little.
     """,
 )
 
@@ -612,7 +622,7 @@ timer.timeline
 
 # %% [markdown]
 """
-With a GPU, try pass 5 with four slots, and with a `CHUNK` of 64. Predict, sweep, and log each: more buffering is not always better, since the staged chunks should stay in the CPU's cache. Then drop the upload, and give `detect` the pinned buffer itself. That is called **zero copy**. With four detectors, how many times may a pixel cross the bus, and how would you change the kernel to make it once?
+With a GPU, test the guess about the CPU's cache: give pass 4 a `CHUNK` of 128, so that its two slots take the room of pass 3's one. Then try pass 5 with four slots, and with a `CHUNK` of 64. Predict, sweep, and log each. Then drop the upload, and give `detect` the pinned buffer itself. That is called **zero copy**. With four detectors, how many times may a pixel cross the bus, and how would you change the kernel to make it once?
 
 **That is the end of the course.** Take a slow program of your own, and begin with its timeline.
 """

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from kernellab.course.record import course_records
 from kernellab.judge.workload import make_workload
+from kernellab.methods.lab_timelines import read_recorded
 from tests.labs.support import COURSE, reasons, verdict
 
 LAB = COURSE.lab("18")
@@ -74,3 +76,18 @@ def test_the_stream_ordered_pool_is_another_way_to_reuse():
         ),
     )
     assert found.status == "passed"
+
+
+def test_the_record_shows_what_the_lesson_says_of_it():
+    record = course_records(COURSE)[0].labs[LAB.id]
+    ms = {name: timing.p50 for name, timing in (record.passes | record.peers).items()}
+    timelines = read_recorded(LAB).timelines
+    stage = {(name, s): timing.p50 for name, t in timelines.items() for s, timing in t.stages().items()}
+    kernels = sum(stage["naive", kernel] for kernel in ("decode_pixels", "bin_pixels", "masked_sum"))
+    assert kernels < 0.06 * timelines["naive"].clock().p50
+    assert ms["fuse"] == pytest.approx(ms["naive"], rel=0.15)
+    assert stage["naive", "upload"] > 3 * ms["bare upload"] > 2 * stage["pinned", "upload"]
+    assert ms["pinned"] > ms["fuse"] > ms["reuse"] < ms["managed"]
+    assert stage["reuse", "read"] < min(stage["naive", "read"], stage["overlap", "read"])
+    assert ms["overlap"] > 0.95 * ms["reuse"]
+    assert stage["threads", "read"] < timelines["threads"].clock().p50 < stage["threads", "upload"]

@@ -14,13 +14,6 @@ from tests.labs.support import COURSE, is_sound, status_without_a_gpu, verdict
 
 SEED = 7  # the notebooks use 0
 LABS = pytest.mark.parametrize("lab", COURSE.labs(), ids=lambda lab: lab.id)
-# Strict: once a lab is recorded, its entry here has to go.
-AWAITING_A_RECORD = {
-    "18_end_to_end": pytest.mark.xfail(strict=True, reason="it has yet to be timed on a GPU")
-}
-RECORDED_LABS = pytest.mark.parametrize(
-    "lab", [pytest.param(lab, id=lab.id, marks=AWAITING_A_RECORD.get(lab.id, ())) for lab in COURSE.labs()]
-)
 PASSES = [(lab, step) for lab in COURSE.labs() for step in lab.definition.passes]
 
 
@@ -67,7 +60,7 @@ def test_all_zeros_and_nan_fail_in_the_counted_case(lab, value):
         assert first_fault(workload, {**workload.inputs, **outputs}) is not None
 
 
-@RECORDED_LABS
+@LABS
 def test_the_record_is_of_these_kernels(lab):
     records = [record.labs[lab.id] for record in course_records(COURSE) if lab.id in record.labs]
     assert bool(records) == bool(lab.definition.problem.cases_for("time"))
@@ -82,7 +75,7 @@ def test_the_learner_edition_has_no_outputs_and_no_markers(lab):
     assert not re.search(r"</?gap>|# include:|\{\{(gpu|ms|wall|gbs|tflops|speedup)", text)
 
 
-@RECORDED_LABS
+@LABS
 def test_the_learner_edition_has_no_missing_figures(lab):
     assert NOT_RECORDED not in lab.notebook().read_text(encoding="utf-8")
 
