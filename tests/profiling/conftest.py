@@ -23,7 +23,8 @@ def after(option): return args[args.index(option) + 1]
 def say(name): print((gzip.open if name.endswith(".gz") else open)(output / name, "rt").read(), end="")
 if args == ["--version"]: sys.exit(print("Version 2025.3.1.0 (a stand-in)"))
 tasks = json.loads(pathlib.Path(args[-1]).read_text())["tasks"] if args[-1].endswith(".json") else []
-with open(sys.argv[0] + ".calls", "a") as calls: print(json.dumps([args, tasks]), file=calls)
+with open(sys.argv[0] + ".calls", "ab", buffering=0) as calls:  # one write, since tools run side by side
+    calls.write(json.dumps([args, tasks]).encode() + b"\\n")
 """
 CLEAN_SANITIZER = 'say(after("--tool") + "_clean.txt")'
 WORKING_NCU = """
