@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -6,6 +7,8 @@ import pytest
 
 from kernellab.course.loading import built_in_course
 from kernellab.gpu.probe import NoGpu, find_gpu
+
+gc.set_threshold(10_000)  # as the command does
 
 
 def pytest_collection_modifyitems(items):

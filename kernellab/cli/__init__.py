@@ -1,5 +1,7 @@
 """The `kernellab` command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -40,6 +42,10 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 def main() -> None:
     # An optional import of jsonschema that takes two seconds, for a check that notebooks do not use.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    # The libraries make a great many objects that are never garbage. Searching them, as they load and again
+    # at the exit, would take over a second.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="kernellab")
     except KernellabError as error:
