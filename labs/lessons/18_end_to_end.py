@@ -197,7 +197,7 @@ lab.log(
 
 # %% [markdown]
 """
-From {{ms naive}} ms to {{ms fuse}} ms: no more than the host's speed wanders from one minute to the next.
+From {{ms naive}} ms to {{ms fuse}} ms: hardly more than the host's speed wanders from one minute to the next.
 
 ## Pass 2: pinned memory
 
@@ -427,7 +427,7 @@ Now it is the uploads that follow each other without a gap, and the host that wa
 
 Look too at the time to the first result. And see what pass 4 is worth *now*: without it, the read and the upload would add up. An idea that gains little may only be waiting for its turn.
 
-On your machine the reads may still fill their row. Each bare transfer had the host's memory to itself, but here every byte is read from it, written to it, and fetched from it again, all at once. With few cores, or with other people's programs on the same host, that memory is the limit, and the target is out of reach.
+On your machine the reads may still fill their row. Each bare transfer had the host's memory to itself, but here every byte is read from it, written to it, and fetched from it again, all at once. With few cores, or with other people's programs on the same host, the reads fall behind, and the target may be out of reach. Smaller chunks can help there.
 
 One caution for your own programs. These threads run compiled code, and stay awake between reads. Python's own threads take turns to hold one lock, and would spend longer waking and queueing than a piece takes to read. With them, use pieces of several megabytes.
 
