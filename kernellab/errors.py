@@ -31,3 +31,8 @@ class Unsupported(SourceError):
 
 class InvalidPlan(KernellabError):
     """A plan, or the PTX in it, is malformed or too large."""
+
+
+def cause_of(error: BaseException) -> str:
+    """One of kernellab's own errors speaks for itself. Any other needs its type."""
+    return str(error) if isinstance(error, KernellabError) else f"{type(error).__name__}: {error}"

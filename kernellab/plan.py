@@ -254,6 +254,12 @@ class Plan:
         return frozenset(step.buffer for step in self.steps if isinstance(step, Allocate))
 
 
+def position(rank: int, shape: Dim3) -> str:
+    """Of a thread in its block, or a block in its grid, with as many coordinates as the shape has."""
+    x, y, z = rank % shape[0], rank // shape[0] % shape[1], rank // (shape[0] * shape[1])
+    return f"({x}, {y}, {z})" if shape[2] > 1 else f"({x}, {y})" if shape[1] > 1 else str(x)
+
+
 def simple_steps(steps: Iterable[Step]) -> Iterator[Step]:
     """With repetitions unrolled."""
     for step in steps:

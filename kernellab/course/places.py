@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernellab.errors import KernellabError, UsageError
+from kernellab.errors import UsageError, cause_of
 
 
 def short(path: Path) -> str:
@@ -98,7 +98,7 @@ def mistakes_at(place: Place, root: Path | None = None, doing: str = "") -> Iter
         raise
     except (Exception, SystemExit) as error:
         frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
-        reason = str(error) if isinstance(error, KernellabError) else f"{type(error).__name__}: {error}"
+        reason = cause_of(error)
         if isinstance(error, SyntaxError) and error.filename:
             frames.append((error.filename, error.lineno))
             reason = f"{type(error).__name__}: {error.msg}"

@@ -10,7 +10,7 @@ from kernellab.emulator.memory import Piece, Region, Site
 from kernellab.emulator.ptx.layout import FAR_SPACING, NEAR_SPACING
 from kernellab.emulator.ptx.syntax import SourceLine
 from kernellab.evidence import WARP_SIZE, Race, RacingAccess
-from kernellab.plan import Dim3
+from kernellab.plan import position
 
 if TYPE_CHECKING:
     from kernellab.emulator.wave import Wave
@@ -30,16 +30,11 @@ def _spell(wave: "Wave", what: str) -> str:
     return _SPELLINGS[what][wave.program.is_numba]
 
 
-def _position(rank: int, shape: Dim3) -> str:
-    x, y, z = rank % shape[0], rank // shape[0] % shape[1], rank // (shape[0] * shape[1])
-    return f"({x}, {y}, {z})" if shape[2] > 1 else f"({x}, {y})" if shape[1] > 1 else str(x)
-
-
 def _thread(wave: "Wave", in_launch: int, with_block: bool = True) -> str:
     block, rank = divmod(in_launch, wave.geometry.block_size)
-    name = f"thread {_position(rank, wave.launch.block)}"
+    name = f"thread {position(rank, wave.launch.block)}"
     if with_block and math.prod(wave.launch.grid) > 1:
-        return f"{name} of block {_position(block, wave.launch.grid)}"
+        return f"{name} of block {position(block, wave.launch.grid)}"
     return name
 
 

@@ -7,9 +7,10 @@ from kernellab.emulator.access import MAX_WATCHED, WATCHED_PER_INSTRUCTION
 from kernellab.evidence import WARP_SIZE, Counts, Watch
 from kernellab.explorers.scene import Choices, Scene
 from kernellab.explorers.source import global_requests, shared_requests, wasted_bytes
-from kernellab.explorers.subject import Subject, position
+from kernellab.explorers.subject import Subject
 from kernellab.figures.accesses import MOST_PANELS, describe, draw_accesses
 from kernellab.figures.sheet import shortened
+from kernellab.plan import position
 from kernellab.reporting.tables import Panel
 from kernellab.sizes import ceil_div
 

@@ -4,9 +4,9 @@ import math
 
 from kernellab.evidence import WARP_SIZE, Race, RacingAccess
 from kernellab.explorers.scene import Choices, Scene
-from kernellab.explorers.subject import Subject, position
+from kernellab.explorers.subject import Subject
 from kernellab.figures.race import Side, draw_race
-from kernellab.plan import Launch
+from kernellab.plan import Launch, position
 from kernellab.reporting.tables import Panel
 
 _DOES = {"load": "reads", "store": "writes", "atomic": "updates"}

@@ -28,17 +28,15 @@ def _label(card: str, origin: str) -> str:
 
 
 def _draw(roofline: Roofline, is_published: bool) -> Figure:
-    figure = draw_roofline(roofline)
+    origin = "measured on this" if roofline.measured else "recorded on an"
+    origin = "from published peaks, not measured, for the" if is_published else origin
+    is_timed = any(point.rate for point in roofline.points)
+    figure = draw_roofline(
+        roofline, None if is_timed else f"Roofs {origin} {roofline.gpu}. There are no times."
+    )
     figure.set_layout_engine("none")  # which would take half of the time
     for axes, left in zip(figure.axes, (0.11, 0.605), strict=True):
         axes.set_position((left, 0.215, 0.375, 0.625))
-    if not any(point.rate for point in roofline.points):
-        origin = "measured on this" if roofline.measured else "recorded on an"
-        origin = "from published peaks, not measured, for the" if is_published else origin
-        key = "    ".join(f"{point.number} {point.name}" for point in roofline.points)
-        figure.suptitle(
-            f"Roofs {origin} {roofline.gpu}. There are no times.\n{key}", fontsize=10, parse_math=False
-        )
     return figure
 
 

@@ -20,7 +20,7 @@ from kernellab.evidence import Counters, Run, Watch
 from kernellab.explorers.scene import Choices
 from kernellab.judge.emulated import MOST_SCRATCH_BYTES
 from kernellab.judge.workload import Workload, initial_array, make_workload
-from kernellab.plan import Dim3, Launch, Plan
+from kernellab.plan import Launch, Plan
 from kernellab.tracing.launches import parameter_names, record_launch
 from kernellab.tracing.recording import Recording
 from kernellab.tracing.standin import address
@@ -96,12 +96,6 @@ class Subject:
         """The case's description is a sentence, or empty if there is no case to speak of."""
         case = choices.menu("case", {case: case for case in self.cases}, start or self.counted)
         return case and f"The case {case}. ", self.cases[case]()
-
-
-def position(rank: int, shape: Dim3) -> str:
-    """Of a thread in its block, or a block in its grid, as findings give it."""
-    x, y, z = rank % shape[0], rank // shape[0] % shape[1], rank // (shape[0] * shape[1])
-    return f"({x}, {y}, {z})" if shape[2] > 1 else f"({x}, {y})" if shape[1] > 1 else str(x)
 
 
 def answer_subject(name: str, problem: Problem, plans: Mapping[str, Plan], seed: int) -> Subject:

@@ -19,7 +19,8 @@ _MEASURED = {"marker": "o", "markersize": 6, "color": BLUE, "linestyle": ""}
 _RECORDED = {"marker": "D", "markersize": 5, "color": INK, "linestyle": ""}
 
 
-def draw_roofline(roofline: Roofline) -> Figure:
+def draw_roofline(roofline: Roofline, title: str | None = None) -> Figure:
+    """By default, the title says which card the roofs and times are from."""
     figure = Figure(figsize=(10.5, 5), layout="constrained")
     dram, chip = figure.subplots(1, 2)
     points, ceilings = roofline.points, roofline.ceilings
@@ -77,7 +78,8 @@ def draw_roofline(roofline: Roofline) -> Figure:
     key = "    ".join(f"{point.number} {point.name}" for point in points)
     origin = "measured on this" if roofline.measured else "recorded on an"
     what = "Roofs and times" if speeds else "Roofs"
-    figure.suptitle(f"{what} {origin} {roofline.gpu}\n{key}", fontsize=10)
+    title = title or f"{what} {origin} {roofline.gpu}"
+    figure.suptitle(f"{title}\n{key}", fontsize=10, parse_math=False)
     return figure
 
 

@@ -182,12 +182,8 @@ class Workbench(HostTools):
         else:
             origin = f"No GPU is in use: counted bounds, not times, under roofs recorded on an {roofline.gpu}"
         with styled():
-            figure = draw_roofline(roofline)
-            key = "    ".join(f"{point.number} {point.name}" for point in roofline.points)
-            figure.suptitle(f"{origin}\n{key}", fontsize=10).set_parse_math(False)
-            return RooflinePicture(
-                Panel("Roofline", lead=(f"{origin}.",), table=_table(roofline)), to_png(figure)
-            )
+            picture = to_png(draw_roofline(roofline, origin))
+        return RooflinePicture(Panel("Roofline", lead=(f"{origin}.",), table=_table(roofline)), picture)
 
     def _sound(self, checked: Sequence[Checked]) -> list[Verdict]:
         if not checked or not all(isinstance(c, Checked) and c._problem is self._problem for c in checked):

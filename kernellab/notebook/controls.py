@@ -6,7 +6,7 @@ from typing import Any
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from kernellab.errors import KernellabError
+from kernellab.errors import cause_of
 from kernellab.explorers.scene import Choices, Control, Explorer, Scene
 from kernellab.figures.style import styled, to_png, to_png_quickly
 from kernellab.notebook.display import panel_bundle, picture_bundle, show_bundle
@@ -71,8 +71,7 @@ class Console:
         try:
             bundle = _bundle(self._explorer(choices), quickly=True)
         except Exception as error:  # raised from a widget, it would go to a log that nobody has open
-            cause = str(error) if isinstance(error, KernellabError) else f"{type(error).__name__}: {error}"
-            bundle = panel_bundle(Panel("There is no picture for these settings.", lead=(cause,)))
+            bundle = panel_bundle(Panel("There is no picture for these settings.", lead=(cause_of(error),)))
         else:
             self._adjust(choices.controls)
         self._picture.update(bundle["data"], metadata=bundle.get("metadata"), raw=True)

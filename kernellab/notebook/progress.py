@@ -2,14 +2,14 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
 from kernellab.course.loading import Course, CourseLab, built_in_course
-from kernellab.errors import KernellabError, UsageError
+from kernellab.course.places import parsed
+from kernellab.errors import UsageError, cause_of
 from kernellab.grading.notebooks import (
     Unreadable,
     cells_answering,
@@ -72,9 +72,8 @@ def progress_in(lab: CourseLab) -> LabProgress:
     try:
         definition = lab.definition
     except Exception as error:  # a course's own code can raise anything, and the other labs still count
-        cause = str(error) if isinstance(error, KernellabError) else f"{type(error).__name__}: {error}"
         remedy = "If an upgrade left old files behind, `kernellab init` names them."
-        return LabProgress(lab, trouble=f"{lab.id} cannot be opened: {cause} {remedy}")
+        return LabProgress(lab, trouble=f"{lab.id} cannot be opened: {cause_of(error)} {remedy}")
     try:
         cells = _learners_cells(lab)
     except UsageError as error:
@@ -168,9 +167,8 @@ def _answered(sources: Sequence[str]) -> set[str]:
 def _parsed(source: str) -> ast.Module:
     """Without its magics, if need be. A cell that is not Python holds no answer."""
     for text in (source, re.sub(r"(?m)^[%!].*", "", source)):
-        with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(text)
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            return parsed(text)
     return ast.Module([], [])
 
 

@@ -12,7 +12,7 @@ import cupy
 import numpy as np
 
 from kernellab.card import Card
-from kernellab.errors import CompileError, KernellabError
+from kernellab.errors import CompileError, KernellabError, cause_of
 from kernellab.plan import Buffer, Plan
 from kernellab.tracing import intercept, python_code
 from kernellab.tracing.errors import HostError, LaunchRefused, NotAttempted, quote_line
@@ -77,7 +77,7 @@ def _at_the_authors_line(error: BaseException, host: Any) -> HostError:
     frames = traceback.extract_tb(error.__traceback__)
     own_files = python_code.source_files(host)
     own = [frame for frame in frames if frame.filename in own_files]
-    reason = str(error) if isinstance(error, KernellabError) else f"{type(error).__name__}: {error}"
+    reason = cause_of(error)
     cupy_folder = str(Path(cupy.__file__).parent)
     if not isinstance(error, KernellabError) and any(
         f.filename.startswith((cupy_folder, "cupy")) for f in frames
