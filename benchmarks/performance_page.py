@@ -6,11 +6,11 @@ from pathlib import Path
 
 import nbformat
 
-from kernellab.analysis.standing import recorded_standing, speed_ratio
 from kernellab.course.loading import Course, built_in_course
 from kernellab.course.record import COPY, LabRecord, Record, course_records
-from kernellab.reporting.panels import table_markdown
-from kernellab.reporting.tables import Table, speed_panel
+from kernellab.judge.speed import recorded_speeds, speed_ratio
+from kernellab.views.render import table_markdown
+from kernellab.views.verdicts import Table, speed_panel
 
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -47,7 +47,7 @@ def details(course: Course, record: Record) -> str:
 
 def _lab_section(course: Course, record: Record, lab: str, times: LabRecord) -> str:
     problem = course.lab(lab).definition.problem
-    table = speed_panel(problem, recorded_standing(course.lab(lab), record)).table
+    table = speed_panel(problem, recorded_speeds(course.lab(lab), record)).table
     assert table is not None
     versions = ", ".join(f"{name} {times.versions[name]}" for name in ("cuda toolkit", "cupy", "numba-cuda"))
     parts = [f"### {lab}", f"The case {times.case}, on {times.date}, with {versions}.", table_markdown(table)]

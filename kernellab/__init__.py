@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from kernellab.errors import CompileError, KernellabError, Unsupported
-from kernellab.sizes import ceil_div
+from kernellab.core.errors import CompileError, KernellabError, Unsupported
+from kernellab.core.sizes import ceil_div
 
 if TYPE_CHECKING:
     from kernellab.direct.emulate import emulate
     from kernellab.direct.switch import use_emulator
+    from kernellab.frontends.todo import TODO
     from kernellab.methods.workbench import Workbench
     from kernellab.notebook.any_kernel import explore, vary
     from kernellab.notebook.lab import Lab
-    from kernellab.tracing.todo import TODO
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,7 +32,7 @@ __all__ = [
 # Loaded on first use: Numba and CuPy take seconds to import, and `kernellab --help` needs neither.
 _HOMES = {
     "Lab": "notebook.lab",
-    "TODO": "tracing.todo",
+    "TODO": "frontends.todo",
     "Workbench": "methods.workbench",
     "emulate": "direct.emulate",
     "explore": "notebook.any_kernel",

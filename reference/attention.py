@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from kernellab.core.evidence import Counters
 from kernellab.course import Array, Case, Definition, Metric, Pass, Peer, Problem, Spec, Target, Tolerance
-from kernellab.evidence import Counters
 
 from ._inputs import signed
 

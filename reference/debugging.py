@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kernellab.core.sizes import ceil_div
 from kernellab.course import EXACT, Array, Case, Criterion, Definition, Pass, Problem, Scalar, Spec, Tolerance
 from kernellab.course.metrics import (
     BARRIERS,
@@ -11,7 +12,6 @@ from kernellab.course.metrics import (
     THREADS,
     per_elements,
 )
-from kernellab.sizes import ceil_div
 
 from ._inputs import signed
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from kernellab.course import EXACT, Array, Case, Choice, Definition, Number, Pass, Problem, Spec
 from kernellab.course.metrics import LOAD_SECTORS, STORE_SECTORS, Metric
-from kernellab.methods.dossiers import Dossier, RatesExercise, Source, audit_exercise
 from kernellab.methods.ownership import RATE_TOLERANCE, Rate
+from kernellab.methods.ownership.exercises import RatesExercise, Scenario, Source, audit_exercise
 
 from ._ownership_quiz import QUIZ
 
@@ -24,7 +24,7 @@ AUDITS = (
     audit_exercise(
         "sum",
         "A sum in a solver",
-        Dossier(
+        Scenario(
             SUM,
             today="vectorize",
             run_ms=0.5,
@@ -35,7 +35,7 @@ AUDITS = (
     audit_exercise(
         "transpose",
         "A transpose in a viewer",
-        Dossier(
+        Scenario(
             TRANSPOSE,
             today="CuPy's strided copy",
             run_ms=16.667,
@@ -46,7 +46,7 @@ AUDITS = (
     audit_exercise(
         "edges",
         "Edges on a production line",
-        Dossier(
+        Scenario(
             EDGES,
             today="CuPy's ndimage",
             run_ms=4,
@@ -61,7 +61,7 @@ AUDITS = (
     audit_exercise(
         "softmax",
         "A softmax in training",
-        Dossier(
+        Scenario(
             SOFTMAX,
             today="torch.softmax",
             run_ms=2,
@@ -76,7 +76,7 @@ AUDITS = (
     audit_exercise(
         "scan",
         "A scan in a database",
-        Dossier(
+        Scenario(
             SCAN,
             today="CUB",
             run_ms=1,

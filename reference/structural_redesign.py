@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kernellab.core.evidence import Counters
 from kernellab.course import (
     Array,
     Case,
@@ -20,7 +21,6 @@ from kernellab.course import (
     Target,
     Tolerance,
 )
-from kernellab.evidence import Counters
 
 from . import _expert_peers
 

@@ -3,19 +3,19 @@
 import datetime
 from collections.abc import Callable
 
-from kernellab.analysis.roofline import on_chip_intensity
-from kernellab.analysis.standing import fastest, speed_ratio
 from kernellab.authoring.solution_checks import SolutionFails
 from kernellab.authoring.solutions import model_answer
+from kernellab.core.evidence import Timing
 from kernellab.course import Case, Problem
 from kernellab.course.loading import CourseLab
 from kernellab.course.record import CaseTimes, LabRecord, timed_cases
 from kernellab.course.sources import source_hash
-from kernellab.evidence import Timing
 from kernellab.gpu.probe import Gpu, versions
 from kernellab.judge.answers import trace_answer
 from kernellab.judge.assess import assess
 from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.roofline import on_chip_intensity
+from kernellab.judge.speed import fastest, speed_ratio
 from kernellab.judge.verdict import STATUS_TEXT
 
 SEED = 0

@@ -12,11 +12,11 @@ from kernellab.authoring.editions import edition
 from kernellab.authoring.lesson_checks import check_lesson
 from kernellab.authoring.lessons import LessonCell, read_lesson
 from kernellab.authoring.solution_checks import SolutionFails, check_cells_ran, check_verdicts
+from kernellab.core.storage import write_atomically
 from kernellab.course.loading import CourseLab
 from kernellab.course.places import read_source
 from kernellab.course.record import record_for
-from kernellab.execution import execute_lab_notebook
-from kernellab.storage import write_atomically
+from kernellab.judge.execution import execute_lab_notebook
 
 __all__ = ["SolutionFails", "build", "drift"]
 

@@ -9,7 +9,7 @@ from collections import Counter
 import nbformat
 from nbformat import NotebookNode
 
-from kernellab.authoring import gaps, mends
+from kernellab.authoring import gaps, planted_bugs
 from kernellab.authoring.figures_in_prose import fill_figures
 from kernellab.authoring.lessons import INCLUDE, LessonCell, read_lesson
 from kernellab.course.loading import CourseLab
@@ -84,8 +84,8 @@ def _included(lab: CourseLab, include: re.Match, where: Place) -> str:
         gaps.check_markers(read_source(file), short(file))
     if region is None:
         return split_kernel_file(path)[1].strip()
-    if region == "broken" and mends.has_mends(cell := split_kernel_file(path)[1]):
-        return mends.as_experiment(cell).strip()
+    if region == "broken" and planted_bugs.has_mends(cell := split_kernel_file(path)[1]):
+        return planted_bugs.as_experiment(cell).strip()
     text, mark = read_source(path), re.escape(region)
     if found := re.search(rf"^# <{mark}>[ \t]*\n(.*?)^# </{mark}>[ \t]*$", text, re.M | re.S):
         return found[1].strip()

@@ -8,7 +8,7 @@
 import ast
 import re
 
-from kernellab.authoring import mends
+from kernellab.authoring import planted_bugs
 from kernellab.course.places import Mistake
 
 _MARKER = re.compile(r"(?P<indent>\s*)(?P<comment>#|//) <(?P<closing>/?)gap> *(?P<task>.*?)\s*")
@@ -17,7 +17,7 @@ _BLANKS = {"predict": "TODO", "write": '"""\nTODO\n"""'}
 
 
 def check_markers(text: str, where: str) -> None:
-    mends.check_mends(text, where)
+    planted_bugs.check_mends(text, where)
     is_cuda = where.endswith(".cu")
     sign = "//" if is_cuda else "#"
     opened = None
@@ -56,7 +56,7 @@ def check_markers(text: str, where: str) -> None:
 def solved(code: str) -> str:
     """Each gap filled, under its task as a comment."""
     lines = []
-    for line in mends.mended(code).split("\n"):
+    for line in planted_bugs.mended(code).split("\n"):
         marker = _MARKER.fullmatch(line)
         if marker is None:
             lines.append(line)
@@ -69,7 +69,7 @@ def opened(code: str) -> str:
     """Each gap as a TODO that says how many lines it takes, with no predictions or written answers."""
     lines: list[str] = []
     start, length = None, 0
-    for line in _without_given_values(mends.as_exercise(code)).split("\n"):
+    for line in _without_given_values(planted_bugs.as_exercise(code)).split("\n"):
         marker = _MARKER.fullmatch(line)
         if marker and start:
             size = f"{length} line{'s' * (length != 1)}"

@@ -7,9 +7,9 @@ from pathlib import Path
 import jupytext
 
 from kernellab.authoring import gaps
+from kernellab.core.errors import UsageError
 from kernellab.course.loading import CourseLab
 from kernellab.course.places import Mistake, Place, mistakes_at, place_of_text, read_source, short
-from kernellab.errors import UsageError
 
 INCLUDE = re.compile(r"^# include: (?P<file>\S+?)(?:#(?P<region>\S+))?[ \t]*$", re.MULTILINE)
 _LIKE_AN_INCLUDE = re.compile(r"\s*#\s*include\s*(:|\s(kernels|reference)\b).*", re.IGNORECASE)

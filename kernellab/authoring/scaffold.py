@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from string import Template
 
+from kernellab.core.errors import UsageError
 from kernellab.course.loading import Course, CourseLab
-from kernellab.errors import UsageError
 
 _TEMPLATES = Path(__file__).with_name("new_lab")
 _NAME = re.compile(r"(?:(?P<number>[0-9]{1,3})_)?(?P<slug>[a-z][a-z0-9_]{0,49})")

@@ -9,15 +9,15 @@ from nbformat import NotebookNode
 
 from kernellab.authoring.definition_checks import place_of
 from kernellab.authoring.lessons import LessonCell
+from kernellab.core.errors import KernellabError
 from kernellab.course import Pass
 from kernellab.course.definition import Exercise
 from kernellab.course.loading import CourseLab
 from kernellab.course.places import Mistake, Place, calls_in, is_source, parsed, place_of_text, read_source
 from kernellab.course.sources import BESIDE, split_kernel_file
-from kernellab.errors import KernellabError
 from kernellab.judge.results import Results
 from kernellab.judge.verdict import STATUS_TEXT, Verdict
-from kernellab.reporting.tables import verdict_of
+from kernellab.views.verdicts import verdict_of
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _FRAME = re.compile(r"^\s*(?:Cell In\[(\d+)\], line (\d+)|File (.+?):(\d+))", re.MULTILINE)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
+from kernellab.core.errors import UsageError
 from kernellab.course.loading import CourseLab
 from kernellab.course.places import Place, mistakes_at
 from kernellab.course.sources import split_kernel_file
 from kernellab.direct.host_tools import HostTools
-from kernellab.errors import UsageError
 from kernellab.tracing import intercept
 
 

@@ -9,7 +9,7 @@ import typer
 from kernellab import __version__
 from kernellab.cli import bench, build, doctor, grade, init, new, profile, run, status
 from kernellab.cli.common import say
-from kernellab.errors import KernellabError, UsageError
+from kernellab.core.errors import KernellabError, UsageError
 
 app = typer.Typer(
     help="A lab course on writing fast CUDA kernels, with or without a GPU.\n\n"

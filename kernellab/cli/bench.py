@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from kernellab.cli.common import CourseOption, say
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 
 
 def bench(
@@ -26,19 +26,19 @@ def bench(
     course: CourseOption = None,
 ) -> None:
     """Check and time every pass of the model solutions, and the library peers. Needs a GPU."""
-    from kernellab.analysis.standing import recorded_standing
     from kernellab.authoring.bench import SEED, bench_lab
     from kernellab.authoring.solutions import model_answer
-    from kernellab.card import describe_need
+    from kernellab.core.card import describe_need
+    from kernellab.core.storage import to_json, write_atomically
     from kernellab.course.loading import candidate_courses
     from kernellab.course.record import Record, read_record
     from kernellab.gpu.ceilings import measure_ceilings
     from kernellab.gpu.probe import require_gpu
     from kernellab.judge.on_gpu import GpuBench
-    from kernellab.methods.lab_timelines import measure_timeline, save_recorded
-    from kernellab.reporting.panels import panel_text
-    from kernellab.reporting.tables import speed_panel
-    from kernellab.storage import to_json, write_atomically
+    from kernellab.judge.speed import recorded_speeds
+    from kernellab.methods.timeline.lab import measure_timeline, save_recorded
+    from kernellab.views.render import panel_text
+    from kernellab.views.verdicts import speed_panel
 
     courses = candidate_courses(course)
     found = next((c for c in courses if (c.root / "kernels").is_dir()), courses[0])
@@ -64,7 +64,7 @@ def bench(
         card = GpuBench(gpu.card, SEED)
         records[lab.id] = replace(bench_lab(lab, gpu, partial(say, error=True), card), ceilings=ceilings)
         record = Record(gpu.card.name, ceilings, dict(sorted(records.items())))
-        panel = speed_panel(problem, recorded_standing(lab, record))
+        panel = speed_panel(problem, recorded_speeds(lab, record))
         lead = f"The model solutions, on this {gpu.card.name}, in the case {records[lab.id].case}."
         say(panel_text(replace(panel, heading=lab.id, lead=(lead,))) + "\n")
         if json_file:

@@ -7,7 +7,7 @@ import typer
 
 import kernellab
 from kernellab.cli.common import CourseOption, say
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 
 if TYPE_CHECKING:
     from kernellab.course.loading import Course, CourseLab

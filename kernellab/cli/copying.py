@@ -4,9 +4,9 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from kernellab.core.errors import UsageError
+from kernellab.core.storage import from_json, to_json, write_atomically
 from kernellab.course.loading import Course, built_in_course, is_course
-from kernellab.errors import UsageError
-from kernellab.storage import from_json, to_json, write_atomically
 
 RECEIPT_VERSION = 1
 RECEIPT = ".kernellab/copied.json"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kernellab.cli.common import CourseOption, say
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.grading.limits import MB, Limits
 
 if TYPE_CHECKING:
@@ -159,9 +159,9 @@ def _summarize(outputs: "Outputs") -> None:
 
 
 def _fill(book: "Gradebook", outputs: "Outputs") -> None:
+    from kernellab.core.storage import write_atomically
     from kernellab.grading.gradebook import fill
     from kernellab.grading.outputs import GRADEBOOK_FILE
-    from kernellab.storage import write_atomically
 
     filled, path = fill(book, outputs.rows, outputs.scheme.max_score), outputs.folder / GRADEBOOK_FILE
     write_atomically(path, filled.content)

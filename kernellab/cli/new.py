@@ -9,7 +9,7 @@ import typer
 
 import kernellab
 from kernellab.cli.common import say
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 
 
 def new(

@@ -8,11 +8,11 @@ import typer
 
 from kernellab.cli.common import CourseOption, say
 from kernellab.cli.run import locate
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 
 if TYPE_CHECKING:
     from kernellab.gpu.probe import Gpu
-    from kernellab.profiling.sweep import Target
+    from kernellab.profiling.targets import Target
 
 
 def profile(
@@ -74,7 +74,7 @@ def _targets(
     names: list[str], solution: bool, passes: tuple[str, ...], course: Path | None
 ) -> list["Target"]:
     from kernellab.course.loading import candidate_courses
-    from kernellab.profiling.sweep import Target
+    from kernellab.profiling.targets import Target
 
     if not solution:
         return [Target(*locate(name, False, course), passes) for name in names]
@@ -87,7 +87,7 @@ def _profile(target: "Target", gpu: "Gpu", folder: Path, seed: int, record: bool
     from kernellab.profiling import panels, recorded
     from kernellab.profiling.collect import collect
     from kernellab.profiling.page import write_page
-    from kernellab.reporting.panels import panel_text
+    from kernellab.views.render import panel_text
 
     lab, progress = target.lab, partial(say, error=True)
     report = folder / f"{lab.id}.ncu-rep"
@@ -111,10 +111,10 @@ def _profile(target: "Target", gpu: "Gpu", folder: Path, seed: int, record: bool
 def _sanitize(targets: list["Target"], gpu: "Gpu", seed: int) -> bool:
     from kernellab.profiling.diagnosis import diagnose
     from kernellab.profiling.panels import checks_table
-    from kernellab.profiling.sweep import sweep
+    from kernellab.profiling.targets import sweep
     from kernellab.profiling.tools import find_tool
-    from kernellab.reporting.panels import panel_text
-    from kernellab.reporting.tables import Panel
+    from kernellab.views.render import panel_text
+    from kernellab.views.verdicts import Panel
 
     find_tool("compute-sanitizer")
     clean = tried = 0

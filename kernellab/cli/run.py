@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kernellab.cli.common import CourseOption, say
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 
 if TYPE_CHECKING:
     from kernellab.course.loading import CourseLab
@@ -30,12 +30,12 @@ def run(
     Leaves the executed notebook, report.html, report.md, roofline.png and verdicts.json.
     Exits with 1 if an answer fails or a cell raises; an exercise that is not attempted is no failure.
     """
-    from kernellab.execution import VERDICTS_FILE, execute_lab_notebook
+    from kernellab.judge.execution import VERDICTS_FILE, execute_lab_notebook
     from kernellab.judge.verdict import FAILURES
     from kernellab.notebook.backend import choose_backend
-    from kernellab.reporting.lab_report import write_report
-    from kernellab.reporting.panels import panel_text
-    from kernellab.reporting.tables import progress_panel
+    from kernellab.views.lab_report import write_report
+    from kernellab.views.render import panel_text
+    from kernellab.views.verdicts import progress_panel
 
     lab, notebook = locate(target, solution, course)
     choose_backend(backend)  # so that a missing GPU is one message, not an error in every cell
@@ -64,7 +64,7 @@ def run(
 def locate(target: str, solution: bool, course: Path | None) -> tuple["CourseLab", Path]:
     """The lab and the notebook that LAB_OR_NOTEBOOK stands for."""
     from kernellab.course.loading import built_in_course, find_lab
-    from kernellab.execution import read_notebook
+    from kernellab.judge.execution import read_notebook
 
     path = Path(target)
     if path.suffix or path.is_file() or len(path.parts) > 1:

@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 
 from kernellab.cli.common import CourseOption, say
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 
 
 def status(course: CourseOption = None) -> None:
     """Show your progress through the labs, and what to do next. Save your notebooks first: none is run."""
     from kernellab.course.loading import COURSE_VARIABLE, candidate_courses, course_around
     from kernellab.notebook.progress import course_panel
-    from kernellab.reporting.panels import panel_text
+    from kernellab.views.render import panel_text
 
     # Other commands fall back on the built-in course, but nobody's progress is there.
     if not (course or os.environ.get(COURSE_VARIABLE) or course_around(Path.cwd())):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 
 
 @dataclass(frozen=True)

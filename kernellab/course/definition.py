@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
+from kernellab.core.errors import UsageError
 from kernellab.course.decisions import Decision, QuizQuestion
 from kernellab.course.metrics import Criterion, Metric
 from kernellab.course.places import NamedTwice
 from kernellab.course.problem import Problem
 from kernellab.course.spec import EXACT, Spec, require_tuple
-from kernellab.errors import UsageError
 
 # "worked" is given to the learner. The criteria of a "counted" pass reject the pass before it. A
 # "result-only" pass says the same thing in another way. An "exploration" carries no marks.

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+from kernellab.core.errors import UsageError
 from kernellab.course.definition import Definition, known
 from kernellab.course.places import Mistake, Place, mistakes_at, place_of_text
-from kernellab.errors import UsageError
 
 COURSE_VARIABLE = "KERNELLAB_COURSE"
 _LAB_FILE = re.compile(r"(\d+_(\w+))\.(?:py|ipynb)")

@@ -9,8 +9,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kernellab.errors import UsageError
-from kernellab.evidence import WARP_SIZE, Counters
+from kernellab.core.errors import UsageError
+from kernellab.core.evidence import WARP_SIZE, Counters
 
 
 @dataclass(frozen=True)

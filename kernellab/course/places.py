@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernellab.errors import UsageError, cause_of
+from kernellab.core.errors import UsageError, cause_of
 
 
 def short(path: Path) -> str:

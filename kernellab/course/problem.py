@@ -8,10 +8,10 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from kernellab.card import Arithmetic, Ceilings
+from kernellab.core.card import Arithmetic, Ceilings
+from kernellab.core.errors import UsageError
+from kernellab.core.plan import Buffer, Call, Plan, written_steps
 from kernellab.course.spec import Array, Scalar, Spec, require_tuple
-from kernellab.errors import UsageError
-from kernellab.plan import Buffer, Call, Plan, written_steps
 
 # "check" and "count" cases run on the emulator, and criteria are read from the counts of a "count" case.
 # "large" and "time" cases need a GPU. The first "time" case is the one that the speed target is about.

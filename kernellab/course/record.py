@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernellab.card import Ceilings
+from kernellab.core.card import Ceilings
+from kernellab.core.evidence import Timing
+from kernellab.core.storage import from_json
 from kernellab.course.definition import Definition
 from kernellab.course.loading import Course, CourseLab, built_in_course
 from kernellab.course.problem import Case, Problem
 from kernellab.course.sources import source_hash
-from kernellab.evidence import Timing
-from kernellab.storage import from_json
 
 RECORD_VERSION = 1
 COPY = "copy"  # the peer that every lab has: a device copy of the compulsory bytes

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 
 
 def require_tuple(value: object, kind: type, what: str) -> None:

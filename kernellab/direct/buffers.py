@@ -8,9 +8,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
+from kernellab.core.errors import refusal
+from kernellab.core.plan import ALLOCATION_ALIGNMENT, Buffer
 from kernellab.direct.device_array import DeviceArray
-from kernellab.plan import ALLOCATION_ALIGNMENT, Buffer
-from kernellab.tracing.errors import refusal
 from kernellab.tracing.standin import StandIn, address
 
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import LaunchRefused
+from kernellab.core.evidence import Counters, Run
+from kernellab.core.plan import Plan
 from kernellab.direct.buffers import gather
 from kernellab.emulator import run_plan
-from kernellab.evidence import Counters, Run
 from kernellab.gpu.resources import Resources, resources_of
-from kernellab.plan import Plan
-from kernellab.tracing.errors import LaunchRefused
+from kernellab.tracing.builder import PlanBuilder
 from kernellab.tracing.launches import parameter_names, record_launch
-from kernellab.tracing.recording import Recording
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ def emulate(kernel: Any, grid: Any, block: Any, *args: Any, shared_bytes: int = 
     """
     try:
         buffers, memory, standins = gather(parameter_names(kernel, EMULATED_CARD), args)
-        recording = Recording(EMULATED_CARD, buffers)
-        record_launch(recording, kernel, grid, block, standins, shared_bytes)
+        builder = PlanBuilder(EMULATED_CARD, buffers)
+        record_launch(builder, kernel, grid, block, standins, shared_bytes)
     except LaunchRefused as refused:
         return KernelRun(Counters(), refused.findings)
-    plan = recording.plan()
+    plan = builder.plan()
     return KernelRun(**vars(run_plan(plan, memory)), _plan=plan)

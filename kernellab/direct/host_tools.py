@@ -8,17 +8,17 @@ import cupy
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from kernellab.card import EMULATED_CARD, Card
+from kernellab.core.card import EMULATED_CARD, Card
+from kernellab.core.errors import UsageError
+from kernellab.core.library import ROUTINES
+from kernellab.core.plan import TENSOR_MAP_BYTES, Place, TensorMap, View
+from kernellab.core.wellformed import tensor_map_fault
 from kernellab.direct.device_array import DeviceArray, device_array, to_device
-from kernellab.errors import UsageError
 from kernellab.gpu import routines
 from kernellab.gpu.probe import require_gpu
-from kernellab.library import ROUTINES
-from kernellab.plan import TENSOR_MAP_BYTES, Place, TensorMap, View
 from kernellab.tracing import host_steps, intercept
+from kernellab.tracing.builder import current_builder
 from kernellab.tracing.host_steps import Shape
-from kernellab.tracing.recording import current_recording
-from kernellab.wellformed import tensor_map_fault
 
 
 class Library:
@@ -35,13 +35,13 @@ class HostTools:
     @property
     def device(self) -> Card:
         """The card that the launch is for: its `sm_count`, and its limits."""
-        if recording := current_recording():
-            return recording.card
+        if builder := current_builder():
+            return builder.card
         return EMULATED_CARD if intercept.is_active() else require_gpu("`lab.device`").card
 
     def scratch(self, shape: Shape, dtype: DTypeLike, zeroed: bool = False, place: Place = "device") -> Any:
         """A temporary array, which is there before the clock starts. Zeroing it is timed with the kernels."""
-        if current_recording() or place != "device":
+        if current_builder() or place != "device":
             array: Any = host_steps.scratch(shape, dtype, place)
         else:
             array = device_array(shape, dtype) if intercept.is_active() else cupy.empty(shape, dtype)
@@ -54,13 +54,13 @@ class HostTools:
         array = np.ascontiguousarray(values)
         if array.dtype.kind not in "biufc" or not array.dtype.isnative:
             raise UsageError(f"A table holds numbers, not {array.dtype}.")
-        if current_recording():
+        if current_builder():
             return host_steps.table(array)
         return to_device(array) if intercept.is_active() else cupy.asarray(array)
 
     def tensor_map(self, array: Any, box: Sequence[int], swizzle: int = 0) -> Any:
         """A descriptor of `array` for the copy engine of sm_90. `box` has a size for each of its axes."""
-        is_traced = current_recording() is not None
+        is_traced = current_builder() is not None
         if not is_traced and not isinstance(array, cupy.ndarray):
             raise UsageError(
                 "Outside an answer, a tensor map needs a CuPy array on a card of sm_90 or later."
@@ -78,7 +78,7 @@ class HostTools:
         """Make the launches of `body()` `count` times. In a plan, `graph` makes them all one CUDA graph."""
         if operator.index(count) < 0:
             raise UsageError(f"Nothing can be repeated {count} times.")
-        if current_recording():
+        if current_builder():
             return host_steps.repeat(operator.index(count), body, graph)
         for _ in range(count):
             body()
@@ -97,7 +97,7 @@ class HostTools:
 
 
 def _call(name: str, arrays: Sequence[Any]) -> None:
-    if current_recording():
+    if current_builder():
         return host_steps.call(name, arrays)
     views = [_view(array) for array in arrays]
     if objection := ROUTINES[name].objection(views):

@@ -11,11 +11,12 @@ import cupy
 import numpy as np
 from numba import cuda
 
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import UsageError
 from kernellab.direct import device_array
 from kernellab.direct.emulate import emulate
-from kernellab.errors import UsageError
-from kernellab.tracing import intercept, numba_front
+from kernellab.frontends import numba_jit
+from kernellab.tracing import intercept
 
 _CUPY_MAKERS = (
     "array asarray ascontiguousarray empty empty_like zeros zeros_like ones ones_like full full_like "
@@ -70,7 +71,7 @@ def use_emulator(on: bool = True) -> None:
 @cache
 def _allow_signatures() -> None:
     if not cuda.is_available():
-        numba_front.allow_signatures_without_a_driver(EMULATED_CARD.compute_capability)
+        numba_jit.allow_signatures_without_a_driver(EMULATED_CARD.compute_capability)
 
 
 def _launch(kernel: Any, grid: Any, block: Any, args: Sequence[Any], shared_bytes: Any) -> None:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from kernellab.core.evidence import BANK_BYTES, SECTOR_BYTES, WARP_SIZE, WarpAccess
+from kernellab.core.plan import ALLOCATION_ALIGNMENT
 from kernellab.emulator import costs, diagnoses, races
 from kernellab.emulator.budget import STEPS_PER_SCATTERED_ACCESS
 from kernellab.emulator.lanes import Array, Group, Lanes, pick, some, spread
 from kernellab.emulator.memory import CARRIERS, Footprint, Piece, Site
 from kernellab.emulator.ptx.layout import NEAR_SPACING, WINDOWS
 from kernellab.emulator.wave import Wave
-from kernellab.evidence import BANK_BYTES, SECTOR_BYTES, WARP_SIZE, WarpAccess
-from kernellab.plan import ALLOCATION_ALIGNMENT
 
 MAX_CACHED_FOOTPRINTS = 24
 WATCHED_PER_INSTRUCTION = 8

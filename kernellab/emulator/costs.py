@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from kernellab.core.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE
 from kernellab.emulator.lanes import Array, Lanes, run_starts, some, spread
-from kernellab.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE
 
 _SECTOR_SHIFT = SECTOR_BYTES.bit_length() - 1
 _LANES = np.arange(WARP_SIZE)

@@ -8,6 +8,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from kernellab.core.errors import InvalidPlan
+from kernellab.core.evidence import SECTOR_BYTES, Counters, Watch
+from kernellab.core.library import ROUTINES
+from kernellab.core.plan import ALLOCATION_ALIGNMENT, Buffer, Call, Fill, Launch, Plan, View, parameter_bytes
+from kernellab.core.sizes import ceil_div
 from kernellab.emulator.budget import Budget, Halt
 from kernellab.emulator.lanes import Array
 from kernellab.emulator.launch import refusals, run_launch
@@ -18,11 +23,6 @@ from kernellab.emulator.ptx.layout import BUFFERS, FAR_SPACING, GRID_WORKSPACE
 from kernellab.emulator.report import Report
 from kernellab.emulator.tally import Tally
 from kernellab.emulator.wave import Setting
-from kernellab.errors import InvalidPlan
-from kernellab.evidence import SECTOR_BYTES, Counters, Watch
-from kernellab.library import ROUTINES
-from kernellab.plan import ALLOCATION_ALIGNMENT, Buffer, Call, Fill, Launch, Plan, View, parameter_bytes
-from kernellab.sizes import ceil_div
 
 GRID_WORKSPACE_BYTES = 64
 STEPS_PER_PTX_CHARACTER = 1000  # to parse and decode it

@@ -6,11 +6,11 @@ Threads are given by their number within the wave, except in `race`, whose threa
 import math
 from typing import TYPE_CHECKING
 
+from kernellab.core.evidence import WARP_SIZE, Race, RacingAccess
+from kernellab.core.plan import position
 from kernellab.emulator.memory import Piece, Region, Site
 from kernellab.emulator.ptx.layout import FAR_SPACING, NEAR_SPACING
 from kernellab.emulator.ptx.syntax import SourceLine
-from kernellab.evidence import WARP_SIZE, Race, RacingAccess
-from kernellab.plan import position
 
 if TYPE_CHECKING:
     from kernellab.emulator.wave import Wave

@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from kernellab.core.errors import InvalidPlan
 from kernellab.emulator.instructions import Op, decode
 from kernellab.emulator.instructions.decoder import Decoder, Reader
 from kernellab.emulator.lanes import Group
 from kernellab.emulator.ptx.syntax import Label, Operand, SourceLine, Statement, Vector
-from kernellab.errors import InvalidPlan
 
 MAX_SEGMENTS = 20_000
 MAX_SEGMENT_LENGTH = 128  # the budget is looked at between segments

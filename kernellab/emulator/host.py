@@ -4,11 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NoReturn
 
-from kernellab.emulator.budget import Halt
-from kernellab.emulator.device import Device
-from kernellab.emulator.streams import Act, Order, Use
-from kernellab.evidence import FindingKind
-from kernellab.plan import (
+from kernellab.core.evidence import FindingKind
+from kernellab.core.plan import (
     Allocate,
     Call,
     Copy,
@@ -26,7 +23,10 @@ from kernellab.plan import (
     peak_bytes,
     simple_steps,
 )
-from kernellab.sizes import ceil_div
+from kernellab.core.sizes import ceil_div
+from kernellab.emulator.budget import Halt
+from kernellab.emulator.device import Device
+from kernellab.emulator.streams import Act, Order, Use
 
 _STEPS_PER_STEP = 100_000
 

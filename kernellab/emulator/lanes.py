@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kernellab.evidence import WARP_SIZE
+from kernellab.core.evidence import WARP_SIZE
 
 if TYPE_CHECKING:
     from kernellab.emulator.memory import Footprint

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Sequence
 
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.evidence import Finding
+from kernellab.core.limits import launch_findings
+from kernellab.core.plan import Launch
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.program import Program
 from kernellab.emulator.ptx.layout import RESERVED_SHARED, WINDOWS
 from kernellab.emulator.scheduler import Scheduler
 from kernellab.emulator.wave import Setting, Wave
-from kernellab.evidence import Finding
-from kernellab.limits import launch_findings
-from kernellab.plan import Launch
 
 WAVE_THREADS = 1 << 15  # enough to hide NumPy's cost for each call, few enough to stay in the caches
 CARD_THREADS = EMULATED_CARD.sm_count * EMULATED_CARD.max_threads_per_sm

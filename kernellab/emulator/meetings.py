@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kernellab.core.evidence import WARP_SIZE
 from kernellab.emulator import diagnoses
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.instructions.decoder import Barrier, Collective
 from kernellab.emulator.lanes import FULL_MASK, Array, Group, Lanes, pick, some, spread
 from kernellab.emulator.wave import Wave
-from kernellab.evidence import WARP_SIZE
 
 BARRIERS = 16
 GRID = BARRIERS  # the number that stands for the barrier of the whole grid

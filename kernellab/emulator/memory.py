@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
+from kernellab.core.sizes import round_up
 from kernellab.emulator.lanes import Array, Lanes, spread
 from kernellab.emulator.ptx.syntax import SourceLine
-from kernellab.sizes import round_up
 
 if TYPE_CHECKING:
     from kernellab.emulator.races import History

@@ -8,9 +8,9 @@ signal; whose signal it saw is not tracked, which errs on the side of silence.
 
 import numpy as np
 
+from kernellab.core.evidence import WARP_SIZE
 from kernellab.emulator.lanes import Array, Geometry, Lanes, some
 from kernellab.emulator.memory import Site
-from kernellab.evidence import WARP_SIZE
 
 MAX_LANE_BARRIERS = 32
 TICK_SHIFT = 32

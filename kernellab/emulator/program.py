@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from kernellab.core.plan import Module
 from kernellab.emulator import assembler, flow, idioms, speculation
 from kernellab.emulator.instructions.decoder import constant
 from kernellab.emulator.lanes import Geometry
@@ -14,7 +15,6 @@ from kernellab.emulator.ptx.layout import RESERVED_SHARED, RESERVED_SHARED_BYTES
 from kernellab.emulator.ptx.linker import Linked, link
 from kernellab.emulator.ptx.parser import parse
 from kernellab.emulator.ptx.syntax import TYPE_BITS, Number, Special
-from kernellab.plan import Module
 
 _parse = lru_cache(maxsize=8)(parse)
 _Pairs = tuple[tuple[str, str], ...]

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kernellab.core.evidence import WARP_SIZE
 from kernellab.emulator import diagnoses
 from kernellab.emulator.lanes import Array, some, spread
 from kernellab.emulator.memory import WIDEST, Piece, Region, Site
 from kernellab.emulator.ordering import THREAD_MASK, TICK_SHIFT
-from kernellab.evidence import WARP_SIZE
 
 if TYPE_CHECKING:
     from kernellab.emulator.wave import Wave

@@ -1,7 +1,7 @@
 """What a plan's run has to tell, apart from its counts."""
 
+from kernellab.core.evidence import Finding, FindingKind, Race, WarpAccess
 from kernellab.emulator.ptx.syntax import SourceLine
-from kernellab.evidence import Finding, FindingKind, Race, WarpAccess
 
 MAX_FINDINGS_OF_A_KIND = 4
 MAX_PRINTED = 1 << 20  # characters; a card's print buffer is as large

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from kernellab.core.evidence import Run, Watch
+from kernellab.core.plan import Plan
+from kernellab.core.wellformed import require_wellformed
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.device import Device
 from kernellab.emulator.host import Host
 from kernellab.emulator.lanes import Array
 from kernellab.emulator.tally import add_counters
-from kernellab.evidence import Run, Watch
-from kernellab.plan import Plan
-from kernellab.wellformed import require_wellformed
 
 
 def run_plan(plan: Plan, arrays: Mapping[str, Array], *, watch: Watch | None = None) -> Run:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kernellab.core.evidence import Counters, Counts, LineCounts, add_counts
 from kernellab.emulator.lanes import Geometry, Lanes
 from kernellab.emulator.memory import Piece, Site
 from kernellab.emulator.ptx.syntax import SourceLine
-from kernellab.evidence import Counters, Counts, LineCounts, add_counts
 
 if TYPE_CHECKING:
     from kernellab.emulator.flow import Segment

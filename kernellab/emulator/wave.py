@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.evidence import WARP_SIZE, Watch
+from kernellab.core.plan import Dim3, Launch
 from kernellab.emulator.budget import Budget
 from kernellab.emulator.lanes import FULL_MASK, Array, Geometry, Lanes, RegisterFile
 from kernellab.emulator.memory import AddressMap, Piece, Region, Site
@@ -16,8 +18,6 @@ from kernellab.emulator.ptx.layout import GRID_WORKSPACE, RESERVED_SHARED
 from kernellab.emulator.ptx.syntax import SourceLine
 from kernellab.emulator.report import Report
 from kernellab.emulator.tally import Tally
-from kernellab.evidence import WARP_SIZE, Watch
-from kernellab.plan import Dim3, Launch
 
 if TYPE_CHECKING:
     from kernellab.emulator.program import Program

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
-from kernellab.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE, WarpAccess
+from kernellab.core.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE, WarpAccess
 from kernellab.figures.sheet import MARGIN, WIDTH, Sheet
 from kernellab.figures.style import BLUE, DARK_RED, GREY, INK, PALE, PALE_BLUE
 

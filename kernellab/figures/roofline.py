@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from kernellab.analysis.roofline import Roofline
 from kernellab.figures.style import BLUE, GREEN, GREY, INK, ORANGE
+from kernellab.judge.roofline import Roofline
 
 Mark = tuple[float, float, int]  # x, y and the number of the pass
 _HOLLOW = {"marker": "o", "markersize": 11, "markerfacecolor": "none", "color": BLUE, "linestyle": ""}

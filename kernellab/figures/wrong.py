@@ -7,9 +7,9 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from kernellab.core.sizes import ceil_div
 from kernellab.figures.sheet import Sheet
 from kernellab.figures.style import GREY, INK, SKY
-from kernellab.sizes import ceil_div
 
 RIGHT, UNWRITTEN, DIFFERS, NAN = range(4)
 _COLOURS = ("#f7f8fa", SKY, "#c55200", "#111111")  # each darker than the last

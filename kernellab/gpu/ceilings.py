@@ -5,8 +5,8 @@ from functools import cache
 import cupy
 import numpy as np
 
-from kernellab.card import HOPPER, Ceilings
-from kernellab.evidence import WARP_SIZE, Timing
+from kernellab.core.card import HOPPER, Ceilings
+from kernellab.core.evidence import WARP_SIZE, Timing
 from kernellab.gpu.link import Linked, link
 from kernellab.gpu.probe import require_gpu
 from kernellab.gpu.timing import measure
@@ -117,7 +117,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) multiply_in_warpgroups(
 
 def _wgmma_probe() -> Linked:
     """CuPy compiles for sm_90, which lacks the instruction, so this probe takes the road of the answers."""
-    from kernellab.tracing.nvrtc_front import compile_source
+    from kernellab.frontends.cuda_c import compile_source
 
     return link(compile_source(_WGMMA_PROBE, "multiply_in_warpgroups", _OPTIONS, HOPPER).module.ptx, HOPPER)
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from kernellab.errors import KernellabError
-from kernellab.evidence import Finding, FindingKind
+from kernellab.core.errors import KernellabError
+from kernellab.core.evidence import Finding, FindingKind
 
 _KINDS: dict[str, FindingKind] = {"ILLEGAL_ADDRESS": "out-of-bounds", "MISALIGNED": "misaligned"}
 # After one of these the process cannot use the card again.

@@ -2,7 +2,7 @@
 
 import re
 
-from kernellab.plan import Plan
+from kernellab.core.plan import Plan
 
 KINDS = {
     "cp.async": r"cp\.async\.c[ag]\.",

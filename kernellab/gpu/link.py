@@ -8,7 +8,7 @@ from typing import Any
 from cuda.bindings import nvjitlink
 from cuda.pathfinder import find_static_lib
 
-from kernellab.errors import CompileError
+from kernellab.core.errors import CompileError
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import cupyx
 import numpy as np
 from cupy.cuda import runtime
 
-from kernellab.errors import UsageError
-from kernellab.plan import Buffer
+from kernellab.core.errors import UsageError
+from kernellab.core.plan import Buffer
 
 
 class DataFile:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
 
-from kernellab.card import Card
-from kernellab.errors import UsageError
+from kernellab.core.card import Card
+from kernellab.core.errors import UsageError
 
 _OLDEST_CAPABILITY = {12: (5, 0), 13: (7, 5)}
 _FIRST_DRIVER = {12: 525, 13: 580}

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from kernellab.errors import KernellabError
+from kernellab.core.errors import KernellabError
 
 PIECE_BYTES = 2**18
 # The words that a team shares. TAKEN and DONE count bytes of the present read, and are guarded by LOCK.

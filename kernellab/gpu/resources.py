@@ -4,10 +4,10 @@ import math
 import re
 from dataclasses import dataclass
 
-from kernellab.card import HOPPER, Card
+from kernellab.core.card import HOPPER, Card
+from kernellab.core.plan import Launch, Plan
+from kernellab.core.sizes import round_up
 from kernellab.gpu.link import link
-from kernellab.plan import Launch, Plan
-from kernellab.sizes import round_up
 
 _REGISTER_UNIT = 256  # a warp's registers come in multiples of this
 _SCHEDULERS = 4  # each has a quarter of the register file

@@ -7,9 +7,9 @@ import cupy
 import numpy as np
 from cuda.bindings import driver
 
+from kernellab.core.library import leading_size, transposed
+from kernellab.core.plan import TENSOR_MAP_BYTES, TensorMap, View
 from kernellab.gpu.faults import checked
-from kernellab.library import leading_size, transposed
-from kernellab.plan import TENSOR_MAP_BYTES, TensorMap, View
 
 _ONE, _ZERO = np.ones(1, np.float32), np.zeros(1, np.float32)
 _MAP_TYPES = {"f2": "FLOAT16", "f4": "FLOAT32", "f8": "FLOAT64", "i4": "INT32", "i8": "INT64"}

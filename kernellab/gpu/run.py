@@ -10,16 +10,10 @@ from typing import Any
 import cupy
 from cuda.bindings import driver
 
-from kernellab.card import Card
-from kernellab.evidence import Finding
-from kernellab.gpu import routines
-from kernellab.gpu.faults import GpuFault, checked
-from kernellab.gpu.link import link
-from kernellab.gpu.memory import Allocations, address, keep_the_pool_full
-from kernellab.gpu.readers import Team
-from kernellab.gpu.stopwatch import Stopwatch
-from kernellab.limits import launch_findings
-from kernellab.plan import (
+from kernellab.core.card import Card
+from kernellab.core.evidence import Finding
+from kernellab.core.limits import launch_findings
+from kernellab.core.plan import (
     Allocate,
     Call,
     Copy,
@@ -39,7 +33,13 @@ from kernellab.plan import (
     simple_steps,
     written_steps,
 )
-from kernellab.wellformed import require_wellformed
+from kernellab.core.wellformed import require_wellformed
+from kernellab.gpu import routines
+from kernellab.gpu.faults import GpuFault, checked
+from kernellab.gpu.link import link
+from kernellab.gpu.memory import Allocations, address, keep_the_pool_full
+from kernellab.gpu.readers import Team
+from kernellab.gpu.stopwatch import Stopwatch
 
 __all__ = ["GpuFault", "load", "synchronize"]
 

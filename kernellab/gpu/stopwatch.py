@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import cupy
 
-from kernellab.evidence import Span
+from kernellab.core.evidence import Span
 
 
 @dataclass

@@ -7,7 +7,7 @@ from functools import cache
 import cupy
 import numpy as np
 
-from kernellab.evidence import Timing
+from kernellab.core.evidence import Timing
 from kernellab.gpu.probe import require_gpu
 from kernellab.gpu.run import synchronize
 

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator
 
-from kernellab.card import Card
-from kernellab.evidence import Timing
+from kernellab.core.card import Card
+from kernellab.core.evidence import Timing
+from kernellab.core.plan import MAX_STEPS, MAX_THREADS, Buffer, Copy, Plan, Read, View
+from kernellab.core.sizes import ceil_div
 from kernellab.gpu import run
 from kernellab.gpu.memory import DataFile, make_array
 from kernellab.gpu.timing import SECONDS_BY_THE_WALL, measure_wall
-from kernellab.plan import MAX_STEPS, MAX_THREADS, Buffer, Copy, Plan, Read, View
-from kernellab.sizes import ceil_div
 
 _PIECES = (2**23, 2**25, 2**27)
 _SECONDS_TO_CHOOSE = 0.1

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.gpu.probe import require_gpu
 from kernellab.grading.collecting import Collected, Incident, NeverStarted, collect
 from kernellab.grading.notebooks import cells_answering

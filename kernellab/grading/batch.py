@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
+from kernellab.core.storage import from_json, to_json, write_atomically
 from kernellab.grading.assessment import ASSESSMENT_VERSION, Assessment, not_assessed
 from kernellab.grading.intake import Handed
 from kernellab.grading.pools import Pool
 from kernellab.grading.task import Job, Task, compiler_versions
-from kernellab.storage import from_json, to_json, write_atomically
 
 BATCH_FILE = "batch.json"
 BATCH_VERSION = 1

@@ -7,15 +7,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
-from kernellab.card import Card
-from kernellab.errors import UsageError
+from kernellab.core.card import Card
+from kernellab.core.errors import UsageError
+from kernellab.core.storage import from_json, to_json
 from kernellab.grading import limits
 from kernellab.grading.children import Child, Overstepped, out_of_memory
 from kernellab.grading.limits import Limits, clipped
 from kernellab.grading.messages import Message, Orders, Request
 from kernellab.grading.sandbox import enclose
 from kernellab.grading.task import Task, unpack_course
-from kernellab.storage import from_json, to_json
 
 MOST_INCIDENTS = 50
 

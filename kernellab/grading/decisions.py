@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from kernellab.core.storage import from_json, to_json
 from kernellab.course import Decision
 from kernellab.grading.limits import clipped
 from kernellab.grading.verdicts import Judged
 from kernellab.judge.decisions import Given, given_values, judge_decision
-from kernellab.storage import from_json, to_json
 
 
 @dataclass(frozen=True)

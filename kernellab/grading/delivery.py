@@ -3,14 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from kernellab.course.problem import Use
-from kernellab.errors import InvalidPlan
-from kernellab.grading.limits import clipped
-from kernellab.judge.answers import Traced
-from kernellab.judge.emulated import MOST_SCRATCH_BYTES
-from kernellab.judge.suites import Suite
-from kernellab.judge.verdict import Objection
-from kernellab.plan import (
+from kernellab.core.errors import InvalidPlan
+from kernellab.core.plan import (
     MAX_MODULES,
     PLAN_VERSION,
     Buffer,
@@ -22,7 +16,13 @@ from kernellab.plan import (
     views_of,
     written_steps,
 )
-from kernellab.wellformed import require_wellformed
+from kernellab.core.wellformed import require_wellformed
+from kernellab.course.problem import Use
+from kernellab.grading.limits import clipped
+from kernellab.judge.answers import Traced
+from kernellab.judge.emulated import MOST_SCRATCH_BYTES
+from kernellab.judge.suites import Suite
+from kernellab.judge.verdict import Objection
 
 GPU_USES: tuple[Use, ...] = ("check", "count", "large", "time")
 MOST_ITEMS = 1024  # buffers of a plan, or parameters of a launch

@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.grading.limits import MB, MOST_FILE_BYTES, MOST_FILES, MOST_ZIP_BYTES
 from kernellab.grading.notebooks import Unreadable
 

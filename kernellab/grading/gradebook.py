@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernellab.core.errors import UsageError
 from kernellab.course.loading import CourseLab
-from kernellab.errors import UsageError
 from kernellab.grading.encodings import BOM, unicode_encoding
 from kernellab.grading.marks import Row
 

@@ -6,10 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kernellab.core.errors import InvalidPlan, UsageError
+from kernellab.core.plan import Buffer
+from kernellab.core.storage import from_json, to_json
 from kernellab.course import Case, Decision, Pass, Problem, TestDesign
 from kernellab.course.loading import Course
 from kernellab.course.record import COPY
-from kernellab.errors import InvalidPlan, UsageError
 from kernellab.gpu.probe import require_gpu
 from kernellab.grading.children import Channel, restrict, take_request
 from kernellab.grading.decisions import hear_decision
@@ -20,8 +22,6 @@ from kernellab.judge.emulated import emulator_trials
 from kernellab.judge.judging import judge
 from kernellab.judge.suites import judge_suite
 from kernellab.judge.verdict import Objection, Verdict
-from kernellab.plan import Buffer
-from kernellab.storage import from_json, to_json
 
 if TYPE_CHECKING:
     from kernellab.judge.on_gpu import GpuBench

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import yaml
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.grading.download import File
 from kernellab.grading.notebooks import Unreadable
 

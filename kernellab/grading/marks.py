@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from kernellab.card import describe_need
+from kernellab.core.card import describe_need
+from kernellab.core.errors import UsageError
 from kernellab.course import Definition, TestDesign
 from kernellab.course.definition import known
-from kernellab.errors import UsageError
 from kernellab.grading.assessment import Assessment
 from kernellab.grading.intake import Handed
 from kernellab.grading.limits import clipped

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from kernellab.card import Card
+from kernellab.core.card import Card
 
 ORDERS_VARIABLE = "KERNELLAB_TRACE_ONLY"
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kernellab.core.storage import write_atomically
 from kernellab.course.loading import CourseLab
 from kernellab.grading.batch import BatchRecord, Outcome
 from kernellab.grading.feedback import feedback_page, file_stem, gradescope_results
 from kernellab.grading.marks import Row, Scheme, mark
 from kernellab.grading.overview import class_page
 from kernellab.grading.spreadsheet import grades_csv
-from kernellab.storage import write_atomically
 
 GRADES_FILE, CLASS_FILE, GRADEBOOK_FILE = "grades.csv", "class.html", "gradebook.csv"
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.grading.assessment import assess
 from kernellab.grading.children import CANCELLED
 from kernellab.grading.task import Task

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kernellab.core.storage import from_json, to_json
 from kernellab.grading.children import Child, Overstepped
 from kernellab.grading.limits import JUDGE_LIMITS, clipped
 from kernellab.grading.task import Job, unpack_course
 from kernellab.judge.verdict import Verdict
-from kernellab.storage import from_json, to_json
 
 _CARD_IN_THIS_PROCESS = threading.Lock()
 

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from kernellab.card import Card
+from kernellab.core.card import Card
+from kernellab.core.errors import CompileError, HostError, LaunchRefused, NotAttempted
+from kernellab.core.plan import Plan
 from kernellab.course import Case, Problem
-from kernellab.errors import CompileError
 from kernellab.judge.verdict import Objection
-from kernellab.plan import Plan
-from kernellab.tracing.errors import HostError, LaunchRefused, NotAttempted
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from kernellab.card import EMULATED_CARD, stand_in_for
+from kernellab.core.card import EMULATED_CARD, stand_in_for
 from kernellab.course import Definition, Pass
 from kernellab.judge.answers import Traced, trace_answer
 from kernellab.judge.emulated import emulator_trials

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from kernellab.core.errors import UsageError
 from kernellab.course import Choice, Decision, Number, Prose
 from kernellab.course.definition import known
-from kernellab.errors import UsageError
+from kernellab.frontends.todo import TODO
 from kernellab.judge.verdict import Check, Verdict
-from kernellab.tracing.todo import TODO
 
 Given = dict[str, str | float]  # by part; one that is still open is absent
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from kernellab.core.errors import InvalidPlan, Unsupported
+from kernellab.core.evidence import Run, Watch
+from kernellab.core.plan import Plan
 from kernellab.course import Case, Problem
 from kernellab.emulator import run_plan
-from kernellab.errors import InvalidPlan, Unsupported
-from kernellab.evidence import Run, Watch
 from kernellab.judge.answers import Traced
 from kernellab.judge.judging import Trial
 from kernellab.judge.unemulated import assembly_trial
 from kernellab.judge.verdict import Objection
 from kernellab.judge.workload import first_fault, initial_array, make_workload
-from kernellab.plan import Plan
 
 MOST_SCRATCH_BYTES = 256 * 2**20
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernellab.card import describe_need
+from kernellab.core.card import describe_need
+from kernellab.core.evidence import Counters, Timing
 from kernellab.course import Case, Criterion, Definition, Pass
-from kernellab.evidence import Counters, Timing
 from kernellab.judge.verdict import Check, Objection, Verdict
 
 

@@ -8,21 +8,21 @@ import cupy
 import numpy as np
 from cuda.pathfinder import DynamicLibNotFoundError
 
-from kernellab.card import Card
+from kernellab.core.card import Card
+from kernellab.core.errors import CompileError, InvalidPlan, KernellabError, UsageError
+from kernellab.core.evidence import PathRun, Timing
+from kernellab.core.plan import Buffer, Plan, peak_bytes
 from kernellab.course import Case, Problem
 from kernellab.course.record import BARE_READ, BARE_UPLOAD, COPY, SLOWER_TRANSFER
-from kernellab.errors import CompileError, InvalidPlan, KernellabError, UsageError
-from kernellab.evidence import PathRun, Timing
 from kernellab.gpu import run, timing, transfers
 from kernellab.gpu.ceilings import time_copy
 from kernellab.gpu.memory import DataFile, make_array, to_numpy
 from kernellab.gpu.stopwatch import Stopwatch
 from kernellab.judge.answers import Traced, trace_answer
-from kernellab.judge.apart import Apart
+from kernellab.judge.gpu_worker import Apart
 from kernellab.judge.judging import Trial
 from kernellab.judge.verdict import Objection
 from kernellab.judge.workload import Workload, first_fault, make_workload, poison_byte
-from kernellab.plan import Buffer, Plan, peak_bytes
 
 
 class _Stage:

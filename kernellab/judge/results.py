@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernellab.card import Ceilings
-from kernellab.evidence import Timing
+from kernellab.core.card import Ceilings
+from kernellab.core.evidence import Timing
+from kernellab.core.storage import from_json
 from kernellab.judge.verdict import Verdict
-from kernellab.storage import from_json
 
 RESULTS_VERSION = 1
 RESULTS_VARIABLE = "KERNELLAB_RESULTS"  # names a file that an open lab keeps up to date

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from kernellab.core.errors import HostError, NotAttempted, UsageError
 from kernellab.course import Array, Spec, TestDesign
-from kernellab.errors import UsageError
 from kernellab.judge.judging import objected
 from kernellab.judge.verdict import Check, Objection, Verdict
 from kernellab.judge.workload import Workload, named_outputs, workload_of, wrong_elements
-from kernellab.tracing.errors import HostError, NotAttempted
 
 
 @dataclass(frozen=True)

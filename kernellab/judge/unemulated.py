@@ -1,8 +1,8 @@
 """What can be said without a card of a problem that `needs` one kind, and that the emulator does not run."""
 
-from kernellab.card import Card
+from kernellab.core.card import Card
+from kernellab.core.errors import CompileError
 from kernellab.course import Problem
-from kernellab.errors import CompileError
 from kernellab.gpu.link import link
 from kernellab.judge.answers import Traced
 from kernellab.judge.judging import Trial

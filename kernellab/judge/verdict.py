@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from kernellab.evidence import Counters, Finding, Timing
+from kernellab.core.evidence import Counters, Finding, Timing
 
 Status = Literal[
     "passed", "wrong-result", "unsafe", "not-shown", "does-not-compile", "not-attempted", "not-judged"

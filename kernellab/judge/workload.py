@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from kernellab.core.plan import Buffer
 from kernellab.course import Case, Problem, Spec, Tolerance
-from kernellab.plan import Buffer
 
 _CHUNK = 1 << 20  # elements compared at a time, which keeps the temporaries of a large case small
 

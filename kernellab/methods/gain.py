@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.methods.timeline import Kind, TimedRun, Timeline
 
 PARTS = ("kernel", "transfers", "host work", "launches", "overlap")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from kernellab.reporting.panels import panel_html, panel_text
-from kernellab.reporting.tables import Panel
+from kernellab.views.render import panel_html, panel_text
+from kernellab.views.verdicts import Panel
 
 
 class Shown:

@@ -11,7 +11,7 @@ import cupy
 import psutil
 from cupy.cuda import runtime
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.gpu.probe import Gpu, NoGpu
 from kernellab.methods.hardware import usable_gpu
 from kernellab.methods.timeline import Cache, Interval, TimedRun, Timeline, check_cache

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kernellab.card import EMULATED_CARD, Card
+from kernellab.core.card import EMULATED_CARD, Card
+from kernellab.core.errors import UsageError
 from kernellab.course import Case, Problem
 from kernellab.course.definition import known
-from kernellab.errors import UsageError
 from kernellab.gpu.probe import Gpu, NoGpu
 from kernellab.judge.answers import trace_answer
 from kernellab.judge.emulated import emulator_trials
@@ -20,7 +20,7 @@ from kernellab.judge.verdict import STATUS_TEXT, Status
 from kernellab.judge.workload import Workload, make_workload, named_outputs, wrong_elements
 from kernellab.methods.hardware import usable_gpu
 from kernellab.methods.shown import Shown
-from kernellab.reporting.tables import Panel, Table
+from kernellab.views.verdicts import Panel, Table
 
 # A size is for the emulator if it is within these, or no larger than a small case of the problem's own.
 EMULATED_BYTES = 4 * 2**20

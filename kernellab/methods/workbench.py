@@ -10,16 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from kernellab.analysis.roofline import Roofline, roofline_of
-from kernellab.analysis.standing import Standing
-from kernellab.card import Arithmetic
+from kernellab.core.card import Arithmetic
+from kernellab.core.errors import UsageError
+from kernellab.core.evidence import Counts, Timing
+from kernellab.core.storage import write_atomically
 from kernellab.course import Case, Definition, Pass, Peer, Problem, Spec
 from kernellab.course.definition import known
 from kernellab.course.loading import built_in_course
 from kernellab.course.record import COPY, course_records
 from kernellab.direct.host_tools import HostTools
-from kernellab.errors import UsageError
-from kernellab.evidence import Counts, Timing
 from kernellab.figures.roofline import draw_roofline
 from kernellab.figures.style import styled, to_png
 from kernellab.gpu.ceilings import measure_ceilings
@@ -27,13 +26,14 @@ from kernellab.gpu.probe import Gpu, NoGpu
 from kernellab.judge.assess import assess
 from kernellab.judge.on_gpu import GpuBench
 from kernellab.judge.results import Results
+from kernellab.judge.roofline import Roofline, roofline_of
+from kernellab.judge.speed import SpeedReport
 from kernellab.judge.verdict import STATUS_TEXT, Verdict
 from kernellab.methods.hardware import usable_gpu
 from kernellab.methods.shown import Shown
 from kernellab.methods.sweep import Size, cases_of, fits_the_emulator, try_on_cpu
-from kernellab.reporting.tables import Panel, Table, speed_panel, verdict_panel
-from kernellab.reporting.text import number
-from kernellab.storage import write_atomically
+from kernellab.views.text import number
+from kernellab.views.verdicts import Panel, Table, speed_panel, verdict_panel
 
 _COLUMNS: dict[str, Callable[[Counts], int]] = {
     "loads": lambda c: c.global_load_requests,
@@ -166,17 +166,17 @@ class Workbench(HostTools):
         if isinstance(self._found, NoGpu):
             lead = f"The benchmark needs a GPU, but {self._found.cause}. {self._found.remedy}".strip()
             return Benchmark(Panel("○ Not timed", lead=(lead, "The emulator counts, but cannot time.")), {})
-        standing = self._standing(verdicts)
-        panel = speed_panel(self._problem, standing)
+        speeds = self._speeds(verdicts)
+        panel = speed_panel(self._problem, speeds)
         untimed = tuple(f"`{v.name}` was not timed. {v.message}" for v in verdicts if not v.timings)
         panel = replace(panel, heading="Benchmark", notes=panel.notes + untimed)
-        return Benchmark(panel, {**standing.passes, **standing.peers})
+        return Benchmark(panel, {**speeds.passes, **speeds.peers})
 
     def roofline(self, *checked: Checked) -> RooflinePicture:
         """These versions under this GPU's roofs; without one, their counted bounds under a recorded card's."""
         verdicts = self._sound(checked)
         definition = self._definition([verdict.name for verdict in verdicts])
-        roofline = roofline_of(definition, self._results(verdicts), self._standing(verdicts))
+        roofline = roofline_of(definition, self._results(verdicts), self._speeds(verdicts))
         if roofline.measured:
             origin = f"Roofs and times measured on this {roofline.gpu}"
         else:
@@ -211,14 +211,14 @@ class Workbench(HostTools):
     def _peer_times(self) -> dict[str, Timing | None]:
         return self._gpu.time_peers(self._problem, self._problem.cases_for("time")[0]) if self._gpu else {}
 
-    def _standing(self, verdicts: Iterable[Verdict]) -> Standing:
+    def _speeds(self, verdicts: Iterable[Verdict]) -> SpeedReport:
         case, target = self._problem.cases_for("time")[0], self._problem.spec.target
         if self._gpu is None:
             record = course_records(built_in_course())[0]
-            return Standing(False, record.gpu, record.ceilings, case, target, {}, {}, {})
+            return SpeedReport(False, record.gpu, record.ceilings, case, target, {}, {}, {})
         times = {verdict.name: verdict.timings[case.name] for verdict in verdicts if verdict.timings}
         card = self._gpu.card.name
-        return Standing(True, card, measure_ceilings(), case, target, times, self._peer_times, {})
+        return SpeedReport(True, card, measure_ceilings(), case, target, times, self._peer_times, {})
 
 
 def _peer_names(problem: Problem) -> list[str]:

@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from kernellab.core.errors import NotAttempted, UsageError
 from kernellab.course import Tolerance
 from kernellab.course.definition import known
-from kernellab.errors import UsageError
-from kernellab.explorers.subject import launch_subject
-from kernellab.explorers.views import VIEWS, varying, waiting
-from kernellab.notebook.controls import show_explorer
-from kernellab.notebook.display import show_panel
-from kernellab.tracing.errors import NotAttempted
+from kernellab.notebook.widgets import show_explorer
+from kernellab.views.display import show_panel
+from kernellab.views.explorers.subject import launch_subject
+from kernellab.views.explorers.views import VIEWS, varying, waiting
 
 CLOSE = Tolerance(absolute=1e-8, relative=1e-5)  # as in numpy.allclose
 

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
+from kernellab.core.errors import KernellabError, UsageError
+from kernellab.core.storage import write_atomically
 from kernellab.course.definition import known
-from kernellab.errors import KernellabError, UsageError
 from kernellab.judge.decisions import given_values, is_open, judge_decision, option_named
-from kernellab.methods.dossiers import AuditExercise, RatesExercise
-from kernellab.notebook import audits
-from kernellab.notebook.display import show_panel
+from kernellab.methods.ownership import decision_record as audits
+from kernellab.methods.ownership.exercises import AuditExercise, RatesExercise
 from kernellab.notebook.sitting import Sitting
-from kernellab.reporting.tables import Panel, quiz_panel, verdict_panel
-from kernellab.storage import write_atomically
+from kernellab.views.display import show_panel
+from kernellab.views.verdicts import Panel, quiz_panel, verdict_panel
 
 
 class DecisionsMethods(Sitting):
@@ -41,7 +41,7 @@ class DecisionsMethods(Sitting):
         trouble: tuple[str, ...] = ()
         if self._gpu and name not in self._results.live:
             try:
-                times = audits.time_live(exercise.dossier.source, self._gpu.card, self._results.seed)
+                times = audits.time_live(exercise.scenario.source, self._gpu.card, self._results.seed)
             except KernellabError as error:
                 trouble = (f"There are no live times. {error}",)
             else:

@@ -3,14 +3,14 @@
 from functools import partial
 
 from kernellab.course.definition import known
-from kernellab.explorers.subject import answer_subject
-from kernellab.explorers.views import VIEWS, waiting
 from kernellab.judge.answers import Traced
 from kernellab.judge.verdict import Verdict
-from kernellab.notebook.controls import show_explorer
-from kernellab.notebook.display import show_panel
 from kernellab.notebook.sitting import Sitting
-from kernellab.reporting.tables import Panel
+from kernellab.notebook.widgets import show_explorer
+from kernellab.views.display import show_panel
+from kernellab.views.explorers.subject import answer_subject
+from kernellab.views.explorers.views import VIEWS, waiting
+from kernellab.views.verdicts import Panel
 
 
 class ExploringMethods(Sitting):

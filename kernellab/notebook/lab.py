@@ -9,16 +9,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from kernellab.analysis.standing import Standing, standing_of
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import UsageError
+from kernellab.core.evidence import Watch
 from kernellab.course import Pass, Spec, TestDesign
 from kernellab.course.definition import known
 from kernellab.course.loading import find_lab
 from kernellab.direct.switch import use_emulator
-from kernellab.errors import UsageError
-from kernellab.evidence import Watch
-from kernellab.explorers.rooflines import explore_rooflines, lab_rooflines
 from kernellab.figures import accesses
+from kernellab.frontends.todo import TODO
 from kernellab.gpu.ceilings import measure_ceilings
 from kernellab.gpu.probe import Gpu, NoGpu, versions
 from kernellab.judge.answers import Traced
@@ -26,21 +25,22 @@ from kernellab.judge.assess import assess
 from kernellab.judge.emulated import run_case
 from kernellab.judge.on_gpu import GpuBench
 from kernellab.judge.results import Results
+from kernellab.judge.speed import SpeedReport, speed_report
 from kernellab.judge.suites import collect_suite, judge_suite
 from kernellab.judge.verdict import Verdict
+from kernellab.methods.autotune import Builder, Settings, Sweep, run_sweep, show_sweep
 from kernellab.notebook.backend import choose_backend
-from kernellab.notebook.controls import show_explorer
 from kernellab.notebook.decisions import DecisionsMethods
-from kernellab.notebook.display import show_figure, show_panel
 from kernellab.notebook.exploring import ExploringMethods
 from kernellab.notebook.machine_code import MachineCodeMethods, banner_for_need, suited
 from kernellab.notebook.pressure import PressureMethods
-from kernellab.notebook.tuning import Builder, Settings, Sweep, run_sweep, show_sweep
 from kernellab.notebook.whole_path import WholePathMethods
-from kernellab.profiling.kept import Kept
-from kernellab.reporting import tables
-from kernellab.reporting.tables import Panel, Table
-from kernellab.tracing.todo import TODO
+from kernellab.notebook.widgets import show_explorer
+from kernellab.tracing.snapshot import HostSnapshot
+from kernellab.views import verdicts as tables
+from kernellab.views.display import show_figure, show_panel
+from kernellab.views.explorers.rooflines import explore_rooflines, lab_rooflines
+from kernellab.views.verdicts import Panel, Table
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -60,7 +60,7 @@ class Lab(DecisionsMethods, ExploringMethods, MachineCodeMethods, PressureMethod
             self._lab.id, "gpu" if self._gpu else "emulator", card.name, int(seed), versions()
         )
         self._traced: dict[str, Traced] = {}
-        self._hosts: dict[str, Kept] = {}
+        self._hosts: dict[str, HostSnapshot] = {}
         self._latest = {}
         use_emulator(self._gpu is None)
         # Small grids and host arrays are what a learner's experiments are made of.
@@ -74,7 +74,7 @@ class Lab(DecisionsMethods, ExploringMethods, MachineCodeMethods, PressureMethod
         step = self._definition.find_pass(name)
 
         def decorate(host: Function) -> Function:
-            self._hosts[name] = Kept(host)
+            self._hosts[name] = HostSnapshot(host)
             verdict, self._traced[name] = assess(self._definition, step, host, self._results.seed, self._gpu)
             self._latest[name] = verdict, self._traced[name], False
             self._keep(step, verdict)
@@ -148,8 +148,8 @@ class Lab(DecisionsMethods, ExploringMethods, MachineCodeMethods, PressureMethod
 
     def show_floor(self) -> None:
         """The shortest time that the problem's bytes and FLOPs allow."""
-        if standing := self._standing():
-            show_panel(tables.floor_panel(self._definition.problem, standing, self._results))
+        if speeds := self._speeds():
+            show_panel(tables.floor_panel(self._definition.problem, speeds, self._results))
 
     def picture(self, name: str) -> None:
         """One of the lesson's diagrams."""
@@ -178,9 +178,9 @@ class Lab(DecisionsMethods, ExploringMethods, MachineCodeMethods, PressureMethod
             problem = self._definition.problem
             for case in problem.cases_for("time")[:1]:
                 self._results.peers = self._gpu.time_peers(problem, case)
-        if standing := self._standing():
-            show_explorer(partial(explore_rooflines, lab_rooflines(self._lab, self._results, standing)))
-            show_panel(tables.speed_panel(self._definition.problem, standing))
+        if speeds := self._speeds():
+            show_explorer(partial(explore_rooflines, lab_rooflines(self._lab, self._results, speeds)))
+            show_panel(tables.speed_panel(self._definition.problem, speeds))
 
     def profile(self, name: str, recorded: bool = False) -> None:
         """Your answer under compute-sanitizer and Nsight Compute; or the course's recording of its own kernel."""
@@ -196,16 +196,16 @@ class Lab(DecisionsMethods, ExploringMethods, MachineCodeMethods, PressureMethod
         """The verdict of each exercise so far."""
         show_panel(tables.progress_panel(self._definition, self._results))
 
-    def _standing(self) -> Standing | None:
+    def _speeds(self) -> SpeedReport | None:
         if self._gpu:
             self._results.ceilings = measure_ceilings()
             self._save()
-        standing = standing_of(self._lab, self._results)
-        if standing is None:
+        speeds = speed_report(self._lab, self._results)
+        if speeds is None:
             show_panel(
                 Panel("There is nothing to show: this needs a timed case, and a GPU or a record of one.")
             )
-        return standing
+        return speeds
 
     def _keep(self, exercise: Pass | TestDesign, verdict: Verdict) -> None:
         self._results.verdicts[exercise.name] = verdict

@@ -1,16 +1,16 @@
 """What a lab that needs one kind of card can show on any machine."""
 
-from kernellab.card import Card, describe_need, stand_in_for
+from kernellab.core.card import Card, describe_need, stand_in_for
+from kernellab.core.errors import CompileError
+from kernellab.core.plan import Plan
 from kernellab.course import Problem
-from kernellab.errors import CompileError
 from kernellab.gpu.instructions import kinds_in
 from kernellab.gpu.probe import Gpu, NoGpu
 from kernellab.gpu.resources import assembler_remarks, resources_of
 from kernellab.judge.unemulated import runs_on
-from kernellab.notebook.display import show_panel
 from kernellab.notebook.sitting import Sitting
-from kernellab.plan import Plan
-from kernellab.reporting.tables import Panel, Table
+from kernellab.views.display import show_panel
+from kernellab.views.verdicts import Panel, Table
 
 _HEADER = ("pass", "threads", "registers", "spilled bytes", "shared KB", "instructions")
 

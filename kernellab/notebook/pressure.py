@@ -3,16 +3,16 @@
 from dataclasses import replace
 from functools import cached_property
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.judge.answers import Traced
-from kernellab.methods.pressure_card import measure_on_card
-from kernellab.methods.pressure_handoff import PARTS, handoff_of, save
-from kernellab.methods.pressure_labs import counted_pressure, job_for, with_recording
-from kernellab.methods.pressure_picture import Pressure
-from kernellab.notebook.display import show_figure, show_panel
+from kernellab.methods.pressure.handoff import PARTS, handoff_of, save
+from kernellab.methods.pressure.lab import counted_pressure, job_for, with_recording
+from kernellab.methods.pressure.measured import measure_on_card
+from kernellab.methods.pressure.picture import Pressure
 from kernellab.notebook.sitting import Sitting
-from kernellab.reporting import tables
-from kernellab.reporting.tables import Panel
+from kernellab.views import verdicts as tables
+from kernellab.views.display import show_figure, show_panel
+from kernellab.views.verdicts import Panel
 
 
 class PressureMethods(Sitting):
@@ -75,6 +75,6 @@ class PressureMethods(Sitting):
         # An answer that has no time is one that this card is too old for.
         if self._gpu is None or not self._results.verdicts[name].timings:
             return with_recording(self._lab, picture)
-        with self._hosts[name].as_it_was():
+        with self._hosts[name].restored():
             job = job_for(problem, self._hosts[name].host, self._gpu.card, seed)
         return replace(picture, card=measure_on_card([job], self._gpu.card)[0]) if job else picture

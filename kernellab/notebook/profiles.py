@@ -4,24 +4,24 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from kernellab.core.errors import UsageError
 from kernellab.course.loading import CourseLab
-from kernellab.errors import UsageError
 from kernellab.figures.roofline import draw_roofline
 from kernellab.gpu.probe import Gpu, find_gpu
 from kernellab.judge.results import Results
 from kernellab.notebook.backend import choose_backend
-from kernellab.notebook.display import show_figure, show_panel
 from kernellab.profiling import panels
 from kernellab.profiling.collect import collect
 from kernellab.profiling.data import Profile
 from kernellab.profiling.diagnosis import diagnose
-from kernellab.profiling.kept import Kept
 from kernellab.profiling.recorded import read_recording, stale_passes
 from kernellab.profiling.subjects import subjects_of
-from kernellab.reporting.tables import Panel
+from kernellab.tracing.snapshot import HostSnapshot
+from kernellab.views.display import show_figure, show_panel
+from kernellab.views.verdicts import Panel
 
 
-def show_profile(lab: CourseLab, name: str, host: Kept | None, results: Results) -> None:
+def show_profile(lab: CourseLab, name: str, host: HostSnapshot | None, results: Results) -> None:
     if host is None:
         show_panel(Panel(f"The profile of `{name}` appears once you have run its answer."))
         return

@@ -1,4 +1,4 @@
-"""How far a learner has come, read from their saved notebooks and their logbook. No notebook is run."""
+"""How far a learner has come, read from their saved notebooks and their log of verdicts. No notebook is run."""
 
 import ast
 import re
@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
+from kernellab.core.errors import UsageError, cause_of
 from kernellab.course.loading import Course, CourseLab, built_in_course
 from kernellab.course.places import parsed
-from kernellab.errors import UsageError, cause_of
 from kernellab.grading.notebooks import (
     Unreadable,
     cells_answering,
@@ -19,8 +19,8 @@ from kernellab.grading.notebooks import (
     text_of,
 )
 from kernellab.judge.verdict import FAILURES, STATUS_TEXT, Status
-from kernellab.notebook.logbook import Entry, cell_digest, marked_exercises, read_logbook
-from kernellab.reporting.tables import SYMBOLS, Panel, Table
+from kernellab.notebook.verdict_log import Entry, cell_digest, marked_exercises, read_log
+from kernellab.views.verdicts import SYMBOLS, Panel, Table
 
 # "to-run" is code that has no verdict: it was changed, was never run, or raised before it was judged.
 State = Status | Literal["to-run"]
@@ -81,7 +81,7 @@ def progress_in(lab: CourseLab) -> LabProgress:
     entries: Sequence[Entry] = ()
     remark = ""
     try:
-        entries = read_logbook(lab).entries
+        entries = read_log(lab).entries
     except (OSError, UsageError) as error:
         remark = (
             f"{error} While that file is so, only saved outputs count. Deleting it loses none of your work."

@@ -5,21 +5,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kernellab.core.storage import to_json, write_atomically
 from kernellab.course.loading import CourseLab
 from kernellab.direct.host_tools import HostTools
 from kernellab.judge.results import RESULTS_VARIABLE, Results
 from kernellab.judge.verdict import Verdict
-from kernellab.notebook.display import show_panel
-from kernellab.notebook.logbook import log_verdicts, marked_exercises
 from kernellab.notebook.machine import FAULT, machine_lines
-from kernellab.reporting.tables import Panel
-from kernellab.storage import to_json, write_atomically
+from kernellab.notebook.verdict_log import log_verdicts, marked_exercises
+from kernellab.views.display import show_panel
+from kernellab.views.verdicts import Panel
 
 if TYPE_CHECKING:
     from kernellab.course import Definition
     from kernellab.judge.answers import Traced
     from kernellab.judge.on_gpu import GpuBench
-    from kernellab.profiling.kept import Kept
+    from kernellab.tracing.snapshot import HostSnapshot
 
 
 class Sitting(HostTools):
@@ -28,7 +28,7 @@ class Sitting(HostTools):
     _gpu: "GpuBench | None"
     _results: Results
     _traced: dict[str, "Traced"]  # each answer's plans for the emulator
-    _hosts: dict[str, "Kept"]
+    _hosts: dict[str, "HostSnapshot"]
 
     def check_machine(self) -> None:
         """What `kernellab doctor` finds: the packages, the two compilers and the GPU."""

@@ -5,17 +5,17 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from kernellab.errors import UsageError
-from kernellab.methods.lab_timelines import is_stale
+from kernellab.core.errors import UsageError
 from kernellab.methods.ledger import Entry, Ledger, ledger_panel, warning_of, words
+from kernellab.methods.ledger.lab import Logged, PathEvidence
+from kernellab.methods.ledger.tuning_report import missing_from, sections_of, write_tuning_report
 from kernellab.methods.sweep import Size
 from kernellab.methods.timeline import Timeline
-from kernellab.methods.tuning_report import missing_from, sections_of, write_tuning_report
-from kernellab.notebook.display import show_figure, show_panel
-from kernellab.notebook.path_evidence import Logged, PathEvidence
+from kernellab.methods.timeline.lab import is_stale
 from kernellab.notebook.sitting import Sitting
-from kernellab.profiling.kept import Kept
-from kernellab.reporting.tables import Panel
+from kernellab.tracing.snapshot import HostSnapshot
+from kernellab.views.display import show_figure, show_panel
+from kernellab.views.verdicts import Panel
 
 LEDGER_FILE = "ledger.yaml"
 
@@ -33,7 +33,7 @@ class WholePathMethods(Sitting):
         if host is not None:
             if not name or name != words(name, "name") or path.pass_named(name):
                 raise UsageError(f"With host=, give the idea a name that no pass has, not {name!r}.")
-            path.ideas[name] = Kept(host)
+            path.ideas[name] = HostSnapshot(host)
         if (found := path.sweep(path.known(name), sizes, cpu)) is None:
             show_panel(Panel(f"The size sweep of `{name}` appears once you have run its answer."))
             return

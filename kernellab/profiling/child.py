@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from kernellab.errors import KernellabError
+from kernellab.core.errors import KernellabError
+from kernellab.core.plan import Plan
+from kernellab.core.storage import from_json
 from kernellab.gpu.probe import require_gpu
-from kernellab.plan import Plan
-from kernellab.storage import from_json
 
 JOB_VERSION = 1
 FINISHED = "Every launch finished."

@@ -8,20 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from kernellab.core.plan import Call, Launch, Plan, Step, simple_steps
 from kernellab.course import Case, Problem
 from kernellab.course.loading import CourseLab
 from kernellab.gpu import ceilings
 from kernellab.gpu.probe import Gpu, NoGpu, versions
 from kernellab.judge.emulated import emulator_trials
 from kernellab.judge.on_gpu import GpuBench
-from kernellab.plan import Call, Launch, Plan, Step, simple_steps
 from kernellab.profiling import nsight
 from kernellab.profiling.child import Task
 from kernellab.profiling.data import PassProfile, Profile, ToolRun
 from kernellab.profiling.sanitizer import USUAL_TOOLS, sanitize
 from kernellab.profiling.subjects import Subject, large_case
 from kernellab.profiling.tools import ToolUnavailable, tool_version
-from kernellab.profiling.workbench import NO_TOOL, Workbench
+from kernellab.profiling.workspace import NO_TOOL, Workspace
 
 # FLOPs or elements in one case. racecheck replays every shared access on the CPU, and a matrix product
 # that is small for the emulator keeps it busy for a long time.
@@ -50,7 +50,7 @@ def collect(
     runnable = [s for s in subjects if s.for_card.plans and not _may_hang(passes[s.name])]
     gaps, used = [], versions() | {"driver": f"CUDA {gpu.driver}"}
     with tempfile.TemporaryDirectory(prefix="kernellab-") as folder:
-        bench = Workbench(Path(folder), seed)
+        bench = Workspace(Path(folder), seed)
         try:
             progress(f"{lab.id}: compute-sanitizer")
             cases = {s.name: emulated[s.name][1] for s in runnable}
@@ -87,7 +87,7 @@ def check_only(lab: CourseLab, subjects: Sequence[Subject], seed: int = 0) -> tu
     runnable = [s for s in subjects if s.for_card.plans]
     cases = {s.name: problems[s.name].cases_for("check", "count") for s in runnable}
     with tempfile.TemporaryDirectory(prefix="kernellab-") as folder:
-        checks = _check(Workbench(Path(folder), seed), runnable, problems, cases, USUAL_TOOLS, passes)
+        checks = _check(Workspace(Path(folder), seed), runnable, problems, cases, USUAL_TOOLS, passes)
     return tuple(replace(found, checks=checks.get(name, ())) for name, found in passes.items())
 
 
@@ -129,7 +129,7 @@ def _affordable(tasks: Sequence[Task], problem: Problem, cases: Sequence[Case]) 
 
 
 def _check(
-    bench: Workbench,
+    bench: Workspace,
     subjects: Sequence[Subject],
     problems: Mapping[str, Problem],
     cases: Mapping[str, Sequence[Case]],
@@ -162,7 +162,7 @@ def _check(
 
 
 def _measure(
-    bench: Workbench,
+    bench: Workspace,
     subjects: Sequence[Subject],
     problems: Mapping[str, Problem],
     passes: Mapping[str, PassProfile],

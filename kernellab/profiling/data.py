@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from kernellab.card import Ceilings
-from kernellab.evidence import Counters
+from kernellab.core.card import Ceilings
+from kernellab.core.evidence import Counters
+from kernellab.core.storage import from_json
 from kernellab.judge.verdict import Objection
-from kernellab.storage import from_json
 
 PROFILE_VERSION = 1
 DURATION = "gpu__time_duration.sum"  # in nanoseconds

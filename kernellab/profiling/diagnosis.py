@@ -1,11 +1,11 @@
 """One line on what is wrong with a pass, or on what holds it back. The first rule that fits is used."""
 
-from kernellab.evidence import Counters
+from kernellab.core.evidence import Counters
 from kernellab.judge.verdict import STATUS_TEXT
 from kernellab.profiling import quantities as q
 from kernellab.profiling.data import Kernel, Measured, PassProfile
-from kernellab.profiling.workbench import NO_TOOL
-from kernellab.reporting.text import number
+from kernellab.profiling.workspace import NO_TOOL
+from kernellab.views.text import number
 
 NEAR_PEAK = 80  # percent; no kernel reaches 100
 BUSY = 60

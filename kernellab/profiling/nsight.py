@@ -13,7 +13,7 @@ from kernellab.profiling import quantities
 from kernellab.profiling.child import FINISHED, Task
 from kernellab.profiling.data import Kernel, Line, Measured
 from kernellab.profiling.tools import ToolUnavailable, find_tool, last_words, run_tool
-from kernellab.profiling.workbench import Workbench
+from kernellab.profiling.workspace import Workspace
 
 _SECTIONS = (
     "SpeedOfLight",
@@ -31,7 +31,7 @@ _FORBIDDEN = (
 )
 
 
-def measure(bench: Workbench, tasks: Sequence[Task], large: Sequence[bool], report: Path) -> list[Measured]:
+def measure(bench: Workspace, tasks: Sequence[Task], large: Sequence[bool], report: Path) -> list[Measured]:
     """Profile the tasks in one process, and keep the report. A `large` task's lines are its longest launch's."""
     ncu, draft = find_tool("ncu"), bench.folder / "report.ncu-rep"
     command = [ncu, "--config-file", "off", "--nvtx", "--export", draft.name]

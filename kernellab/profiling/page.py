@@ -3,14 +3,14 @@
 import base64
 from pathlib import Path
 
-from kernellab.analysis.roofline import Roofline
+from kernellab.core.storage import to_json, write_atomically
 from kernellab.course.loading import CourseLab
 from kernellab.figures.roofline import draw_roofline
 from kernellab.figures.style import styled, to_png
+from kernellab.judge.roofline import Roofline
 from kernellab.profiling import panels
 from kernellab.profiling.data import Profile
-from kernellab.reporting.templates import render
-from kernellab.storage import to_json, write_atomically
+from kernellab.views.templates import render
 
 
 def write_page(lab: CourseLab, profile: Profile, folder: Path) -> list[Path]:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from kernellab.analysis.roofline import Point, Roofline
+from kernellab.core.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, Counts
 from kernellab.course import Definition
-from kernellab.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, Counts
+from kernellab.judge.roofline import Point, Roofline
 from kernellab.profiling import quantities as q
 from kernellab.profiling.data import DURATION, Line, Measured, PassProfile, Profile
 from kernellab.profiling.diagnosis import diagnose
-from kernellab.reporting.tables import Panel, Table
-from kernellab.reporting.text import number
+from kernellab.views.text import number
+from kernellab.views.verdicts import Panel, Table
 
 MOST_LINES = 6
 _MARKS = {"clean": "✓", "faults": "✗", "unfinished": "?"}

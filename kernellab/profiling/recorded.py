@@ -5,19 +5,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from kernellab.authoring import mends
+from kernellab.authoring import planted_bugs
 from kernellab.authoring.solutions import model_answer
+from kernellab.core.errors import UsageError
+from kernellab.core.storage import to_json, write_atomically
 from kernellab.course.loading import CourseLab
 from kernellab.course.sources import split_kernel_file
-from kernellab.errors import UsageError
 from kernellab.gpu.probe import Gpu
 from kernellab.profiling.collect import collect
 from kernellab.profiling.data import Profile, read_profile
-from kernellab.profiling.kept import Kept
 from kernellab.profiling.sanitizer import ALL_TOOLS
 from kernellab.profiling.subjects import subjects_of
-from kernellab.profiling.workbench import NO_TOOL
-from kernellab.storage import to_json, write_atomically
+from kernellab.profiling.workspace import NO_TOOL
+from kernellab.tracing.snapshot import HostSnapshot
 
 
 def recording_path(lab: CourseLab) -> Path:
@@ -27,7 +27,7 @@ def recording_path(lab: CourseLab) -> Path:
 def record(lab: CourseLab, gpu: Gpu, report: Path, progress: Callable[[str], None]) -> Profile:
     """Profile each kernel as the lesson first shows it, so broken if it has a mend, under every tool."""
     hosts = {
-        step.name: Kept(model_answer(lab, step.name, _as_shown, as_cell=True))
+        step.name: HostSnapshot(model_answer(lab, step.name, _as_shown, as_cell=True))
         for step in lab.definition.passes
     }
     subjects = subjects_of(lab, hosts, gpu.card)
@@ -49,7 +49,7 @@ def stale_passes(lab: CourseLab, recording: Profile) -> list[str]:
 
 
 def _as_shown(cell: str) -> str:
-    return mends.broken(cell).strip() + "\n"
+    return planted_bugs.broken(cell).strip() + "\n"
 
 
 def _source_hashes(lab: CourseLab) -> dict[str, str]:

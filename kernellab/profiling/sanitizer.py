@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from kernellab.profiling.child import FINISHED, Task
 from kernellab.profiling.data import ToolRun
 from kernellab.profiling.tools import find_tool, last_words
-from kernellab.profiling.workbench import Workbench
+from kernellab.profiling.workspace import Workspace
 
 USUAL_TOOLS = ("memcheck", "racecheck")
 ALL_TOOLS = (*USUAL_TOOLS, "synccheck", "initcheck")
@@ -18,7 +18,7 @@ _SUMMARY = re.compile(rf"^{_PREFIX} (?:ERROR|RACECHECK) SUMMARY: (\d+) ", re.MUL
 _PLACE = re.compile(r" ?\bat \S+\+0x[0-9a-f]+(?: in \S+:(\d+))?")
 
 
-def sanitize(bench: Workbench, tool: str, tasks: Mapping[str, Sequence[Task]]) -> dict[str, ToolRun]:
+def sanitize(bench: Workspace, tool: str, tasks: Mapping[str, Sequence[Task]]) -> dict[str, ToolRun]:
     """The tool's word on each pass. They share one process, unless that one is not clean."""
     options = ["--tool", tool, "--print-limit", "1", "--show-backtrace", "device", "--demangle", "no"]
     # Each run takes a port, and many run at once.

@@ -8,19 +8,19 @@ from pathlib import Path
 import nbformat
 
 from kernellab.authoring.solutions import model_answer
-from kernellab.card import EMULATED_CARD, Card, describe_need, stand_in_for
+from kernellab.core.card import EMULATED_CARD, Card, describe_need, stand_in_for
+from kernellab.core.errors import KernellabError
+from kernellab.core.plan import Module
+from kernellab.core.storage import from_json, to_json, write_atomically
 from kernellab.course import Case, Problem
 from kernellab.course.loading import CourseLab
-from kernellab.errors import KernellabError
-from kernellab.execution import execute_lab_notebook, read_notebook
 from kernellab.judge.answers import Traced, trace_answer
+from kernellab.judge.execution import execute_lab_notebook, read_notebook
 from kernellab.judge.unemulated import runs_on
 from kernellab.judge.verdict import Objection
-from kernellab.plan import Module
-from kernellab.profiling.kept import Kept
-from kernellab.storage import from_json, to_json, write_atomically
+from kernellab.tracing.snapshot import HostSnapshot
 
-Hosts = Mapping[str, Kept]
+Hosts = Mapping[str, HostSnapshot]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def subjects_of(lab: CourseLab, hosts: Hosts, card: Card | None, small_only: boo
         problem, kept = lab.definition.problem_of(step), hosts[step.name]
         small = problem.cases_for("check", "count")
         large = [] if small_only else list(filter(None, [large_case(problem)]))
-        with kept.as_it_was():
+        with kept.restored():
             first = stand_in_for(problem.needs) if problem.needs else emulated
             for_emulator = Traced() if small_only else trace_answer(kept.host, problem, small, first)
             if problem.needs and not (card and runs_on(problem, card)):
@@ -68,7 +68,7 @@ def subjects_of(lab: CourseLab, hosts: Hosts, card: Card | None, small_only: boo
 
 
 def model_hosts(lab: CourseLab) -> Hosts:
-    return {step.name: Kept(model_answer(lab, step.name)) for step in lab.definition.passes}
+    return {step.name: HostSnapshot(model_answer(lab, step.name)) for step in lab.definition.passes}
 
 
 def notebook_subjects(lab: CourseLab, path: Path, card: Card, small_only: bool) -> list[Subject]:

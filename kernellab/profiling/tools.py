@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 
 TIME_LIMIT_SECONDS = 600
 _CONDA_PACKAGES = {"compute-sanitizer": "cuda-sanitizer-api", "ncu": "nsight-compute"}

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from kernellab.plan import (
+from kernellab.core.errors import HostError
+from kernellab.core.plan import (
     MAX_TABLE_BYTES,
     Allocate,
     Buffer,
@@ -21,8 +22,7 @@ from kernellab.plan import (
     Repeat,
     View,
 )
-from kernellab.tracing.errors import HostError
-from kernellab.tracing.recording import required_recording
+from kernellab.tracing.builder import required_builder
 from kernellab.tracing.standin import StandIn
 
 Shape = int | Sequence[int]
@@ -39,7 +39,7 @@ def scratch(shape: Shape, dtype: DTypeLike, place: Place) -> StandIn:
 
 
 def table(values: np.ndarray) -> StandIn:
-    tables = [buffer for buffer in required_recording("`lab.table`").buffers if buffer.role == "table"]
+    tables = [buffer for buffer in required_builder("`lab.table`").buffers if buffer.role == "table"]
     if values.nbytes + sum(buffer.nbytes for buffer in tables) > MAX_TABLE_BYTES:
         raise HostError(
             f"A plan's tables can take {MAX_TABLE_BYTES >> 20} MB. Make larger ones with a kernel."
@@ -49,36 +49,36 @@ def table(values: np.ndarray) -> StandIn:
 
 
 def allocate(shape: Shape, dtype: DTypeLike, place: Place, pooled: bool) -> StandIn:
-    recording = required_recording("`lab.allocate`")
+    builder = required_builder("`lab.allocate`")
     array = scratch(shape, dtype, place)
-    recording.add(Allocate(array.as_view().buffer, recording.stream if pooled else None))
+    builder.add(Allocate(array.as_view().buffer, builder.stream if pooled else None))
     return array
 
 
 def free(array: Any, pooled: bool) -> None:
-    recording = required_recording("`lab.free`")
-    recording.add(Free(view_of(array, "`lab.free`").buffer, recording.stream if pooled else None))
+    builder = required_builder("`lab.free`")
+    builder.add(Free(view_of(array, "`lab.free`").buffer, builder.stream if pooled else None))
 
 
 def read(source: Any, target: Any, threads: int) -> None:
     views = view_of(source, "`lab.read`"), view_of(target, "`lab.read`")
-    required_recording("`lab.read`").add(Read(*views, operator.index(threads)))
+    required_builder("`lab.read`").add(Read(*views, operator.index(threads)))
 
 
 def call(name: str, arrays: Sequence[Any]) -> None:
-    recording = required_recording(f"`{name}`")
-    recording.add(Call(name, tuple(view_of(array, f"`{name}`") for array in arrays), recording.stream))
+    builder = required_builder(f"`{name}`")
+    builder.add(Call(name, tuple(view_of(array, f"`{name}`") for array in arrays), builder.stream))
 
 
 def repeat(count: int, body: Callable[[], object], graph: bool) -> None:
-    recording = required_recording("`lab.repeat`")
-    stream = recording.stream
-    with recording.apart() as steps:
+    builder = required_builder("`lab.repeat`")
+    stream = builder.stream
+    with builder.nested() as steps:
         body()
     if not all(isinstance(step, Launch | Fill) for step in steps):
         raise HostError("Only launches and fills can be repeated. Write a Python loop for other steps.")
     if count and steps:
-        recording.add(Repeat(count, tuple(steps), bool(graph), stream))
+        builder.add(Repeat(count, tuple(steps), bool(graph), stream))
 
 
 def view_of(array: Any, user: str) -> View:
@@ -88,9 +88,9 @@ def view_of(array: Any, user: str) -> View:
 
 
 def _new_name(role: str) -> str:
-    return f"{role}{1 + sum(buffer.role == role for buffer in required_recording(role).buffers)}"
+    return f"{role}{1 + sum(buffer.role == role for buffer in required_builder(role).buffers)}"
 
 
 def _added(buffer: Buffer) -> StandIn:
-    required_recording(buffer.role).buffers.append(buffer)
+    required_builder(buffer.role).buffers.append(buffer)
     return StandIn.whole(buffer.name, buffer.shape, buffer.dtype)

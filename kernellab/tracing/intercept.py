@@ -14,11 +14,13 @@ import cupy
 import numpy as np
 from numba import cuda
 
-from kernellab.plan import Synchronize
-from kernellab.tracing import numba_front, python_code, streams
-from kernellab.tracing.errors import HostError, refusal
-from kernellab.tracing.launches import NativeRawKernel, record_launch
-from kernellab.tracing.recording import current_recording, required_recording
+from kernellab.core.errors import HostError, refusal
+from kernellab.core.plan import Synchronize
+from kernellab.frontends import numba_jit, python_code
+from kernellab.frontends.cuda_c import NativeRawKernel
+from kernellab.tracing import streams
+from kernellab.tracing.builder import current_builder, required_builder
+from kernellab.tracing.launches import record_launch
 from kernellab.tracing.standin import StandIn
 
 Launcher = Callable[[Any, Any, Any, Sequence[Any], Any], None]
@@ -34,19 +36,19 @@ def send_untraced_launches_to(launcher: Launcher | None) -> None:
 
 
 def is_active() -> bool:
-    return current_recording() is not None or _untraced_launcher is not None
+    return current_builder() is not None or _untraced_launcher is not None
 
 
 def _launch(kernel: Any, grid: Any, block: Any, args: Sequence[Any], shared_bytes: Any, stream: Any) -> None:
-    recording = current_recording()
-    if recording is None:
+    builder = current_builder()
+    if builder is None:
         assert _untraced_launcher is not None
         return _untraced_launcher(kernel, grid, block, args, shared_bytes)
     if any(not isinstance(arg, StandIn | np.generic) and hasattr(arg, "strides") for arg in args):
         raise HostError(
             f"A traced launch can use only the host function's own arrays. {USE_SCRATCH} {USE_TABLE}"
         )
-    return record_launch(recording, kernel, grid, block, args, shared_bytes, streams.stream_number(stream))
+    return record_launch(builder, kernel, grid, block, args, shared_bytes, streams.stream_number(stream))
 
 
 class RawKernel(NativeRawKernel):  # type: ignore[misc,valid-type,unused-ignore]
@@ -68,7 +70,7 @@ class RawKernel(NativeRawKernel):  # type: ignore[misc,valid-type,unused-ignore]
 
     @property
     def max_dynamic_shared_size_bytes(self) -> int:
-        """Kept until a real launch: CuPy's own setter needs a card."""
+        """HostSnapshot until a real launch: CuPy's own setter needs a card."""
         return self._dynamic_shared_limit
 
     @max_dynamic_shared_size_bytes.setter
@@ -82,7 +84,7 @@ class RawKernel(NativeRawKernel):  # type: ignore[misc,valid-type,unused-ignore]
 
 @cache
 def install() -> None:
-    numba_front.intercept_launches(_launch, is_active)
+    numba_jit.intercept_launches(_launch, is_active)
     cupy.RawKernel = RawKernel
 
 
@@ -94,7 +96,7 @@ def while_tracing(host: Callable[..., object]) -> Iterator[None]:
         raise HostError(f"A host function's arrays are on the device already, and stay there. {USE_SCRATCH}")
 
     def synchronize() -> None:
-        required_recording("Waiting").add(Synchronize())
+        required_builder("Waiting").add(Synchronize())
 
     install()
     with ExitStack() as stack:

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike
 
-from kernellab.plan import Buffer, Copy, Fill, Synchronize, View
-from kernellab.tracing.errors import HostError
-from kernellab.tracing.recording import current_recording, required_recording
+from kernellab.core.errors import HostError
+from kernellab.core.plan import Buffer, Copy, Fill, Synchronize, View
+from kernellab.frontends.protocol import ArrayArgument
+from kernellab.tracing.builder import current_builder, required_builder
 from kernellab.tracing.streams import stream_number
 
 WHY_NO_DATA = (
@@ -64,7 +65,7 @@ class ArrayGeometry:
         return self.reshape(-1, order=order)
 
 
-class StandIn(ArrayGeometry):
+class StandIn(ArrayGeometry, ArrayArgument):
     """A view of a named buffer. Its layout array points at no real memory and is never read."""
 
     def __init__(self, buffer: str, layout: np.ndarray, origin: int) -> None:
@@ -99,10 +100,10 @@ class StandIn(ArrayGeometry):
                 f"`{self._buffer}.fill({value!r})` is not a memset, which sets every byte of a contiguous "
                 "array to one value (0, for example). Write other values with a kernel."
             )
-        recording = current_recording()
-        if recording is None:
+        builder = current_builder()
+        if builder is None:
             self._refuse("filled outside its host function")
-        recording.add(Fill(self._buffer, self.as_view().offset, self.nbytes, pattern.pop(), recording.stream))
+        builder.add(Fill(self._buffer, self.as_view().offset, self.nbytes, pattern.pop(), builder.stream))
 
     def set(self, arr: Any, stream: Any = None) -> None:
         """Record an upload. As in CuPy, the host waits for it only if no stream was chosen."""
@@ -129,10 +130,10 @@ class StandIn(ArrayGeometry):
                 f"`{self._buffer}` can be set only from another of the host function's arrays. For values that "
                 "the host works out, use `lab.table(values)`."
             )
-        recording, number = required_recording("A copy"), stream_number(stream)
-        recording.add(Copy(source.as_view(), target.as_view(), number))
+        builder, number = required_builder("A copy"), stream_number(stream)
+        builder.add(Copy(source.as_view(), target.as_view(), number))
         if waits:
-            recording.add(Synchronize(number))
+            builder.add(Synchronize(number))
 
     def __getitem__(self, key: Any) -> "StandIn":
         if not is_basic_index(key):

@@ -2,36 +2,36 @@
 
 from typing import Any
 
-from kernellab.plan import MAX_STREAMS, Mark, Synchronize, Wait
-from kernellab.tracing.errors import HostError
-from kernellab.tracing.recording import Recording, required_recording
+from kernellab.core.errors import HostError
+from kernellab.core.plan import MAX_STREAMS, Mark, Synchronize, Wait
+from kernellab.tracing.builder import PlanBuilder, required_builder
 
 
 class Stream:
     def __init__(self, null: bool = False, non_blocking: bool = False) -> None:
-        self._recording = recording = required_recording("This stream")
+        self._builder = builder = required_builder("This stream")
         self._outer: list[int] = []
         if not null:
-            if len(recording.blocking_streams) == MAX_STREAMS:
+            if len(builder.blocking_streams) == MAX_STREAMS:
                 raise HostError(
                     f"A host function can have {MAX_STREAMS} streams. Make a few, and reuse them."
                 )
-            recording.blocking_streams.append(not non_blocking)
-        self.number = 0 if null else len(recording.blocking_streams)
+            builder.blocking_streams.append(not non_blocking)
+        self.number = 0 if null else len(builder.blocking_streams)
 
     def __enter__(self) -> "Stream":
-        self._outer.append(self._recording.stream)
+        self._outer.append(self._builder.stream)
         return self.use()
 
     def __exit__(self, *error: object) -> None:
-        self._recording.stream = self._outer.pop()
+        self._builder.stream = self._outer.pop()
 
     def use(self) -> "Stream":
-        self._recording.stream = stream_number(self)
+        self._builder.stream = stream_number(self)
         return self
 
     def synchronize(self) -> None:
-        self._recording.add(Synchronize(stream_number(self)))
+        self._builder.add(Synchronize(stream_number(self)))
 
     def record(self, event: "Event | None" = None) -> "Event":
         event = event or Event()
@@ -44,26 +44,26 @@ class Stream:
 
 class Event:
     def __init__(self, *settings: Any, **named_settings: Any) -> None:
-        self._recording = required_recording("This event")
-        self._number = self._recording.events
-        self._recording.events += 1
+        self._builder = required_builder("This event")
+        self._number = self._builder.events
+        self._builder.events += 1
 
     def record(self, stream: Any = None) -> None:
-        _own(self._recording).add(Mark(self._number, stream_number(stream)))
+        _own(self._builder).add(Mark(self._number, stream_number(stream)))
 
     def wait(self, stream: Any = None) -> None:
-        _own(self._recording).add(Wait(self._number, stream_number(stream)))
+        _own(self._builder).add(Wait(self._number, stream_number(stream)))
 
     def synchronize(self) -> None:
-        _own(self._recording).add(Synchronize(event=self._number))
+        _own(self._builder).add(Synchronize(event=self._number))
 
 
 def stream_number(stream: Any) -> int:
     """None is CuPy's current stream, and 0 is Numba's default one."""
     if stream is None:
-        return required_recording("A stream").stream
+        return required_builder("A stream").stream
     if isinstance(stream, Stream):
-        _own(stream._recording)
+        _own(stream._builder)
         return stream.number
     if isinstance(stream, int) and stream == 0:
         return 0
@@ -73,9 +73,9 @@ def stream_number(stream: Any) -> int:
     )
 
 
-def _own(recording: Recording) -> Recording:
-    if recording is not required_recording("A stream or an event"):
+def _own(builder: PlanBuilder) -> PlanBuilder:
+    if builder is not required_builder("A stream or an event"):
         raise HostError(
             "A stream or an event is left over from another call. Make it inside the host function."
         )
-    return recording
+    return builder

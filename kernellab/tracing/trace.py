@@ -11,12 +11,21 @@ from typing import Any, TypeVar
 import cupy
 import numpy as np
 
-from kernellab.card import Card
-from kernellab.errors import CompileError, KernellabError, cause_of
-from kernellab.plan import Buffer, Plan
-from kernellab.tracing import intercept, python_code
-from kernellab.tracing.errors import HostError, LaunchRefused, NotAttempted, quote_line
-from kernellab.tracing.recording import Recording, recording_into
+from kernellab.core.card import Card
+from kernellab.core.errors import (
+    CompileError,
+    HostError,
+    KernellabError,
+    LaunchRefused,
+    NotAttempted,
+    cause_of,
+    quote_line,
+)
+from kernellab.core.plan import Buffer, Plan
+from kernellab.frontends import python_code
+from kernellab.frontends.registry import open_gap
+from kernellab.tracing import intercept
+from kernellab.tracing.builder import PlanBuilder, building
 from kernellab.tracing.standin import WHY_NO_DATA, Metadata, StandIn
 
 T = TypeVar("T")
@@ -33,7 +42,7 @@ def trace(
     It can read the arrays that are in `metadata`.
     Raises NotAttempted, CompileError, LaunchRefused or HostError, whatever the host function does.
     """
-    recording = Recording(card, [value for value in arguments.values() if isinstance(value, Buffer)])
+    builder = PlanBuilder(card, [value for value in arguments.values() if isinstance(value, Buffer)])
 
     def stand_in(buffer: Buffer) -> StandIn:
         if metadata and buffer.name in metadata:
@@ -47,23 +56,23 @@ def trace(
             inspect.signature(host).bind(*values)
         except TypeError:
             raise HostError(f"`{host.__name__}` must take ({', '.join(arguments)}).") from None
-        with recording_into(recording), intercept.while_tracing(host):
+        with building(builder), intercept.while_tracing(host):
             host(*values)
 
     call_authors_function(host, call)
-    if not recording.plan().does_work:
+    if not builder.plan().does_work:
         raise HostError(
             f"`{host.__name__}` launched no kernel. A launch is kernel[grid, block](a, b) in Numba, "
             "and kernel(grid, block, (a, b)) in CuPy."
         )
-    return recording.plan()
+    return builder.plan()
 
 
 def call_authors_function(function: Callable[..., object], call: Callable[[], T]) -> T:
     """`call()`, unless `function` has an open gap. What goes wrong is told at the author's own line."""
     if not isinstance(function, FunctionType):
         raise HostError("An answer is a plain Python function, such as the one that launches your kernel.")
-    if gap := python_code.open_gap(function):
+    if gap := open_gap(function):
         raise NotAttempted(f"`{gap}` still has a TODO.")
     try:
         return call()

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kernellab.figures.style import BLUE, GREY, ORANGE, PALE, PALE_BLUE, PALE_GREEN, PALE_ORANGE
-from kernellab.methods.dossiers import Source
 from kernellab.methods.ownership import Split
-from kernellab.reporting.text import number
+from kernellab.methods.ownership.exercises import Source
+from kernellab.views.text import number
 
 from ._draw import Sheet
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import kernellab
+from kernellab.core.plan import Buffer, Launch, Module, Plan, View
 from kernellab.emulator import run_plan
-from kernellab.plan import Buffer, Launch, Module, Plan, View
 from tests.emulator.truth.case import Ptx
 
 RECORDED = Path(__file__).parent / "truth" / "recorded"

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import kernellab
+from kernellab.core.errors import InvalidPlan, Unsupported
 from kernellab.emulator import budget
 from kernellab.emulator.ptx import parser
-from kernellab.errors import InvalidPlan, Unsupported
 from tests.emulator.harness import run_ptx
 from tests.emulator.truth import instructions, patterns, tensor_cores
 from tests.emulator.truth.case import Ptx, ptx_kernel

@@ -9,11 +9,11 @@ import pytest
 from numba import cuda
 
 import kernellab
+from kernellab.core.errors import InvalidPlan
+from kernellab.core.evidence import Watch, add_counts
+from kernellab.core.plan import Buffer, Fill, Module, Plan, Value
 from kernellab.emulator import budget, run_plan
 from kernellab.emulator.ptx.layout import demangle
-from kernellab.errors import InvalidPlan
-from kernellab.evidence import Watch, add_counts
-from kernellab.plan import Buffer, Fill, Module, Plan, Value
 from tests.emulator import harness
 from tests.emulator.truth import cuda_c, numba_kernels
 from tests.emulator.truth.case import floats, ptx_kernel, raw

@@ -4,9 +4,9 @@ from dataclasses import fields
 
 import numpy as np
 
+from kernellab.core.evidence import Counters
 from kernellab.emulator.launch import WAVE_THREADS
 from kernellab.emulator.tally import Tally, add_counters
-from kernellab.evidence import Counters
 from tests.emulator.harness import run_ptx
 from tests.emulator.truth.case import ptx_kernel, zeros
 

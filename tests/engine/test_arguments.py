@@ -6,7 +6,7 @@ import pytest
 from numba import cuda
 
 from kernellab import emulate
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
 from kernellab.gpu.resources import block_limits
 
 SCALE = cp.RawKernel(

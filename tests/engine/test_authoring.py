@@ -10,9 +10,9 @@ from kernellab.authoring.build import SolutionFails, build, drift
 from kernellab.authoring.editions import edition
 from kernellab.authoring.figures_in_prose import fill_figures
 from kernellab.cli.init import init
+from kernellab.core.errors import UsageError
 from kernellab.course.loading import open_course
 from kernellab.course.record import record_for, stale_passes
-from kernellab.errors import UsageError
 
 
 @pytest.fixture

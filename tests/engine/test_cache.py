@@ -5,9 +5,9 @@ import pytest
 from numba import cuda
 
 from kernellab import emulate
-from kernellab.plan import Module
-from kernellab.tracing import numba_front
-from kernellab.tracing.compiled import Compiled, cached
+from kernellab.core.plan import Module
+from kernellab.frontends import numba_jit
+from kernellab.frontends.compiled import Compiled, cached
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +32,7 @@ def result_with(value):
 
 def test_an_equal_kernel_is_not_compiled_again(monkeypatch):
     assert result_with((3,)) == 3
-    monkeypatch.setattr(numba_front, "_compile", None)
+    monkeypatch.setattr(numba_jit, "_compile", None)
     assert result_with((3,)) == 3
 
 

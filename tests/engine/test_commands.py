@@ -5,7 +5,7 @@ import sys
 import nbformat
 import pytest
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.gpu import probe
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}

@@ -5,16 +5,16 @@ from numba import cuda
 
 from kernellab import Lab
 from kernellab.authoring.solutions import model_answer
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import KernellabError
+from kernellab.core.plan import Buffer
 from kernellab.course import Peer
-from kernellab.errors import KernellabError
 from kernellab.gpu import run
 from kernellab.gpu.probe import require_gpu
 from kernellab.gpu.resources import resources_of
 from kernellab.judge.answers import trace_answer
 from kernellab.judge.assess import assess
 from kernellab.judge.on_gpu import GpuBench
-from kernellab.plan import Buffer
 from kernellab.tracing.trace import trace
 from tests.labs.support import COURSE, replacing
 

@@ -6,11 +6,11 @@ from markdown_it import MarkdownIt
 
 from kernellab import TODO, Lab
 from kernellab.authoring.solutions import model_answer
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.figures.roofline import _label
 from kernellab.judge.results import read_results
-from kernellab.reporting.lab_report import write_report
-from kernellab.reporting.text import markdown_text, number
+from kernellab.views.lab_report import write_report
+from kernellab.views.text import markdown_text, number
 from tests.labs.support import COURSE
 
 MARKUP = "<script>alert(1)</script> ``` ![x](y) {{ 7*7 }} **bold**\n```\n# heading"

@@ -9,8 +9,8 @@ from kernellab.authoring.editions import edition
 from kernellab.authoring.scaffold import name_lab, write_sources
 from kernellab.authoring.solution_checks import check_verdicts
 from kernellab.authoring.solutions import model_answer
+from kernellab.core.errors import KernellabError
 from kernellab.course.loading import Course
-from kernellab.errors import KernellabError
 from kernellab.judge.assess import assess
 from kernellab.judge.results import Results
 

@@ -17,8 +17,8 @@ from kernellab.cli.build import build
 from kernellab.cli.init import init
 from kernellab.cli.new import new
 from kernellab.cli.run import locate
+from kernellab.core.errors import UsageError
 from kernellab.course.loading import Course, built_in_course, find_lab, open_course
-from kernellab.errors import UsageError
 
 PAGE = (built_in_course().root / "docs/authoring.md").read_text(encoding="utf-8")
 

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from numba import cuda
 
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import InvalidPlan, KernellabError, UsageError
+from kernellab.core.plan import Plan, Repeat, TensorMap
+from kernellab.core.storage import from_json, to_json
 from kernellab.course import EXACT, Array, Case, Definition, Pass, Peer, Problem, Spec, Tolerance
 from kernellab.direct.host_tools import HostTools
-from kernellab.errors import InvalidPlan, KernellabError, UsageError
 from kernellab.gpu.probe import require_gpu
 from kernellab.grading.delivery import checked_plans
 from kernellab.judge.answers import Traced
@@ -18,8 +20,6 @@ from kernellab.judge.assess import assess
 from kernellab.judge.emulated import run_case
 from kernellab.judge.on_gpu import GpuBench
 from kernellab.judge.workload import make_workload
-from kernellab.plan import Plan, Repeat, TensorMap
-from kernellab.storage import from_json, to_json
 from kernellab.tracing.trace import trace
 from tests.labs.support import reasons
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernellab.errors import KernellabError
+from kernellab.core.errors import KernellabError
 from kernellab.gpu.memory import DataFile
 from kernellab.gpu.readers import PIECE_BYTES, Team
 

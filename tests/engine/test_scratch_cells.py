@@ -6,7 +6,7 @@ import pytest
 from numba import cuda
 
 import kernellab
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 
 
 @pytest.fixture(autouse=True)

@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 from kernellab import TODO, Lab
 from kernellab.cli import app
 from kernellab.cli.copying import copy_course
+from kernellab.core.errors import UsageError
 from kernellab.course.loading import COURSE_VARIABLE, Course
-from kernellab.errors import UsageError
-from kernellab.notebook import logbook
+from kernellab.notebook import verdict_log
 from kernellab.notebook.progress import progress_in
 from tests.labs.support import COURSE
 
@@ -48,10 +48,10 @@ def run_cell(monkeypatch, tmp_path):
     def run(source):
         from numba import cuda
 
-        path = tmp_path / f"cell_{logbook.cell_digest(source)}.py"
+        path = tmp_path / f"cell_{verdict_log.cell_digest(source)}.py"
         path.write_text(source)
         scope = {"lab": Lab("00", backend="emulator"), "cuda": cuda, "TODO": TODO, "__name__": "__main__"}
-        monkeypatch.setattr(logbook, "_running_cell", lambda: source)
+        monkeypatch.setattr(verdict_log, "_running_cell", lambda: source)
         exec(compile(source, path, "exec"), scope)
 
     return run
@@ -86,11 +86,11 @@ def test_other_runs_are_not_the_learners(mine, run_cell, monkeypatch):
     cells = nbformat.read(COURSE.lab("00").notebook(solution=True), as_version=4).cells
     (solved,) = (cell.source for cell in cells if '@lab.answer("once")' in cell.source)
     run_cell(edit(lab, GAP, GAP))
-    assert not logbook.logbook_path(lab).exists()
+    assert not verdict_log.log_path(lab).exists()
     (mine.root / "labs/solutions").mkdir()
     monkeypatch.chdir("solutions")
     run_cell(solved)
-    assert not logbook.logbook_path(lab).exists()
+    assert not verdict_log.log_path(lab).exists()
     monkeypatch.chdir("..")
     run_cell(solved)  # a copy of the solution, beside the learner's notebook
     assert state(mine) == "not-attempted"
@@ -167,7 +167,7 @@ def test_damaged_and_foreign_files_are_named_and_the_rest_still_count(mine):
 
 @pytest.mark.parametrize(("text", "said"), [("[", "not valid JSON"), ('{"version": 9}', "Upgrade kernellab")])
 def test_an_unreadable_logbook_stops_nothing_and_is_not_overwritten(mine, run_cell, text, said):
-    path = logbook.logbook_path(mine.lab("00"))
+    path = verdict_log.log_path(mine.lab("00"))
     path.parent.mkdir()
     path.write_text(text)
     run_cell(edit(mine.lab("00"), GAP, RIGHT, "✓ once: passed"))

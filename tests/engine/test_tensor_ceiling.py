@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import pytest
 
-from kernellab.analysis import standing as standings
-from kernellab.analysis.roofline import roofline_of
-from kernellab.card import Ceilings
+from kernellab.core.card import Ceilings
+from kernellab.core.errors import UsageError
+from kernellab.core.storage import from_json
 from kernellab.course.loading import built_in_course
 from kernellab.course.record import record_for
-from kernellab.errors import UsageError
 from kernellab.figures.roofline import draw_roofline
+from kernellab.frontends.cuda_c import compile_source
 from kernellab.gpu import ceilings
 from kernellab.gpu.link import link
+from kernellab.judge import speed as standings
 from kernellab.judge.results import Results
-from kernellab.reporting.panels import panel_text
-from kernellab.reporting.tables import floor_panel
-from kernellab.storage import from_json
-from kernellab.tracing.nvrtc_front import compile_source
+from kernellab.judge.roofline import roofline_of
+from kernellab.views.render import panel_text
+from kernellab.views.verdicts import floor_panel
 
 LAB = built_in_course().lab("01")
 PROBLEM = replace(LAB.definition.problem, flops=lambda **_: 10**12, arithmetic="mma.sync")
@@ -27,7 +27,7 @@ RESULTS = Results(LAB.id, "emulator", "emulated", 0, {})
 
 
 def standing(with_ceilings):
-    return replace(standings.standing_of(LAB, RESULTS), ceilings=with_ceilings)
+    return replace(standings.speed_report(LAB, RESULTS), ceilings=with_ceilings)
 
 
 @pytest.mark.parametrize(("cc", "shape"), [((7, 5), "m16n8k8"), ((8, 0), "m16n8k16"), ((9, 0), "m16n8k16")])
@@ -47,7 +47,7 @@ def test_the_wgmma_probe_assembles_with_no_wait_between_its_products():
 def test_a_lab_with_no_counts_shows_its_passes_under_the_wgmma_roof():
     lab = built_in_course().lab("13")
     results = replace(RESULTS, lab=lab.id)
-    roofline = roofline_of(lab.definition, results, standings.standing_of(lab, results))
+    roofline = roofline_of(lab.definition, results, standings.speed_report(lab, results))
     rates = [point.rate for point in roofline.points]
     assert roofline.ceilings.mma_gflop_per_s < roofline.yardstick[1] < roofline.compute_roof > max(rates)
     figure = draw_roofline(roofline)
@@ -78,7 +78,7 @@ def test_a_labs_own_ceilings_come_before_the_files(own, monkeypatch):
     record = record_for(LAB)
     record = replace(record, labs={LAB.id: replace(record.labs[LAB.id], ceilings=own)})
     monkeypatch.setattr(standings, "record_for", lambda _: record)
-    assert standings.standing_of(LAB, RESULTS).ceilings == (own or record.ceilings)
+    assert standings.speed_report(LAB, RESULTS).ceilings == (own or record.ceilings)
 
 
 def test_unknown_arithmetic_is_named():

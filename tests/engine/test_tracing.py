@@ -7,12 +7,11 @@ import pytest
 from numba import cuda, float32
 
 from kernellab import TODO, CompileError, emulate
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import HostError, NotAttempted, UsageError
+from kernellab.core.plan import MAX_STEPS, PLAN_VERSION, Buffer, Fill, Plan
+from kernellab.core.storage import from_json, to_json
 from kernellab.direct.host_tools import HostTools
-from kernellab.errors import UsageError
-from kernellab.plan import MAX_STEPS, PLAN_VERSION, Buffer, Fill, Plan
-from kernellab.storage import from_json, to_json
-from kernellab.tracing.errors import HostError, NotAttempted
 from kernellab.tracing.trace import trace
 
 lab = HostTools()

@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from kernellab.cli import app
 from kernellab.cli.copying import RECEIPT, copy_course
+from kernellab.core.errors import UsageError
 from kernellab.course.loading import Course
-from kernellab.errors import UsageError
 from kernellab.notebook.progress import progress_in
 from tests.labs.support import COURSE
 

@@ -12,19 +12,19 @@ from numba import cuda, float32
 from PIL import Image
 
 from kernellab import TODO, KernellabError, Lab, emulate, explore, vary
-from kernellab.analysis.standing import standing_of
 from kernellab.authoring.solutions import model_answer
 from kernellab.course import EXACT
-from kernellab.explorers.cards import CARDS, T4
-from kernellab.explorers.occupancy import occupancy_of
-from kernellab.explorers.rooflines import explore_rooflines, lab_rooflines
-from kernellab.explorers.scene import Choices
-from kernellab.explorers.subject import launch_subject
-from kernellab.explorers.views import VIEWS, varying
 from kernellab.figures import source, wrong
 from kernellab.figures.style import to_png_quickly
 from kernellab.gpu.resources import block_limits
-from kernellab.notebook import controls
+from kernellab.judge.speed import speed_report
+from kernellab.notebook import widgets as controls
+from kernellab.views.explorers.cards import CARDS, T4
+from kernellab.views.explorers.occupancy import occupancy_of
+from kernellab.views.explorers.rooflines import explore_rooflines, lab_rooflines
+from kernellab.views.explorers.scene import Choices
+from kernellab.views.explorers.subject import launch_subject
+from kernellab.views.explorers.views import VIEWS, varying
 from tests.labs.support import COURSE, replacing
 
 
@@ -179,7 +179,7 @@ def lab(request):
 
 def test_times_stay_with_their_own_card(lab):
     lab.answer("naive")(model_answer(COURSE.lab("03"), "naive"))
-    rooflines = lab_rooflines(lab._lab, lab._results, standing_of(lab._lab, lab._results))
+    rooflines = lab_rooflines(lab._lab, lab._results, speed_report(lab._lab, lab._results))
     own, other = next(iter(rooflines.values())), rooflines["T4 (published)"]
     assert all(point.rate for point in own.points)
     assert not any(point.rate for point in other.points)

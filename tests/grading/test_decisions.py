@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from kernellab import TODO
+from kernellab.core.errors import UsageError
 from kernellab.course import Choice, Decision, Definition, Number, Pass, Prose
 from kernellab.course.loading import Course
-from kernellab.errors import UsageError
 from kernellab.grading.decisions import hear_decision
 from kernellab.judge.decisions import given_values, judge_decision
 from tests.grading.support import LAB, graded, notebook_of, write_files

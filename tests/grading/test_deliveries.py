@@ -8,7 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from kernellab.authoring.solutions import model_answer
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.plan import MAX_STEPS
+from kernellab.core.storage import to_json
 from kernellab.course.loading import built_in_course
 from kernellab.grading import judge_process, verdicts
 from kernellab.grading.delivery import Delivery
@@ -21,8 +23,6 @@ from kernellab.judge.assess import trace_for_emulator
 from kernellab.judge.judging import Trial
 from kernellab.judge.suites import collect_suite
 from kernellab.judge.verdict import Objection
-from kernellab.plan import MAX_STEPS
-from kernellab.storage import to_json
 from tests.grading.support import LAB
 
 PLAN = "emulated/plans/primes"

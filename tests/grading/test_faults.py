@@ -38,7 +38,7 @@ from kernellab.grading.delivery import Delivery
 from kernellab.grading.messages import Message
 from kernellab.judge.answers import Traced
 from kernellab.judge.verdict import Objection
-from kernellab.storage import to_json
+from kernellab.core.storage import to_json
 
 lab._send(Message("answer", name="tile", text=to_json(Delivery(Traced(objection=Objection("passed", "ok"))))))
 lab._send(Message("answer", name="pad", text="[" * 100_000))

@@ -3,7 +3,7 @@
 import pytest
 
 from examples.make_sample_class import GRADEBOOK
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.grading.feedback import file_stem
 from kernellab.grading.gradebook import fill, read_gradebook
 from kernellab.grading.marks import Mark, Row

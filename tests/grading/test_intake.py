@@ -8,8 +8,8 @@ import zipfile
 
 import pytest
 
+from kernellab.core.errors import UsageError
 from kernellab.course.loading import built_in_course
-from kernellab.errors import UsageError
 from kernellab.grading import download
 from kernellab.grading.download import open_download
 from kernellab.grading.intake import Intake

@@ -5,9 +5,9 @@ import re
 import nbformat
 import pytest
 
-from kernellab.authoring import gaps, mends
+from kernellab.authoring import gaps, planted_bugs
 from kernellab.authoring.solutions import model_answer
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.judge.assess import assess
 from kernellab.profiling import quantities as q
 from kernellab.profiling.recorded import read_recording, recording_path, stale_passes
@@ -26,7 +26,7 @@ BUGS = {
 
 
 def from_broken(name, *pairs):
-    host = model_answer(LAB, name, lambda cell: replacing(*pairs)(mends.broken(cell)))
+    host = model_answer(LAB, name, lambda cell: replacing(*pairs)(planted_bugs.broken(cell)))
     return assess(LAB.definition, LAB.definition.find_pass(name), host, 0)[0]
 
 
@@ -138,7 +138,7 @@ def test_the_recording_is_of_these_kernels_and_names_no_folder():
 
 
 def test_a_changed_kernel_makes_the_recording_stale(monkeypatch):
-    monkeypatch.setattr(mends, "broken", lambda cell: "# a line more\n" + cell)
+    monkeypatch.setattr(planted_bugs, "broken", lambda cell: "# a line more\n" + cell)
     assert len(stale_passes(LAB, read_recording(LAB))) == len(LAB.definition.passes)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from kernellab.course.record import course_records
 from kernellab.judge.workload import make_workload
-from kernellab.methods.lab_timelines import read_recorded
+from kernellab.methods.timeline.lab import read_recorded
 from tests.labs.support import COURSE, reasons, verdict
 
 LAB = COURSE.lab("18")

@@ -9,9 +9,9 @@ import pytest
 from kernellab import Lab
 from kernellab.authoring import gaps
 from kernellab.authoring.solutions import model_answer
-from kernellab.card import HOPPER, stand_in_for
+from kernellab.core.card import HOPPER, stand_in_for
+from kernellab.core.evidence import Finding
 from kernellab.course.record import record_for
-from kernellab.evidence import Finding
 from kernellab.gpu.instructions import kinds_in
 from kernellab.gpu.probe import Gpu, find_gpu
 from kernellab.grading.assessment import Assessment
@@ -25,7 +25,7 @@ from kernellab.profiling.collect import collect
 from kernellab.profiling.diagnosis import diagnose
 from kernellab.profiling.recorded import read_recording, stale_passes
 from kernellab.profiling.subjects import model_hosts, subjects_of
-from kernellab.profiling.workbench import Workbench
+from kernellab.profiling.workspace import Workspace
 from tests.grading.support import graded, write_files
 from tests.labs.support import COURSE, reasons, replacing, verdict
 
@@ -116,7 +116,7 @@ def test_an_instruction_in_a_comment_does_not_count():
 def test_an_answer_that_hangs_is_not_handed_to_the_tools(monkeypatch, tmp_path):
     hang = Objection("unsafe", "On the GPU:", None, (Finding("limit", "It did not finish."),))
     monkeypatch.setattr(GpuBench, "_try", lambda self, problem, case, plan: Trial(case, hang, on_gpu=True))
-    monkeypatch.setattr(Workbench, "run", lambda *_: pytest.fail("a tool was started"))
+    monkeypatch.setattr(Workspace, "run", lambda *_: pytest.fail("a tool was started"))
     gpu = Gpu(stand_in_for(HOPPER), 2**22, 2**34, "13.0")
     subjects = subjects_of(LAB, {"tma": model_hosts(LAB)["tma"]}, gpu.card)
     (found,) = collect(LAB, subjects, gpu, tmp_path / "report").passes

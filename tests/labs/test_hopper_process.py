@@ -5,19 +5,19 @@ import sys
 import psutil
 import pytest
 
-from kernellab.card import HOPPER, stand_in_for
+from kernellab.core.card import HOPPER, stand_in_for
+from kernellab.core.plan import Plan
 from kernellab.course import Case
-from kernellab.judge import apart
+from kernellab.judge import gpu_worker as apart
 from kernellab.judge.workload import make_workload
-from kernellab.plan import Plan
 from tests.labs.support import COURSE
 
 PROBLEM = COURSE.lab("13").definition.problem
 WORKLOAD = make_workload(PROBLEM, PROBLEM.cases[0], 0)
 CHILD = """
 import ctypes, os, signal
-from kernellab.evidence import Finding, Timing
-from kernellab.judge.apart import serve
+from kernellab.core.evidence import Finding, Timing
+from kernellab.judge.gpu_worker import serve
 from kernellab.judge.judging import Trial
 from kernellab.judge.verdict import Objection
 

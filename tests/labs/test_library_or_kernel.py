@@ -11,22 +11,22 @@ import nbformat
 import pytest
 
 from kernellab import TODO, Lab, use_emulator
+from kernellab.core.errors import KernellabError, UsageError
+from kernellab.core.evidence import Timing
 from kernellab.course.loading import Course
-from kernellab.errors import KernellabError, UsageError
-from kernellab.evidence import Timing
 from kernellab.grading.limits import Limits
 from kernellab.grading.task import make_job
 from kernellab.judge.decisions import given_values, judge_decision
 from kernellab.judge.results import RESULTS_VARIABLE, read_results
 from kernellab.methods.ownership import Split, closest
-from kernellab.notebook import audits
-from kernellab.reporting.panels import panel_html
-from kernellab.reporting.tables import quiz_panel
+from kernellab.methods.ownership import decision_record as audits
+from kernellab.views.render import panel_html
+from kernellab.views.verdicts import quiz_panel
 from tests.labs.support import COURSE, verdict
 
 LAB = COURSE.lab("16")
 REFERENCE = COURSE.module("reference.library_or_kernel")
-RULINGS = {exercise.name: exercise.dossier.ruling(exercise.name) for exercise in REFERENCE.AUDITS}
+RULINGS = {exercise.name: exercise.scenario.ruling(exercise.name) for exercise in REFERENCE.AUDITS}
 REVISE = "The record has moved. Revise lab 16's programs and model answers, then run `kernellab build 16`."
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from kernellab.authoring import bench
 from kernellab.authoring.build import SolutionFails
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.evidence import Timing
 from kernellab.course import Case
-from kernellab.evidence import Timing
 from kernellab.judge.judging import Trial
 from kernellab.judge.on_gpu import GpuBench
 from kernellab.judge.verdict import Objection

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from kernellab.authoring.solutions import model_answer
-from kernellab.card import EMULATED_CARD
-from kernellab.errors import CompileError
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import CompileError
 from kernellab.gpu.link import link
 from kernellab.judge.assess import assess
 from kernellab.judge.judging import Trial
 from kernellab.judge.verdict import Objection
-from kernellab.notebook.tuning import read_sweep, run_sweep
+from kernellab.methods.autotune import read_sweep, run_sweep
 from tests.labs.support import COURSE, reasons, verdict
 
 LAB = COURSE.lab("11")

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from kernellab import ceil_div
-from kernellab.card import EMULATED_CARD
-from kernellab.errors import UsageError
-from kernellab.evidence import Timing
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import UsageError
+from kernellab.core.evidence import Timing
 from kernellab.judge.judging import Trial
-from kernellab.notebook.tuning import read_sweep, run_sweep, show_sweep
+from kernellab.methods.autotune import read_sweep, run_sweep, show_sweep
 from kernellab.tracing import intercept
 from tests.labs.support import COURSE
 

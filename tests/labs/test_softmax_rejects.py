@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.judge.workload import first_fault, make_workload
 from tests.labs.support import COURSE, reasons, verdict
 

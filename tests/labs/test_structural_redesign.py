@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from kernellab.authoring.solutions import model_answer
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
 from kernellab.course.record import record_for
 from kernellab.judge.answers import trace_answer
 from kernellab.judge.emulated import run_case
-from kernellab.methods.pressure_labs import is_stale, read_recording
+from kernellab.methods.pressure.lab import is_stale, read_recording
 from tests.labs.support import COURSE, reasons, verdict
 
 LAB = COURSE.lab("17")

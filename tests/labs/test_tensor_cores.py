@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from kernellab.authoring.solutions import model_answer
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import CompileError
 from kernellab.course.record import record_for
-from kernellab.errors import CompileError
 from kernellab.gpu.link import link
 from kernellab.judge.assess import assess
 from kernellab.judge.judging import Trial

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.methods.ledger import Ledger, Time
-from kernellab.methods.likeness import are_alike
+from kernellab.methods.ledger.similarity import are_alike
 from kernellab.methods.sweep import Cell, SizeRow, SizeSweep
 from kernellab.methods.timeline import TimedRun, Timeline
 from tests.labs.support import COURSE

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.methods.ownership import Candidate, Rate, Split, audit, closest
 from tests.labs.support import COURSE
 

@@ -10,17 +10,17 @@ import pytest
 
 from kernellab import Lab
 from kernellab.authoring.solutions import model_answer
-from kernellab.card import EMULATED_CARD
-from kernellab.errors import UsageError
-from kernellab.evidence import Timing
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import UsageError
+from kernellab.core.evidence import Timing
+from kernellab.core.plan import Buffer, Copy, View
 from kernellab.figures.style import to_png
 from kernellab.gpu.probe import Gpu, find_gpu
 from kernellab.judge.answers import trace_answer
-from kernellab.methods import pressure_labs
+from kernellab.methods.pressure import lab as pressure_labs
 from kernellab.methods.pressure import pressure_of, pressure_of_plan, tools, write_handoff
-from kernellab.methods.pressure_card import OnCard, Timed
-from kernellab.methods.pressure_handoff import PARTS
-from kernellab.plan import Buffer, Copy, View
+from kernellab.methods.pressure.handoff import PARTS
+from kernellab.methods.pressure.measured import OnCard, Timed
 from kernellab.profiling import quantities as q
 from kernellab.profiling.data import Kernel
 from kernellab.tracing.trace import trace

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from kernellab import use_emulator
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.methods.gain import gain_between
 from kernellab.methods.stages import StageTimer
 from kernellab.methods.timeline import Interval, TimedRun, Timeline, load_timeline

@@ -5,10 +5,10 @@ import pytest
 from numba import cuda
 
 from kernellab import TODO, use_emulator
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import UsageError
+from kernellab.core.evidence import Finding
 from kernellab.course import EXACT, Array, Problem, Spec
-from kernellab.errors import UsageError
-from kernellab.evidence import Finding
 from kernellab.judge.judging import Trial
 from kernellab.judge.verdict import Objection
 from kernellab.methods import sweep

@@ -4,15 +4,15 @@ import pytest
 
 from kernellab import TODO, Lab
 from kernellab.authoring.solutions import model_answer
-from kernellab.card import EMULATED_CARD, Ceilings
+from kernellab.core.card import EMULATED_CARD, Ceilings
+from kernellab.core.errors import UsageError
+from kernellab.core.evidence import PathRun, Span, Timing
 from kernellab.course.record import record_for
-from kernellab.errors import UsageError
-from kernellab.evidence import PathRun, Span, Timing
 from kernellab.judge.judging import Trial
 from kernellab.judge.verdict import Objection
-from kernellab.methods import lab_timelines
 from kernellab.methods.ledger import Ledger
 from kernellab.methods.timeline import Interval, TimedRun, Timeline
+from kernellab.methods.timeline import lab as lab_timelines
 from tests.labs.support import COURSE, replacing
 
 SAXPY = COURSE.lab("01")

@@ -11,10 +11,10 @@ import pytest
 from numba import cuda
 
 from kernellab import Workbench
-from kernellab.card import EMULATED_CARD, Ceilings
+from kernellab.core.card import EMULATED_CARD, Ceilings
+from kernellab.core.errors import UsageError
+from kernellab.core.evidence import Timing
 from kernellab.course import EXACT, Array, Scalar, Spec, Target
-from kernellab.errors import UsageError
-from kernellab.evidence import Timing
 from kernellab.gpu.probe import Gpu, NoGpu
 from kernellab.judge.judging import Trial
 from kernellab.methods import workbench

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from kernellab.card import Card, Ceilings
+from kernellab.core.card import Card, Ceilings
 from kernellab.gpu import ceilings, probe
 from kernellab.profiling import tools
 from tests.profiling.support import OUTPUT

@@ -10,16 +10,16 @@ import psutil
 import pytest
 
 from kernellab import Lab, cli
-from kernellab.authoring import mends
+from kernellab.authoring import planted_bugs
 from kernellab.authoring.solutions import model_answer
-from kernellab.errors import UsageError
+from kernellab.core.errors import UsageError
 from kernellab.gpu import probe
 from kernellab.profiling import tools
 from kernellab.profiling.collect import collect
 from kernellab.profiling.data import read_profile
-from kernellab.profiling.kept import Kept
 from kernellab.profiling.page import write_page
 from kernellab.profiling.subjects import subjects_of
+from kernellab.tracing.snapshot import HostSnapshot
 from tests.labs.support import COURSE, replacing
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are scripts")
@@ -153,7 +153,10 @@ def test_a_sweep_that_checked_nothing_does_not_succeed(machine, profile):
 def test_an_unsafe_answer_is_sanitized_in_its_failing_case_and_not_profiled(machine):
     machine.install("compute-sanitizer")
     machine.install("ncu")
-    gpu, hosts = probe.find_gpu(), {"overrun": Kept(model_answer(LAB, "overrun", mends.broken))}
+    gpu, hosts = (
+        probe.find_gpu(),
+        {"overrun": HostSnapshot(model_answer(LAB, "overrun", planted_bugs.broken))},
+    )
     found = collect(LAB, subjects_of(LAB, hosts, gpu.card), gpu, Path("r"))
     write_page(LAB, found, FOLDER)
     assert "Unsafe, says the emulator: Out of bounds" in page()
@@ -166,7 +169,7 @@ def test_an_unsafe_answer_is_sanitized_in_its_failing_case_and_not_profiled(mach
 def test_an_answer_that_would_hang_never_reaches_the_card(machine):
     machine.install("compute-sanitizer")
     spin = replacing("    int i =", "    while (*(volatile int*)count == 0) {}\n    int i =")
-    gpu, hosts = probe.find_gpu(), {"lost_update": Kept(model_answer(LAB, "lost_update", spin))}
+    gpu, hosts = probe.find_gpu(), {"lost_update": HostSnapshot(model_answer(LAB, "lost_update", spin))}
     assert collect(LAB, subjects_of(LAB, hosts, gpu.card), gpu, Path("r")).passes[0].is_faulty
     assert machine.calls("compute-sanitizer") == []
 
@@ -246,7 +249,10 @@ def test_a_profile_from_a_newer_version_is_refused(tmp_path):
 
 @pytest.mark.gpu
 def test_on_a_card_memcheck_sees_an_overrun_of_one_element(tmp_path):
-    gpu, hosts = probe.find_gpu(), {"overrun": Kept(model_answer(LAB, "overrun", mends.broken))}
+    gpu, hosts = (
+        probe.find_gpu(),
+        {"overrun": HostSnapshot(model_answer(LAB, "overrun", planted_bugs.broken))},
+    )
     found = collect(LAB, subjects_of(LAB, hosts, gpu.card), gpu, tmp_path / "r")
     if found.gaps:
         pytest.skip(found.gaps[0])

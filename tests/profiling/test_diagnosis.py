@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+from kernellab.core.storage import from_json
 from kernellab.profiling import panels
 from kernellab.profiling import quantities as q
 from kernellab.profiling.data import DURATION, Kernel, Profile
 from kernellab.profiling.diagnosis import diagnose
-from kernellab.reporting.panels import panel_text
-from kernellab.storage import from_json
+from kernellab.views.render import panel_text
 from tests.labs.support import COURSE
 from tests.profiling.support import printed
 

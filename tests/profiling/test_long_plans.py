@@ -1,6 +1,6 @@
 """Only the first launches of a long plan are profiled, and the profile says so."""
 
-from kernellab.plan import Fill, Launch, Plan, Repeat
+from kernellab.core.plan import Fill, Launch, Plan, Repeat
 from kernellab.profiling.collect import MOST_LAUNCHES, _beginning, _left_out
 
 FILL = Fill("x", 0, 4)

@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
+from kernellab.core.errors import InvalidPlan, Unsupported
 from kernellab.emulator.lanes import Array, Group
 from kernellab.emulator.memory import Site
 from kernellab.emulator.ptx.syntax import (
@@ -24,7 +25,6 @@ from kernellab.emulator.ptx.syntax import (
     Vector,
 )
 from kernellab.emulator.wave import CLOCKS, SPECIALS
-from kernellab.errors import InvalidPlan, Unsupported
 
 Reader = Callable[[Group], Array]
 Writer = Callable[[Group, Array], None]

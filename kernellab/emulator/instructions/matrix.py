@@ -12,6 +12,7 @@ from functools import cache
 
 import numpy as np
 
+from kernellab.core.evidence import WARP_SIZE
 from kernellab.emulator import access, diagnoses
 from kernellab.emulator.instructions.decoder import (
     DTYPES,
@@ -30,7 +31,6 @@ from kernellab.emulator.lanes import FULL_MASK, Array, Group, spread
 from kernellab.emulator.memory import CARRIERS, Site
 from kernellab.emulator.ptx.layout import WINDOWS
 from kernellab.emulator.ptx.syntax import TYPE_BITS, Number, Operand
-from kernellab.evidence import WARP_SIZE
 
 _WHOLE_WARP = constant(FULL_MASK, "b32")
 _QUAD, _IN_QUAD = np.divmod(np.arange(WARP_SIZE)[:, None], 4)

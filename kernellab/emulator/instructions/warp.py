@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from kernellab.core.evidence import WARP_SIZE
 from kernellab.emulator.instructions.bits import join
 from kernellab.emulator.instructions.decoder import Barrier, Collective, Decoder, Op, instruction
 from kernellab.emulator.lanes import FULL_MASK, ZEROS, Array, Group, Lanes, run_starts, some, spread
 from kernellab.emulator.ptx.syntax import Operand, Register
-from kernellab.evidence import WARP_SIZE
 
 _EXCHANGE = {"shuffles": 1}
 _POLLS: dict[str, Callable[[Array, Array], Array]] = {

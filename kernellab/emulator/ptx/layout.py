@@ -7,9 +7,9 @@ neighbour. The low bits are those of a packed layout, so alignment, banks and se
 import re
 from dataclasses import dataclass
 
+from kernellab.core.errors import InvalidPlan
+from kernellab.core.sizes import round_up
 from kernellab.emulator.ptx.syntax import Variable
-from kernellab.errors import InvalidPlan
-from kernellab.sizes import round_up
 
 WINDOW_BYTES = 1 << 32
 # A generic address is an address within a state space, plus that space's window.

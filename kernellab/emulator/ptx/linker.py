@@ -10,6 +10,8 @@ from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from kernellab.core.errors import InvalidPlan
+from kernellab.core.sizes import round_up
 from kernellab.emulator.ptx.layout import WINDOWS, Placed
 from kernellab.emulator.ptx.symbols import MAX_DEPTH, Family, Names, Slot, Symbols, names_in
 from kernellab.emulator.ptx.syntax import (
@@ -31,8 +33,6 @@ from kernellab.emulator.ptx.syntax import (
     Variable,
     Vector,
 )
-from kernellab.errors import InvalidPlan
-from kernellab.sizes import round_up
 
 MAX_STATEMENTS = 60_000
 STACKED_BYTES = 4 << 10

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
+from kernellab.core.errors import InvalidPlan
 from kernellab.emulator.ptx.syntax import (
     TYPE_BITS,
     Address,
@@ -23,7 +24,6 @@ from kernellab.emulator.ptx.syntax import (
     Variable,
     Vector,
 )
-from kernellab.errors import InvalidPlan
 
 MAX_CHARACTERS = 6 << 20
 MAX_TOKENS = 800_000

@@ -6,6 +6,8 @@ from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from kernellab.core.errors import InvalidPlan
+from kernellab.core.sizes import round_up
 from kernellab.emulator.ptx.layout import CALL_FRAME, FUNCTION_ADDRESSES, Layout, Placed
 from kernellab.emulator.ptx.syntax import (
     TYPE_BITS,
@@ -22,8 +24,6 @@ from kernellab.emulator.ptx.syntax import (
     Variable,
     Vector,
 )
-from kernellab.errors import InvalidPlan
-from kernellab.sizes import round_up
 
 MAX_LINK_STEPS = 500_000
 MAX_DEPTH = 100  # of scopes and calls together

@@ -21,13 +21,13 @@ from ipykernel.zmqshell import ZMQInteractiveShell
 from traitlets import Type
 from traitlets.config import Config
 
+from kernellab.core.storage import from_json, to_json
 from kernellab.grading.children import Channel, discard, too_much
 from kernellab.grading.inside.lab import trace_only
 from kernellab.grading.inside.omissions import NotRun, Omissions, is_the_sandboxs_doing
 from kernellab.grading.limits import clipped
 from kernellab.grading.messages import ORDERS_VARIABLE, Message, Orders
 from kernellab.grading.notebooks import ANSWERING_METHODS
-from kernellab.storage import from_json, to_json
 
 _IGNORED_MAGICS = ("pip", "conda", "mamba", "micromamba", "uv", "timeit", "matplotlib", "autoreload")
 _MEMORY_TO_KEEP = 0.75  # of the limit. The rest is for compiling the answers that follow.
@@ -110,7 +110,9 @@ class Sitting:
 def _described(error: BaseException) -> str:
     if isinstance(error, SyntaxError):
         return clipped(f"{type(error).__name__}: {error.msg}")
-    return clipped("".join(traceback.format_exception_only(error)).strip().removeprefix("kernellab.errors."))
+    return clipped(
+        "".join(traceback.format_exception_only(error)).strip().removeprefix("kernellab.core.errors.")
+    )
 
 
 def _line_of(error: BaseException, code: CodeType) -> int:

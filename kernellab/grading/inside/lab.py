@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 import kernellab
+from kernellab.core.storage import to_json
 from kernellab.course.definition import known
 from kernellab.course.loading import COURSE_VARIABLE, Course
 from kernellab.direct.host_tools import HostTools
 from kernellab.direct.switch import use_emulator
+from kernellab.frontends import cuda_c
 from kernellab.grading.decisions import pack_decision
 from kernellab.grading.delivery import GPU_USES, Delivery
 from kernellab.grading.inside.omissions import NotRun, not_run
@@ -20,8 +22,7 @@ from kernellab.grading.messages import Message, Orders
 from kernellab.judge.answers import trace_answer
 from kernellab.judge.assess import trace_for_emulator
 from kernellab.judge.suites import collect_suite
-from kernellab.storage import to_json
-from kernellab.tracing import intercept, nvrtc_front
+from kernellab.tracing import intercept
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -83,7 +84,7 @@ def trace_only(orders: Orders, send: Callable[[Message], None]) -> None:
     """Put this process's `kernellab` into trace-only mode."""
     course = Course(Path(os.environ[COURSE_VARIABLE]))
     lab = TracingLab(course, orders, send)
-    nvrtc_front.version()  # a compiler that cannot be loaded is the grader's fault, and must show as such
+    cuda_c.version()  # a compiler that cannot be loaded is the grader's fault, and must show as such
 
     def open_lab(name: str, backend: str = "auto", seed: int = 0) -> TracingLab:
         if course.match(str(name)) != orders.lab:

@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from kernellab.core.errors import UsageError
 from kernellab.direct.device_array import DeviceArray
-from kernellab.errors import UsageError
-from kernellab.tracing.python_code import code_objects
+from kernellab.frontends.python_code import code_objects
 
 _NO_CARD = ("CudaSupportError", "CUDARuntimeError", "CUDADriverError", "DynamicLibNotFoundError")
 _MUTABLE = (np.ndarray, DeviceArray, list, dict, set)

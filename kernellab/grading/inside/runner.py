@@ -4,9 +4,9 @@ import gc
 import sys
 from pathlib import Path
 
+from kernellab.core.storage import from_json, to_json
 from kernellab.grading.children import restrict, take_request
 from kernellab.grading.messages import ORDERS_VARIABLE, Request
-from kernellab.storage import from_json, to_json
 
 # Optional imports of jsonschema and papermill that a notebook made here has no use for. The first alone
 # takes two seconds.
@@ -21,7 +21,7 @@ def main() -> None:
     import nbformat
     import papermill
 
-    from kernellab.execution import kernel_options
+    from kernellab.judge.execution import kernel_options
 
     cells = [nbformat.v4.new_code_cell(source) for source in request.cells]
     papermill.execute_notebook(

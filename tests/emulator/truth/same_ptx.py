@@ -20,17 +20,17 @@ from pathlib import Path
 import cupy as cp
 from cuda.bindings import driver
 
-from kernellab.card import EMULATED_CARD
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.plan import Launch, parameter_bytes
 from kernellab.direct.buffers import gather
-from kernellab.plan import Launch, parameter_bytes
-from kernellab.tracing import nvrtc_front
+from kernellab.frontends import cuda_c
+from kernellab.tracing.builder import PlanBuilder
 from kernellab.tracing.launches import parameter_names, record_launch
-from kernellab.tracing.recording import Recording
 from tests.emulator.harness import ptx_launch
 from tests.emulator.truth import record
 from tests.emulator.truth.case import Ptx
 
-TOOLKIT = "{}.{}".format(*nvrtc_front.version())
+TOOLKIT = "{}.{}".format(*cuda_c.version())
 COUNTS = {key: metric for key, metric in record.METRICS.items() if key.startswith(("global", "shared"))}
 WITHOUT_YIELD = " without YIELD"
 YIELD, NOP = 0x946, 0x918
@@ -72,7 +72,7 @@ def pack_case(case):
         return Packed(assemble(case.kernel.text, step.entry), step, names)
     names = parameter_names(case.kernel, EMULATED_CARD)
     buffers, _, standins = gather(names, case.args())
-    recording = Recording(EMULATED_CARD, buffers)
+    recording = PlanBuilder(EMULATED_CARD, buffers)
     record_launch(recording, case.kernel, case.grid, case.block, standins, case.shared_bytes)
     plan = recording.plan()
     step = plan.launches[0]

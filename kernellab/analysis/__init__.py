@@ -1,1 +1,0 @@
-"""Conclusions drawn from verdicts and times. Nothing here draws or prints."""

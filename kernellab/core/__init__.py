@@ -1,0 +1,1 @@
+"""Plain data and its rules. Everything else is built on these."""

@@ -1,0 +1,68 @@
+"""The errors that kernellab raises on purpose. Each message names the cause and, where there is one, the remedy."""
+
+from collections.abc import Iterable
+
+from kernellab.core.evidence import Finding
+
+
+class KernellabError(Exception):
+    """Something the user can mend. It is shown as its message alone, without a traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython calls this in place of drawing a traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
+
+class UsageError(KernellabError):
+    """Wrong use or unusable input."""
+
+
+class SourceError(KernellabError):
+    """An error that belongs to a line of the user's code."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class CompileError(SourceError):
+    """The compiler rejected a kernel."""
+
+
+class Unsupported(SourceError):
+    """A kernel uses an instruction or a feature that the emulator does not model."""
+
+
+class InvalidPlan(KernellabError):
+    """A plan, or the PTX in it, is malformed or too large."""
+
+
+class NotAttempted(KernellabError):
+    """The code still has an open gap."""
+
+
+class HostError(SourceError):
+    """The host code failed, or did something that cannot be recorded in a plan."""
+
+
+class LaunchRefused(KernellabError):
+    """A launch's arguments do not fit its kernel or the card."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self.findings = tuple(findings)
+        super().__init__("\n".join(finding.message for finding in self.findings))
+
+
+def refusal(message: str) -> LaunchRefused:
+    return LaunchRefused([Finding("argument", message)])
+
+
+def quote_line(line: int, source: str, of: str = "") -> str:
+    """How every message points at code."""
+    text = source.strip()
+    return f"line {line}{of}" + (f" (`{text}`)" if text else "")
+
+
+def cause_of(error: BaseException) -> str:
+    """One of kernellab's own errors speaks for itself. Any other needs its type."""
+    return str(error) if isinstance(error, KernellabError) else f"{type(error).__name__}: {error}"

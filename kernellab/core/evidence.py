@@ -1,0 +1,234 @@
+"""What a back end observed while it ran a plan."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple
+
+SECTOR_BYTES = 32
+BANKS = 32
+BANK_BYTES = 4
+WARP_SIZE = 32
+
+FindingKind = Literal["out-of-bounds", "misaligned", "race", "uninitialized", "sync", "argument", "limit"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A fault in a kernel or its launch. The message stands alone: what, where, and what to try."""
+
+    kind: FindingKind
+    message: str
+    line: int | None = None
+    source: str = ""  # the text of that line
+    array: str | None = None
+    code: str = ""  # which fault of its kind, such as "deadlock". Logic reads this, and never the message.
+    details: Mapping[str, int | str] = field(default_factory=dict, hash=False)  # the figures of that code
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Executed events. A *request* is one memory instruction run by one warp with any lane active."""
+
+    global_load_requests: int = 0
+    global_load_sectors: int = 0
+    global_store_requests: int = 0
+    global_store_sectors: int = 0
+    global_atomics: int = 0  # one for each thread's operation
+    global_atomic_requests: int = 0
+    global_atomic_sectors: int = 0
+    shared_load_requests: int = 0
+    shared_store_requests: int = 0
+    shared_wavefronts: int = 0  # of loads and stores
+    shared_bank_conflicts: int = 0  # wavefronts beyond the ideal; atomics are counted apart
+    shared_atomics: int = 0  # one for each thread's operation
+    shared_atomic_requests: int = 0
+    shared_atomic_conflicts: int = 0  # wavefronts beyond one a request
+    # Bytes that active lanes asked for, by the width of one lane's access.
+    global_load_bytes_by_width: Mapping[int, int] = field(default_factory=dict)
+    global_store_bytes_by_width: Mapping[int, int] = field(default_factory=dict)
+    shared_load_bytes_by_width: Mapping[int, int] = field(default_factory=dict)
+    shared_store_bytes_by_width: Mapping[int, int] = field(default_factory=dict)
+    local_bytes: int = 0
+    async_copy_bytes: int = 0
+    # A fused multiply-add is two FLOPs.
+    flops_fp16: int = 0
+    flops_fp32: int = 0
+    flops_fp64: int = 0
+    flops_tensor: int = 0
+    flops_during_async_copies: int = 0  # done by threads with a copy not yet waited for
+    special_function_ops: int = 0  # ex2, lg2, sin, cos, tanh, rcp, sqrt, rsqrt, for each thread
+    barriers: int = 0  # block-wide, one for each warp that arrives
+    shuffles: int = 0  # shuffle, vote, match and redux, one for each warp
+    warp_instructions: int = 0
+    thread_instructions: int = 0
+
+    def __getitem__(self, name: str) -> Any:
+        if not hasattr(self, name):
+            raise KeyError(name)
+        return getattr(self, name)
+
+    @property
+    def global_load_bytes(self) -> int:
+        return sum(self.global_load_bytes_by_width.values())
+
+    @property
+    def global_store_bytes(self) -> int:
+        return sum(self.global_store_bytes_by_width.values())
+
+    @property
+    def active_lanes_per_instruction(self) -> float:
+        return self.thread_instructions / self.warp_instructions if self.warp_instructions else 0.0
+
+
+@dataclass(frozen=True)
+class LineCounts:
+    """The counts of one line of the author's source."""
+
+    file: str
+    line: int
+    source: str
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Counters(Counts):
+    """The counts of a whole launch or plan."""
+
+    launches: int = 0
+    blocks: int = 0
+    threads: int = 0
+    shared_bytes_reserved: int = 0  # static and dynamic, summed over blocks
+    shared_bytes_used: int = 0  # of those, the bytes that were ever written
+    # The most global requests (loads, stores and atomics) that one block, or one warp, made. A plan's
+    # figure is the sum of its launches': the path that no number of multiprocessors would shorten.
+    busiest_block_requests: int = 0
+    busiest_warp_requests: int = 0
+    # Bytes of global memory that active lanes asked for, by the buffer's name. Atomics count as stores.
+    load_bytes_by_array: Mapping[str, int] = field(default_factory=dict)
+    store_bytes_by_array: Mapping[str, int] = field(default_factory=dict)
+    library_calls: int = 0  # each is a launch too, with its compulsory bytes and its FLOPs
+    # What the host did. Only a whole plan has these.
+    submissions: int = 0  # launches, fills, copies and calls; a whole graph is one
+    allocations: int = 0  # by the plan's steps, other than from the stream-ordered pool
+    file_bytes: int = 0
+    overlapped_bytes: int = 0  # read while an upload could be under way, and uploaded while a read could
+    busiest_reader_bytes: int = 0  # the sum, over reads, of one thread's share
+    copied_bytes: int = 0  # between the host and the card
+    pageable_bytes: int = 0  # of those, from or to memory that is not pinned
+    peak_scratch_bytes: int = 0  # wherever it is
+    lines: tuple[LineCounts, ...] = field(default=(), repr=False)
+
+    @property
+    def by_line(self) -> dict[int, Counts]:
+        """Counts by line number. `lines` keeps equal numbers in different files apart."""
+        numbers = sorted({entry.line for entry in self.lines})
+        return {n: add_counts(entry.counts for entry in self.lines if entry.line == n) for n in numbers}
+
+
+def add_counts(parts: Iterable[Counts]) -> Counts:
+    """The sum of the fields that `Counts` has."""
+    total: dict[str, Any] = {spec.name: getattr(Counts(), spec.name) for spec in fields(Counts)}
+    for part in parts:
+        for name, so_far in total.items():
+            more = getattr(part, name)
+            if isinstance(so_far, dict):
+                total[name] = {w: so_far.get(w, 0) + more.get(w, 0) for w in sorted({*so_far, *more})}
+            else:
+                total[name] = so_far + more
+    return Counts(**total)
+
+
+@dataclass(frozen=True)
+class Watch:
+    """One warp whose memory accesses are to be kept. Blocks and warps are numbered with x fastest."""
+
+    block: int = 0
+    warp: int = 0
+
+
+@dataclass(frozen=True)
+class WarpAccess:
+    """One request of the watched warp."""
+
+    launch: int
+    line: int | None
+    source: str
+    space: Literal["global", "shared"]
+    operation: Literal["load", "store", "atomic"]
+    array: str
+    width: int
+    # For each lane, None if inactive, else a byte offset: into the block's shared memory, or from the
+    # aligned start of the global buffer's allocation.
+    offsets: tuple[int | None, ...]
+    cost: int  # sectors, or wavefronts
+    takes_turns: bool = False  # even lanes on one word are served one by one
+
+
+@dataclass(frozen=True)
+class RacingAccess:
+    thread: int | None  # its number in the launch, with x fastest; None for an asynchronous copy
+    operation: Literal["load", "store", "atomic"]
+    line: int | None
+    source: str
+
+
+@dataclass(frozen=True)
+class Race:
+    """The two accesses behind a `race` finding within one launch, in the order in which they were run."""
+
+    launch: int
+    space: str
+    array: str
+    elements: range  # those that the later access covers
+    size: int  # of the array, in elements
+    earlier: RacingAccess
+    later: RacingAccess
+    same_instruction: bool
+    message: str
+
+
+@dataclass(frozen=True)
+class Run:
+    """The evidence from one plan. Its outputs are in the arrays that the back end was given."""
+
+    counters: Counters
+    findings: tuple[Finding, ...] = ()
+    by_launch: tuple[Counters, ...] = field(default=(), repr=False)
+    printed: str = ""
+    accesses: tuple[WarpAccess, ...] = field(default=(), repr=False)
+    labels: tuple[str, ...] = field(
+        default=(), repr=False
+    )  # the kernel or library call of each in `by_launch`
+    races: tuple[Race, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Times measured on a GPU, in milliseconds."""
+
+    p50: float
+    p95: float
+    max: float
+    samples: int
+    wall: float | None = None  # the median by the host's clock, from the first submission until all is done
+
+
+class Span(NamedTuple):
+    """What the host or one stream did for a while, in milliseconds from the start of the run."""
+
+    lane: str  # "host", or such as "stream 1"
+    stage: str  # "read", "upload", "download", "allocate", "free", "wait", "fill", or a kernel's name
+    start_ms: float
+    end_ms: float
+
+
+@dataclass(frozen=True)
+class PathRun:
+    """One run of a plan on a GPU, step by step."""
+
+    spans: tuple[Span, ...]
+    total_ms: float
+    first_result_ms: float | None  # when the first step that was given an output array ended
+    peak_device_bytes: int  # of the plan's buffers
+    pinned_bytes: int
+    pageable_bytes: int

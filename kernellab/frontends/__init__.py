@@ -1,0 +1,1 @@
+"""Kernels to PTX, with no driver: one front end for each language."""

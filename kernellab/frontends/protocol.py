@@ -1,0 +1,51 @@
+"""What a front end is: it knows one language's kernels, and turns each into PTX with its parameters."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from kernellab.core.card import Capability
+from kernellab.core.plan import Argument, Dim3, Module, View
+
+
+class ArrayArgument(ABC):
+    """An array as a front end sees it: NumPy's description of it, and no data."""
+
+    dtype: Any
+    shape: Any
+    strides: Any
+    ndim: Any
+    flags: Any
+
+    @abstractmethod
+    def as_view(self, descriptor: bool = False) -> View: ...
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A kernel that is compiled for its arguments."""
+
+    module: Module
+    entry: str
+    arguments: tuple[Argument, ...]
+    cooperative: bool = False
+    block: Dim3 | None = None  # where the compiler chooses it, and not the launch
+    shared_bytes: int = 0  # dynamic shared memory that the compiler needs, on top of the launch's
+
+
+class FrontEnd(Protocol):
+    """A module or an object. `registry.FRONT_ENDS` lists them."""
+
+    KERNEL: str  # what its kernels are called in messages
+
+    def is_kernel(self, value: object) -> bool: ...
+
+    def kernel_name(self, kernel: Any) -> str: ...
+
+    def has_open_gap(self, kernel: Any) -> bool: ...
+
+    def parameter_names(self, kernel: Any, cc: Capability) -> list[str]: ...
+
+    def prepare(self, kernel: Any, args: Sequence[Any], cc: Capability) -> Prepared:
+        """Raises CompileError, or LaunchRefused if the arguments do not fit."""

@@ -1,0 +1,93 @@
+"""What a Python function refers to, found without running it."""
+
+import dis
+import itertools
+import linecache
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any
+
+from kernellab.frontends.todo import TODO
+
+
+def code_objects(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from code_objects(constant)
+
+
+def global_names(function: FunctionType) -> list[str]:
+    return list(_global_names(function.__code__))
+
+
+@lru_cache(maxsize=1024)  # every launch asks, and disassembling can take longer than the kernel
+def _global_names(outermost: CodeType) -> list[str]:
+    return sorted(
+        {
+            instruction.argval
+            for code in code_objects(outermost)
+            for instruction in dis.get_instructions(code)
+            if instruction.opname == "LOAD_GLOBAL"
+        }
+    )
+
+
+def outer_values(function: FunctionType) -> dict[str, Any]:
+    """The values of the globals and closure variables that a function reads."""
+    scope = function.__globals__
+    values = {name: scope[name] for name in global_names(function) if name in scope}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            values[name] = cell.cell_contents
+        except ValueError:  # not assigned yet
+            continue
+    return values
+
+
+def plain_function(value: object) -> FunctionType | None:
+    """The Python function behind a jitted one."""
+    function = vars(value).get("py_func") if hasattr(value, "__dict__") else None
+    return function if isinstance(function, FunctionType) else None
+
+
+def reachable(root: Any) -> list[tuple[Any, FunctionType]]:
+    """`root` and the jitted and own functions that it can call, each with its Python function."""
+    found = [(root, plain_function(root) or root)]
+    for _, function in found:
+        for value in outer_values(function).values():
+            is_own = isinstance(value, FunctionType) and value.__globals__ is function.__globals__
+            callee = value if is_own else plain_function(value)
+            if callee is not None and not any(value is seen for seen, _ in found):
+                found.append((value, callee))
+    return found
+
+
+def open_gap(root: Any) -> str | None:
+    """The name of a Python function, reachable from `root`, that still has a TODO."""
+    for _, function in reachable(root):
+        if "TODO" in global_names(function) or any(v is TODO for v in outer_values(function).values()):
+            return function.__name__
+    return None
+
+
+def source_files(root: Any) -> dict[str, str]:
+    """The text of each file or notebook cell that holds code reachable from `root`."""
+    functions = [function for _, function in reachable(root)]
+    return {
+        f.__code__.co_filename: "".join(linecache.getlines(f.__code__.co_filename, f.__globals__))
+        for f in functions
+    }
+
+
+def line_of_return(function: FunctionType) -> int:
+    """The first line on which a function returns something other than None."""
+    code = function.__code__
+    for before, this in itertools.pairwise(dis.get_instructions(code)):
+        returns_none = before.opname == "LOAD_CONST" and before.argval is None
+        if (this.opname == "RETURN_VALUE" and not returns_none) or (
+            this.opname == "RETURN_CONST" and this.argval is not None
+        ):
+            return (this.positions and this.positions.lineno) or code.co_firstlineno
+    return code.co_firstlineno

@@ -1,0 +1,31 @@
+"""The front ends that there are, and which of them a kernel belongs to."""
+
+from types import FunctionType
+
+from kernellab.core.errors import UsageError
+from kernellab.frontends import cuda_c, numba_jit, python_code
+from kernellab.frontends.protocol import FrontEnd
+
+FRONT_ENDS: list[FrontEnd] = [numba_jit, cuda_c]
+
+
+def find_front_end(value: object) -> FrontEnd | None:
+    return next((front_end for front_end in FRONT_ENDS if front_end.is_kernel(value)), None)
+
+
+def front_end_of(kernel: object) -> FrontEnd:
+    if front_end := find_front_end(kernel):
+        return front_end
+    kinds = " or ".join(front_end.KERNEL for front_end in FRONT_ENDS)
+    raise UsageError(f"A kernel is {kinds}, not a {type(kernel).__name__}.")
+
+
+def open_gap(host: FunctionType) -> str | None:
+    """The name of a function or a kernel, reachable from `host`, that still has a TODO."""
+    if name := python_code.open_gap(host):
+        return name
+    for _, function in python_code.reachable(host):
+        for value in python_code.outer_values(function).values():
+            if (front_end := find_front_end(value)) and front_end.has_open_gap(value):
+                return front_end.kernel_name(value)
+    return None

@@ -1,0 +1,101 @@
+"""Run a lab's notebook with papermill, in this Python, and collect what came of it."""
+
+import logging
+import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+from traitlets.config import Config
+
+from kernellab.core.errors import UsageError
+from kernellab.course.loading import COURSE_VARIABLE, Course
+from kernellab.judge.results import RESULTS_VARIABLE, Results, read_results
+
+VERDICTS_FILE = "verdicts.json"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    notebook: Path  # the executed copy
+    results: Results | None  # None if the notebook never opened its lab
+    errors: tuple[str, ...]  # one for each cell that raised, and one if the kernel died
+
+
+def read_notebook(path: Path) -> nbformat.NotebookNode:
+    try:
+        return nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except (ValueError, AttributeError, TypeError, KeyError, nbformat.ValidationError):
+        raise UsageError(
+            f"{path} is not a Jupyter notebook, or is cut short. Save it again as .ipynb."
+        ) from None
+
+
+def execute_lab_notebook(
+    path: Path, folder: Path, course: Course, parameters: Mapping[str, object], progress: bool = False
+) -> Outcome:
+    """Leaves the executed notebook and verdicts.json in `folder`. A cell that raises does not stop the rest."""
+    notebook, executed, verdicts = read_notebook(path), folder / path.name, folder / VERDICTS_FILE
+    if executed.resolve() == path.resolve():
+        raise UsageError(f"The executed copy would overwrite {path}. Choose another folder for the output.")
+    _mark_parameters(notebook)
+    notebook.metadata["kernelspec"] = {"display_name": "Python 3", "language": "python", "name": "python3"}
+    folder.mkdir(parents=True, exist_ok=True)
+    verdicts.unlink(missing_ok=True)
+    variables = {COURSE_VARIABLE: str(course.root), RESULTS_VARIABLE: str(verdicts.resolve())}
+    errors = []
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    with tempfile.TemporaryDirectory(prefix="kernellab-") as private:
+        try:
+            papermill.execute_notebook(
+                notebook,
+                str(executed.resolve()),
+                dict(parameters),
+                cwd=str(path.resolve().parent),
+                progress_bar=progress,
+                allow_errors=True,
+                coalesce_streams=True,
+                **kernel_options("ipykernel_launcher", variables, Path(private)),
+            )
+        except papermill.PapermillExecutionError:
+            pass  # every cell's error is read from the executed notebook
+        except DeadKernelError:
+            errors.append("The notebook's kernel died, and the cells after that point did not run.")
+    errors[:0] = [
+        f"Cell [{cell.execution_count}] raised {output.ename}: {output.evalue}"
+        for cell in read_notebook(executed).cells
+        for output in cell.get("outputs", ())
+        if output.output_type == "error"
+    ]
+    return Outcome(executed, read_results(verdicts) if verdicts.is_file() else None, tuple(errors))
+
+
+def _mark_parameters(notebook: nbformat.NotebookNode) -> None:
+    """Some editors drop tags, and without this one the notebook's own values would win."""
+    if not any("parameters" in cell.metadata.get("tags", ()) for cell in notebook.cells):
+        for cell in notebook.cells:
+            if cell.cell_type == "code" and cell.source.lstrip().startswith("backend ="):
+                cell.metadata["tags"] = [*cell.metadata.get("tags", ()), "parameters"]
+                return
+
+
+def kernel_options(module: str, variables: dict[str, str], private: Path) -> dict[str, object]:
+    """For papermill: start `module` as the kernel, with its sockets in the folder `private`.
+
+    A kernelspec named python3 may be any Python; only this one is known to have kernellab.
+    """
+    spec = KernelSpec(argv=[sys.executable, "-m", module, "-f", "{connection_file}"], env=variables)
+    transport = {} if sys.platform == "win32" else {"transport": "ipc", "ip": f"{private}/kernel"}
+
+    class Manager(AsyncKernelManager):
+        kernel_spec = property(lambda self: spec)
+
+    return {"kernel_manager_class": Manager, "config": Config({"KernelManager": transport})}

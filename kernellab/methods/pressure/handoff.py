@@ -1,0 +1,181 @@
+"""The structural handoff: pressure pictures and their author's words, as a page that a colleague can act on."""
+
+import base64
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernellab.core.errors import UsageError
+from kernellab.core.storage import write_atomically
+from kernellab.course.definition import known
+from kernellab.course.loading import Course, built_in_course
+from kernellab.figures.style import styled, to_png
+from kernellab.methods.pressure.counts import FILL
+from kernellab.methods.pressure.mismatches import size_text
+from kernellab.methods.pressure.picture import Pressure
+from kernellab.views.templates import render
+from kernellab.views.text import number
+from kernellab.views.verdicts import Panel, Table
+
+# The author's parts, by name, with their headings.
+PARTS = {
+    "diagnosis": "The diagnosis, and why tuning would not cure it",
+    "redesign": "The redesign",
+    "proof": "How to tell that it worked, and when to give up",
+    "numerics": "What could go wrong numerically",
+    "architecture": "Which GPU architecture it needs",
+    "owner": "Who takes it next",
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    panels: tuple[Panel, ...] = ()
+    words: str | None = None  # None where the author has no part; "" where it is not written yet
+    picture: tuple[str, Pressure] | None = None  # with the name of its file
+
+
+@dataclass(frozen=True)
+class Handoff:
+    title: str
+    sections: tuple[Section, ...]
+
+    @property
+    def status(self) -> Panel:
+        missing = [section.heading for section in self.sections if section.words == ""]
+        if missing:
+            return Panel("Not ready to hand on", "not-shown", (f"Still to write: {'; '.join(missing)}.",))
+        return Panel("Every part is written", "passed")
+
+
+def write_handoff(
+    folder: str | Path, title: str, before: Pressure, after: Pressure | None = None, **words: str
+) -> Path:
+    """Leave handoff.html, handoff.md and their pictures in `folder`. `words` are named as in PARTS."""
+    return save(handoff_of(title, before, after, words), Path(folder), built_in_course())
+
+
+def handoff_of(
+    title: str,
+    before: Pressure,
+    after: Pressure | None,
+    words: Mapping[str, str],
+    more: Mapping[str, tuple[Panel, ...]] | None = None,
+) -> Handoff:
+    """`more` is further evidence, by part."""
+    if not isinstance(before, Pressure) or not isinstance(after, Pressure | None):
+        raise UsageError("`before` and `after` are pressure pictures, as `pressure_of` returns them.")
+    for name, text in words.items():
+        known(name, PARTS, "part of a handoff called")
+        if not isinstance(text, str):
+            raise UsageError(f"The part `{name}` of a handoff is text, not {type(text).__name__}.")
+    unbuilt = (Panel("The redesign has not been measured yet."),)
+    evidence = {
+        "diagnosis": (before.mismatch_panel(),),
+        "redesign": after.panels() if after else unbuilt,
+        "proof": (_comparison(before, after),) if after else (),
+        "numerics": (_arithmetic(after or before),),
+        "architecture": (_instructions(after or before),),
+    }
+    sections = [
+        Section(
+            heading,
+            (*evidence.get(name, ()), *(more or {}).get(name, ())),
+            textwrap.dedent(words.get(name, "")).strip().encode(errors="replace").decode(),
+            ("handoff_after.png", after) if after and name == "redesign" else None,
+        )
+        for name, heading in PARTS.items()
+    ]
+    first = Section("What was measured", (before.table_panel(),), None, ("handoff_before.png", before))
+    return Handoff(title, (first, *sections))
+
+
+def save(handoff: Handoff, folder: Path, course: Course) -> Path:
+    with styled():
+        pictures = {s.picture[0]: to_png(s.picture[1].figure()) for s in handoff.sections if s.picture}
+    encoded = {file: base64.b64encode(picture).decode() for file, picture in pictures.items()}
+    pages = {
+        f"handoff.{kind}": render(course, f"handoff.{kind}", handoff=handoff, pictures=encoded)
+        for kind in ("html", "md")
+    }
+    try:
+        for file, content in (pictures | pages).items():
+            write_atomically(folder / file, content)
+    except OSError as error:
+        raise UsageError(f"Cannot write the handoff to {folder}: {error.strerror}.") from None
+    return folder / "handoff.html"
+
+
+def _comparison(before: Pressure, after: Pressure) -> Panel:
+    def column(picture: Pressure) -> dict[str, str]:
+        kernels = [kernel for kernel in picture.kernels if kernel.label != FILL]
+        done = sum(kernel.flops for kernel in kernels)
+        time = f"{number(picture.card.whole.p50)} ms" if picture.card else ""
+        return {
+            "launches": f"{sum(kernel.launches for kernel in kernels):,}",
+            "intermediate bytes, written and read back": size_text(picture.tally.intermediate),
+            "FLOPs done per FLOP needed": number(done / picture.needed_flops) if picture.needed_flops else "",
+            "greatest imbalance": f"{max((kernel.imbalance or 1 for kernel in kernels), default=1):.1f}",
+            "mismatches": ", ".join(m.kind for m in picture.mismatches if m.kind != "roof") or "none",
+            "median time": f"{time}, recorded from {picture.recorded_of}" if picture.recorded_of else time,
+        }
+
+    old, new = column(before), column(after)
+    rows = tuple((name, old[name], new[name]) for name in old if old[name] or new[name])
+    table = Table(("", f"before: `{before.name}`", f"after: `{after.name}`"), rows)
+    notes = []
+    if before.workload != after.workload:
+        notes.append("The two were counted on different workloads, so their counts cannot be compared.")
+    if not (before.card and after.card) or before.recorded_of or after.recorded_of:
+        notes.append("No speed-up is claimed: this code has not been timed on a card, before and after.")
+    elif (before.card.gpu, before.card.workload) != (after.card.gpu, after.card.workload):
+        notes.append("No speed-up is claimed: the two were timed on different cards or workloads.")
+    else:
+        ratio = number(before.card.whole.p50 / after.card.whole.p50)
+        notes.append(
+            f"On this {after.card.gpu}, `{after.name}` runs at {ratio} times the speed of `{before.name}`."
+        )
+    return Panel("Before and after", table=table, notes=tuple(notes))
+
+
+def _arithmetic(picture: Pressure) -> Panel:
+    kinds = {
+        "float16": "flops_fp16",
+        "float32": "flops_fp32",
+        "float64": "flops_fp64",
+        "tensor-core": "flops_tensor",
+    }
+    lines = [
+        f"{count:,} {kind} FLOPs."
+        for kind, counter in kinds.items()
+        if (count := sum(kernel.counts[counter] for kernel in picture.kernels))
+    ]
+    if special := sum(kernel.counts.special_function_ops for kernel in picture.kernels):
+        lines.append(f"{special:,} results of approximate instructions, such as `ex2` and `rcp`.")
+    if atomics := sum(kernel.counts.global_atomics for kernel in picture.kernels):
+        lines.append(f"{atomics:,} global atomics, whose order can change from run to run.")
+    return Panel(
+        f"The arithmetic of `{picture.name}`, as counted",
+        lead=(" ".join(lines) or "None in floating point.",),
+    )
+
+
+def _instructions(picture: Pressure) -> Panel:
+    used = {
+        "asynchronous copies, which need sm_80 or later": "async_copy_bytes",
+        "tensor cores, which need sm_70, or a later card for some shapes and types": "flops_tensor",
+    }
+    lines = [
+        f"It uses {what}."
+        for what, counter in used.items()
+        if any(k.counts[counter] for k in picture.kernels)
+    ]
+    if picture.tally.shared_bytes:
+        lines.append(f"Its largest block takes {picture.tally.shared_bytes:,} bytes of shared memory.")
+    ran = f"It has run on an {picture.card.gpu}." if picture.card and not picture.recorded_of else ""
+    return Panel(
+        f"What `{picture.name}` asks of a card",
+        lead=(" ".join([*lines, ran or "It has run only on the emulator, as sm_80."]),),
+    )

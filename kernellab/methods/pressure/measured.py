@@ -1,0 +1,130 @@
+"""The measured half of a pressure picture: each kernel's time on a card, and what the profiler says of it."""
+
+import statistics
+import tempfile
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from kernellab.core.card import Card
+from kernellab.core.evidence import Timing
+from kernellab.core.plan import Plan, Repeat
+from kernellab.gpu import run, timing
+from kernellab.gpu.memory import make_array
+from kernellab.gpu.stopwatch import Stopwatch
+from kernellab.profiling import nsight
+from kernellab.profiling import quantities as q
+from kernellab.profiling.child import Task
+from kernellab.profiling.data import DURATION, Kernel
+from kernellab.profiling.tools import ToolUnavailable
+from kernellab.profiling.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Timed:
+    """All the launches of one kernel. The profile is that of the longest."""
+
+    label: str
+    ms: float
+    profile: Kernel | None = None
+
+    @property
+    def busiest_unit(self) -> tuple[str, float] | None:
+        """Its name, and its load as a percentage of its peak."""
+        if self.profile is None:
+            return None
+        loads = {unit: self.profile[metric] for unit, metric in q.UNITS.items()}
+        return max(loads.items(), key=lambda item: item[1])
+
+    @property
+    def stalls(self) -> dict[str, float]:
+        """The share of its life that a warp waits for each reason, largest first."""
+        return q.stall_shares(self.profile) if self.profile else {}
+
+
+@dataclass(frozen=True)
+class OnCard:
+    gpu: str
+    workload: str
+    whole: Timing  # taken without the events that part the launches
+    kernels: tuple[Timed, ...]
+    gap: str = ""  # why there is no profile
+
+    def find(self, label: str) -> Timed | None:
+        return next((kernel for kernel in self.kernels if kernel.label == label), None)
+
+    def share(self, label: str) -> float:
+        found, total = self.find(label), sum(kernel.ms for kernel in self.kernels)
+        return found.ms / total if found and total else 0.0
+
+
+@dataclass(frozen=True)
+class Job:
+    """A plan that was traced for the card, with the first values of its buffers."""
+
+    workload: str
+    plan: Plan
+    inputs: Mapping[str, np.ndarray]
+
+
+def measure_on_card(jobs: Sequence[Job], card: Card, profile: bool = True) -> list[OnCard]:
+    """The plans must have been found safe. Where the profiler cannot run, the times stand alone."""
+    timed = [_time(job, card) for job in jobs]
+    if not profile:
+        return timed
+    try:
+        profiles = _profile(jobs)
+    except ToolUnavailable as error:
+        return [replace(found, gap=str(error)) for found in timed]
+    return [
+        replace(found, kernels=tuple(replace(k, profile=longest.get(k.label)) for k in found.kernels))
+        for found, longest in zip(timed, profiles, strict=True)
+    ]
+
+
+def _time(job: Job, card: Card) -> OnCard:
+    plan = job.plan
+    buffers = [buffer for buffer in plan.buffers if buffer.name not in plan.allocated]
+    arrays = {buffer.name: make_array(buffer, job.inputs.get(buffer.name)) for buffer in buffers}
+    originals = {b.name: arrays[b.name].copy() for b in buffers if b.role == "inout"}
+
+    def restore() -> None:
+        for name, original in originals.items():
+            arrays[name][...] = original
+
+    whole = timing.measure(run.load(plan, arrays, card), restore)
+    # Events cannot part the launches inside a graph.
+    steps = tuple(replace(step, graph=False) if isinstance(step, Repeat) else step for step in plan.steps)
+    stopwatch, samples = Stopwatch(), list[Counter[str]]()
+    enqueue, has_run = run.load(replace(plan, steps=steps), arrays, card, stopwatch), False
+
+    def between_samples() -> None:
+        nonlocal has_run
+        if has_run:
+            samples.append(Counter())
+            for span in stopwatch.read()[0]:
+                if span.lane.startswith("stream"):
+                    samples[-1][span.stage] += span.end_ms - span.start_ms  # type: ignore[assignment]
+        has_run = True
+        restore()
+        stopwatch.start()
+
+    timing.measure(enqueue, between_samples)
+    kept = samples[2:]  # the timer's first two runs are warm-ups
+    kernels = (Timed(label, round(statistics.median(s[label] for s in kept), 4)) for label in kept[0])
+    return OnCard(card.name, job.workload, whole, tuple(kernels))
+
+
+def _profile(jobs: Sequence[Job]) -> list[dict[str, Kernel]]:
+    with tempfile.TemporaryDirectory(prefix="kernellab-") as temporary:
+        folder, tasks = Path(temporary), []
+        for number, job in enumerate(jobs):
+            files = {name: str(folder / f"{number}-{at}.npy") for at, name in enumerate(job.inputs)}
+            for name, file in files.items():
+                np.save(file, job.inputs[name])
+            tasks.append(Task(f"plan {number}", "pressure", job.plan, files))
+        measured = nsight.measure(Workspace(folder, 0), tasks, [True] * len(tasks), folder / "kept.ncu-rep")
+    return [{k.label: k for k in sorted(each.kernels, key=lambda k: k[DURATION])} for each in measured]

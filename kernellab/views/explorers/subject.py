@@ -1,0 +1,156 @@
+"""What is explored: a plan and its data, which can be run again and again."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import UsageError
+from kernellab.core.evidence import Counters, Run, Watch
+from kernellab.core.plan import Launch, Plan
+from kernellab.course import Case, Problem, Tolerance
+from kernellab.course.definition import known
+from kernellab.direct.buffers import gather
+from kernellab.direct.device_array import DeviceArray
+from kernellab.emulator import run_plan
+from kernellab.judge.emulated import MOST_SCRATCH_BYTES
+from kernellab.judge.roofline import on_chip_bytes
+from kernellab.judge.workload import Workload, initial_array, make_workload
+from kernellab.tracing.builder import PlanBuilder
+from kernellab.tracing.launches import parameter_names, record_launch
+from kernellab.tracing.standin import address
+from kernellab.views.explorers.scene import Choices
+
+Arrays = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Started:
+    """A launch that the emulator began."""
+
+    number: int
+    launch: Launch
+    counters: Counters
+
+
+class Specimen:
+    """One plan on one set of data. `outputs` finds the arrays of `workload.expected` in the plan's buffers."""
+
+    def __init__(
+        self, plan: Plan, before: Arrays, workload: Workload, outputs: Callable[[Arrays], Arrays] = dict
+    ) -> None:
+        self.plan, self.before, self.workload, self.outputs = plan, before, workload, outputs
+        self.watching = lru_cache(maxsize=64)(
+            lambda watch: self._run(watch)[0] if watch != Watch() else self.run
+        )
+
+    def _run(self, watch: Watch) -> tuple[Run, Arrays]:
+        arrays = {name: array.copy() for name, array in self.before.items()}
+        for name, array in arrays.items():
+            array.flags.writeable = self.before[name].flags.writeable
+        return run_plan(self.plan, arrays, watch=watch), arrays
+
+    @cached_property
+    def _first(self) -> tuple[Run, Arrays]:
+        return self._run(Watch())
+
+    @property
+    def run(self) -> Run:
+        return self._first[0]
+
+    @property
+    def after(self) -> Arrays:
+        return self._first[1]
+
+    @cached_property
+    def launches(self) -> list[Started]:
+        own = [(n, counters) for n, counters in enumerate(self.run.by_launch) if not counters.library_calls]
+        pairs = zip(own, self.plan.launches, strict=False)
+        return [Started(n, launch, counters) for (n, counters), launch in pairs]
+
+    def choose_launch(self, choices: Choices) -> Started:
+        """At first, the one that moves the most on the chip, waste included."""
+        if not self.launches:
+            raise UsageError(" ".join(["No kernel was started.", *(f.message for f in self.run.findings)]))
+        options = {f"{started.number + 1}: {started.launch.label}": started for started in self.launches}
+        return choices.menu("launch", options, max(options, key=lambda k: on_chip_bytes(options[k].counters)))
+
+    def caveats(self) -> list[str]:
+        kinds = ", ".join(dict.fromkeys(finding.kind for finding in self.run.findings))
+        return [
+            f"This run has findings ({kinds}). It left out any illegal access, and may have stopped early."
+        ] * bool(kinds)
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    cases: Mapping[str, Callable[[], Specimen]] = field(repr=False)  # by their descriptions
+    counted: str = ""  # the case to start from
+
+    def choose_case(self, choices: Choices, start: str | None = None) -> tuple[str, Specimen]:
+        """The case's description is a sentence, or empty if there is no case to speak of."""
+        case = choices.menu("case", {case: case for case in self.cases}, start or self.counted)
+        return case and f"The case {case}. ", self.cases[case]()
+
+
+def answer_subject(name: str, problem: Problem, plans: Mapping[str, Plan], seed: int) -> Subject:
+    def specimen(case: Case) -> Specimen:
+        plan, workload = plans[case.name], make_workload(problem, case, seed)
+        if sum(buffer.nbytes for buffer in plan.buffers if buffer.role == "scratch") > MOST_SCRATCH_BYTES:
+            raise UsageError(f"It asks for more than {MOST_SCRATCH_BYTES >> 20} MB of scratch memory.")
+        return Specimen(plan, {b.name: initial_array(b, workload) for b in plan.buffers}, workload)
+
+    cases = {
+        str(case): cache(lambda case=case: specimen(case)) for case in problem.cases_for("check", "count")
+    }
+    return Subject(name, cases, str((problem.cases_for("count") or problem.cases_for("check"))[0]))
+
+
+def launch_subject(
+    launch: tuple[Any, ...], shared_bytes: int, expected: Mapping[str, Any], tolerance: Tolerance
+) -> Subject:
+    """`launch` is (kernel, grid, block, *arguments). The arrays are copied, and stay as they are."""
+    kernel, grid, block, *args = launch
+    names = parameter_names(kernel, EMULATED_CARD)
+    buffers, memory, standins = gather(names, args)
+    builder = PlanBuilder(EMULATED_CARD, buffers)
+    record_launch(builder, kernel, grid, block, standins, shared_bytes)
+    plan = builder.plan()
+    given = {
+        name: arg.host_memory if isinstance(arg, DeviceArray) else arg
+        for name, arg in zip(names, args, strict=False)
+        if isinstance(arg, np.ndarray | DeviceArray) and arg.size
+    }
+    wanted = {known(name, given, "array argument"): np.array(values) for name, values in expected.items()}
+    for name, values in wanted.items():
+        if values.shape != given[name].shape or not {values.dtype.kind, given[name].dtype.kind} <= set(
+            "biufc"
+        ):
+            raise UsageError(
+                f"The expected `{name}` must be numbers in the shape {given[name].shape}, "
+                f"not {values.dtype} in the shape {values.shape}."
+            )
+
+    def window(array: np.ndarray, copies: Arrays) -> np.ndarray:
+        """The part of a buffer's copy that `array` is of the buffer."""
+        name = next(n for n, span in memory.items() if address(array) in range(*byte_bounds(span)))
+        offset = address(array) - address(memory[name])
+        return np.ndarray(
+            array.shape, array.dtype, copies[name].reshape(-1).view(np.uint8), offset, array.strides
+        )
+
+    before = {name: span.copy() for name, span in memory.items()}
+    for name, span in memory.items():
+        before[name].flags.writeable = span.flags.writeable
+    specimen = Specimen(
+        plan,
+        before,
+        Workload({}, wanted, tolerance),
+        lambda copies: {n: window(given[n], copies) for n in wanted},
+    )
+    return Subject(f"`{plan.launches[0].label}`", {"": lambda: specimen})
