@@ -9,7 +9,7 @@ from ctypes import byref, c_float, c_int64, c_size_t, c_void_p
 from functools import cache
 from typing import Any
 
-from kernellab.core.errors import KernellabError
+from kernellab import KernellabError
 
 # From cusparse.h and library_types.h.
 CSR_ALGORITHMS = (2, 3)

@@ -7,8 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from kernellab.core.evidence import Counters
-from kernellab.course import Array, Case, Definition, Metric, Pass, Peer, Problem, Spec, Target, Tolerance
+from kernellab.course import (
+    Array,
+    Case,
+    Counters,
+    Definition,
+    Metric,
+    Pass,
+    Peer,
+    Problem,
+    Spec,
+    Target,
+    Tolerance,
+)
 
 from ._inputs import signed
 

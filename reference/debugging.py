@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernellab.core.sizes import ceil_div
+from kernellab import ceil_div
 from kernellab.course import EXACT, Array, Case, Criterion, Definition, Pass, Problem, Scalar, Spec, Tolerance
 from kernellab.course.metrics import (
     BARRIERS,

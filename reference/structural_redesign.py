@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from kernellab.core.evidence import Counters
 from kernellab.course import (
     Array,
     Case,
     Choice,
+    Counters,
     Decision,
     Definition,
     Metric,

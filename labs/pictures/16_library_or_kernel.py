@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from kernellab.figures.style import BLUE, GREY, ORANGE, PALE, PALE_BLUE, PALE_GREEN, PALE_ORANGE
 from kernellab.methods.ownership import Split
 from kernellab.methods.ownership.exercises import Source
-from kernellab.views.text import number
 
 from ._draw import Sheet
 
@@ -19,7 +18,7 @@ _RECORD = Path(__file__).resolve().parents[2] / "reference" / "recorded" / "h100
 
 def _label_bars(axes: Axes, times: list[float]) -> None:
     for row, ms in enumerate(times):
-        axes.text(ms + 0.015 * max(times), row, f"{number(ms)} ms", va="center")
+        axes.text(ms + 0.015 * max(times), row, f"{ms:.3g} ms", va="center")
     axes.set(xlim=(0, 1.25 * max(times)), xticks=[])
     axes.invert_yaxis()
     axes.tick_params(length=0)
@@ -107,9 +106,7 @@ def toll() -> Figure:
     axes.barh(names, [fused] * 3, 0.6, color=PALE_BLUE, edgecolor=GREY, lw=0.6)
     axes.barh(names, tolls, 0.6, left=fused, color=PALE_ORANGE, edgecolor=GREY, lw=0.6)
     for row, kind in ((1, "predicted"), (2, "observed")):
-        axes.text(
-            fused + tolls[row] / 2, row, f"{kind} toll: {number(tolls[row])} ms", ha="center", va="center"
-        )
+        axes.text(fused + tolls[row] / 2, row, f"{kind} toll: {tolls[row]:.3g} ms", ha="center", va="center")
     _label_bars(axes, [fused + extra for extra in tolls])
     ratio = cut.observed_over_predicted(fused, split)
     axes.set_title(f"Lab 07's own split: observed over predicted is {ratio:.2f}", loc="left")

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from kernellab.course.loading import Course
+from kernellab.course import Course
 from kernellab.figures.style import BLUE, GREY, PALE, PALE_BLUE, PALE_GREEN, PALE_ORANGE
 
 from ._draw import Sheet
