@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from kernellab.core.card import Card
 from kernellab.core.errors import InvalidPlan
 from kernellab.core.evidence import SECTOR_BYTES, Counters, Watch
 from kernellab.core.library import ROUTINES
@@ -54,8 +55,9 @@ def _bytes_in(view: View, of: Array) -> Array:
 class Device:
     """What lasts from one step of a plan to the next."""
 
-    def __init__(self, plan: Plan, arrays: Mapping[str, Array], watch: Watch | None) -> None:
+    def __init__(self, plan: Plan, arrays: Mapping[str, Array], card: Card, watch: Watch | None) -> None:
         self.plan = plan
+        self.card = card
         self.watch = watch
         self.buffers = {b.name: _buffer_region(n, b, arrays.get(b.name)) for n, b in enumerate(plan.buffers)}
         self.variables: dict[tuple[int, int], Region] = {}  # global variables, by module and address
@@ -187,11 +189,12 @@ class Device:
             parameters = parameter_bytes(launch, lambda name: self.buffers[name].base)
         except (ValueError, TypeError, struct.error) as error:
             raise InvalidPlan(f"The launch of `{launch.label}` has a malformed argument: {error}") from None
-        if findings := refusals(launch, program, parameters):
+        if findings := refusals(launch, program, parameters, self.card):
             self.report.refuse(findings)
             raise Halt
         regions, tally = self.regions(launch, program, parameters), Tally(program.segments)
         setting = Setting(
+            card=self.card,
             launch=launch,
             number=len(self.by_launch),
             program=program,

@@ -230,7 +230,7 @@ def deadlock(
         f"Deadlock: {who(wave, thread)} waits{at(line)} for {others}. Every thread that a barrier counts, "
         "or that a mask names, must reach it."
     )
-    wave.report.add("sync", message, line)
+    wave.report.add("sync", message, line, code="deadlock")
 
 
 def outside_mask(wave: "Wave", line: SourceLine | None, what: str, thread: int, mask: int) -> None:
@@ -266,7 +266,7 @@ def endless_wait(wave: "Wave", line: SourceLine | None, thread: int) -> None:
         else "Is the flag, lock or barrier that it waits for ever released?"
     )
     message = f"Deadlock: {who(wave, thread)} spins{at(line)}, and no thread changes what it reads. {hint}"
-    wave.report.add("sync", message, line)
+    wave.report.add("sync", message, line, code="deadlock")
 
 
 def stopped(wave: "Wave", line: SourceLine | None, thread: int, what: str) -> None:

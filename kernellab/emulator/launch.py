@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from kernellab.core.card import EMULATED_CARD
+from kernellab.core.card import Card
 from kernellab.core.evidence import Finding
 from kernellab.core.limits import launch_findings
 from kernellab.core.plan import Launch
@@ -15,7 +15,6 @@ from kernellab.emulator.scheduler import Scheduler
 from kernellab.emulator.wave import Setting, Wave
 
 WAVE_THREADS = 1 << 15  # enough to hide NumPy's cost for each call, few enough to stay in the caches
-CARD_THREADS = EMULATED_CARD.sm_count * EMULATED_CARD.max_threads_per_sm
 RETRYING_THREADS = 1024
 WAVE_BYTES = 1 << 28
 MAX_RESIDENT_BYTES = 1 << 31
@@ -34,10 +33,10 @@ def _block_bytes(launch: Launch, program: Program) -> int:
     return math.prod(launch.block) * (local + 8 * program.live_registers + 100) + SHADOW_FACTOR * shared
 
 
-def refusals(launch: Launch, program: Program, parameters: Sequence[bytes]) -> list[Finding]:
+def refusals(launch: Launch, program: Program, parameters: Sequence[bytes], card: Card) -> list[Finding]:
     """Why the launch cannot start; nothing if it can."""
     entry, label = program.linked.entry, launch.label
-    if findings := launch_findings(launch, EMULATED_CARD, program.linked.static_shared_bytes):
+    if findings := launch_findings(launch, card, program.linked.static_shared_bytes):
         return findings
     if len(parameters) != len(entry.parameters):
         message = (
@@ -79,12 +78,12 @@ def _too_large(launch: Launch) -> Finding:
     )
 
 
-def _blocks_per_wave(launch: Launch, program: Program) -> int:
+def _blocks_per_wave(launch: Launch, program: Program, card: Card) -> int:
     if program.syncs_grid:
         return math.prod(launch.grid)
     # Each round of a contended compare-and-swap has one winner, so its cost grows with the square.
     # Blocks that only retry wait for no one, and need not be resident together.
-    threads = CARD_THREADS if any(program.swap_loops) else WAVE_THREADS
+    threads = card.sm_count * card.max_threads_per_sm if any(program.swap_loops) else WAVE_THREADS
     if program.swap_loops == {"retries"}:
         threads = RETRYING_THREADS
     return max(min(threads // math.prod(launch.block), WAVE_BYTES // _block_bytes(launch, program)), 1)
@@ -93,7 +92,7 @@ def _blocks_per_wave(launch: Launch, program: Program) -> int:
 def run_launch(setting: Setting) -> None:
     launch, program, budget, totals = setting.launch, setting.program, setting.budget, setting.tally.launch
     blocks, size = math.prod(launch.grid), math.prod(launch.block)
-    per_wave = _blocks_per_wave(launch, program)
+    per_wave = _blocks_per_wave(launch, program, setting.card)
     geometry = Geometry(min(per_wave, blocks), size)
     cheapest = math.inf
     for number, first in enumerate(range(0, blocks, per_wave)):

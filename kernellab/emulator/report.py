@@ -24,11 +24,16 @@ class Report:
         return (kind, line) not in self.findings and of_kind < MAX_FINDINGS_OF_A_KIND
 
     def add(
-        self, kind: FindingKind, message: str, line: SourceLine | None = None, array: str | None = None
+        self,
+        kind: FindingKind,
+        message: str,
+        line: SourceLine | None = None,
+        array: str | None = None,
+        code: str = "",
     ) -> None:
         if self.wants(kind, line):
             self.findings[kind, line] = Finding(
-                kind, message, line.number if line else None, line.text if line else "", array
+                kind, message, line.number if line else None, line.text if line else "", array, code
             )
 
     def refuse(self, findings: list[Finding]) -> None:

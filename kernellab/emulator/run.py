@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kernellab.core.card import EMULATED_CARD, Card
 from kernellab.core.evidence import Run, Watch
 from kernellab.core.plan import Plan
 from kernellab.core.wellformed import require_wellformed
@@ -16,15 +17,18 @@ from kernellab.emulator.lanes import Array
 from kernellab.emulator.tally import add_counters
 
 
-def run_plan(plan: Plan, arrays: Mapping[str, Array], *, watch: Watch | None = None) -> Run:
+def run_plan(
+    plan: Plan, arrays: Mapping[str, Array], card: Card = EMULATED_CARD, *, watch: Watch | None = None
+) -> Run:
     """Run `plan`, updating `arrays` in place: one C-contiguous array for each of its buffers.
 
+    `card` sets the limits of a launch, and what a kernel reads of its multiprocessors.
     A kernel's faults are returned as findings. After one that would stop or hang a card, the remaining
     steps are left out. Raises `Unsupported` for an instruction that is not modelled, and `InvalidPlan`
     for a plan or PTX that is malformed or too large.
     """
     require_wellformed(plan)
-    device = Device(plan, arrays, watch)
+    device = Device(plan, arrays, card, watch)
     host = Host(device)
     with np.errstate(all="ignore"), suppress(Halt):
         host.run(plan.steps)

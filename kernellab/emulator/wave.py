@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kernellab.core.card import EMULATED_CARD
+from kernellab.core.card import Card
 from kernellab.core.evidence import WARP_SIZE, Watch
 from kernellab.core.plan import Dim3, Launch
 from kernellab.emulator.budget import Budget
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 class Setting:
     """What all the waves of one launch have in common."""
 
+    card: Card
     launch: Launch
     number: int
     program: "Program"
@@ -52,7 +53,7 @@ class Wave:
     def __init__(self, setting: Setting, geometry: Geometry, first_block: int) -> None:
         self.launch, self.launch_number, self.program = setting.launch, setting.number, setting.program
         self.order, self.tally, self.only_read = setting.order, setting.tally, setting.only_read
-        self.report, self.budget = setting.report, setting.budget
+        self.card, self.report, self.budget = setting.card, setting.report, setting.budget
         self.geometry = geometry
         self.first_block = first_block
         self.first_thread = first_block * geometry.block_size
@@ -132,9 +133,9 @@ SPECIALS: dict[str, Callable[[Wave], Array | int]] = {
     **_axis_specials(2),
     "%laneid": lambda wave: wave.geometry.lane,
     "%warpid": lambda wave: wave.geometry.rank // WARP_SIZE,
-    "%nwarpid": lambda wave: EMULATED_CARD.max_threads_per_sm // WARP_SIZE,
-    "%smid": lambda wave: (wave.first_block + wave.geometry.block) % EMULATED_CARD.sm_count,
-    "%nsmid": lambda wave: EMULATED_CARD.sm_count,
+    "%nwarpid": lambda wave: wave.card.max_threads_per_sm // WARP_SIZE,
+    "%smid": lambda wave: (wave.first_block + wave.geometry.block) % wave.card.sm_count,
+    "%nsmid": lambda wave: wave.card.sm_count,
     "%gridid": lambda wave: wave.launch_number + 1,
     "%lanemask_eq": lambda wave: 1 << wave.geometry.lane,
     "%lanemask_lt": lambda wave: (1 << wave.geometry.lane) - 1,
