@@ -9,9 +9,9 @@ from typing import Literal
 
 from kernellab.core.card import Card
 from kernellab.core.errors import UsageError
+from kernellab.core.process import Child, Ending
 from kernellab.core.storage import from_json, to_json
 from kernellab.grading import limits
-from kernellab.grading.children import Child, Overstepped, out_of_memory
 from kernellab.grading.limits import Limits, clipped
 from kernellab.grading.messages import Message, Orders, Request
 from kernellab.grading.sandbox import enclose
@@ -80,46 +80,46 @@ def _run(task: Task, orders: Orders) -> tuple[Collected, Message | None]:
         course = unpack_course(task.job, Path(name) / "course")
         box = enclose("kernellab.grading.inside.runner", course, Path(name) / "work", task.job.private)
         request = to_json(Request(orders, task.cells))
-        with Child(box.command, request, allowed, box.environment, box.scratch) as child:
-            try:
-                stop = _listen(child, most_seconds, task, collected, trail)
-            except Overstepped as error:
-                stop = error
-            except TimeoutError:
-                stop, collected.unfinished = None, f"The notebook ran for more than {most_seconds:g} s."
+        with Child(box.command, allowed.quota(most_seconds), box.environment, box.scratch) as child:
+            child.send(request.encode() + b"\n")
+            child.begin_step(limits.WALL_FACTOR * allowed.start_seconds, allowed.start_seconds)
+            ending = _listen(child, task, collected, trail)
             if not trail:
-                cause = child.last_error() if stop is None or stop.what == "other" else f"it {stop}"
+                cause = f"it {allowed.describe(ending)}" if ending == "memory" else child.last_error()
+                cause = "it ran out of time" if ending == "step-time" else cause
                 raise NeverStarted(f"The notebook's kernel did not start: {cause}")
         collected.processor_seconds = child.processor_seconds
-    if stop is None:
+    if ending == "total-time":
+        collected.unfinished = f"The notebook ran for more than {most_seconds:g} s."
+    if ending is None or ending == "total-time":
         return collected, None
-    blamed = _greediest(trail, allowed) if stop.what == "memory" else trail[-1]
-    return collected, replace(blamed, text=f"It {stop}.")
+    blamed = _greediest(trail, allowed) if ending == "memory" else trail[-1]
+    what = "crashed the notebook's kernel" if ending == "exit" else allowed.describe(ending)
+    return collected, replace(blamed, text=f"It {what}.")
 
 
-def _listen(
-    child: Child, most_seconds: float, task: Task, collected: Collected, trail: list[Message]
-) -> Overstepped | None:
-    for line in child.lines(most_seconds):
+def _listen(child: Child, task: Task, collected: Collected, trail: list[Message]) -> Ending | None:
+    """What ended the notebook early, if anything did."""
+    seconds = task.job.limits.seconds
+    for line in child.lines():
         try:
             message = from_json(Message, line, "A message")
         except UsageError:
             continue
         if not 0 <= message.cell < len(task.cells):
             continue
-        if message.kind == "finished":
-            return None
-        if message.kind == "memory":
-            return out_of_memory(task.job.limits)
-        if message.kind == "overstepped":
-            return Overstepped("other", clipped(message.text, 200))
-        if message.kind == "reached":
-            if not trail or message.cell > trail[-1].cell:
-                child.begin_step()
-            trail.append(replace(message, name="", text=""))
-        else:
-            _keep(message, task, collected)
-    return Overstepped("other", "crashed the notebook's kernel")
+        match message.kind:
+            case "finished":
+                return None
+            case "memory" | "processes" | "files":
+                return message.kind
+            case "reached":
+                if not trail or message.cell > trail[-1].cell:
+                    child.begin_step(limits.WALL_FACTOR * seconds, seconds)
+                trail.append(replace(message, name="", text=""))
+            case _:
+                _keep(message, task, collected)
+    return child.ending
 
 
 def _keep(message: Message, task: Task, collected: Collected) -> None:

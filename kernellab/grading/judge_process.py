@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 from kernellab.core.errors import InvalidPlan, UsageError
 from kernellab.core.plan import Buffer
+from kernellab.core.process import open_replies, restrict, take_request
 from kernellab.core.storage import from_json, to_json
 from kernellab.course import Case, Decision, Pass, Problem, TestDesign
 from kernellab.course.loading import Course
 from kernellab.course.record import COPY
 from kernellab.gpu.probe import require_gpu
-from kernellab.grading.children import Channel, restrict, take_request
 from kernellab.grading.decisions import hear_decision
 from kernellab.grading.delivery import GPU_USES, Delivery, checked_objection, checked_plans
-from kernellab.grading.limits import JUDGE_LIMITS, clipped
+from kernellab.grading.limits import JUDGE_LIMITS, MOST_SCRATCH_BYTES, clipped
 from kernellab.grading.verdicts import Docket, Judged
 from kernellab.judge.emulated import emulator_trials
 from kernellab.judge.judging import judge
@@ -87,12 +87,12 @@ def _buffers(problem: Problem, cases: Iterable[Case]) -> dict[str, tuple[Buffer,
 
 
 def main() -> None:
-    docket, channel = from_json(Docket, take_request(), "The request"), Channel()
+    docket, reply = from_json(Docket, take_request(), "The request"), open_replies()
     if not docket.use_gpu:  # CUDA reserves far more addresses than it uses
-        restrict(JUDGE_LIMITS.memory_bytes)
+        restrict(JUDGE_LIMITS.memory_bytes, MOST_SCRATCH_BYTES)
     court = Court(docket)
     for name, answer in docket.answers.items():
-        channel.send(to_json(court.hear(name, answer)))
+        reply(to_json(court.hear(name, answer)))
 
 
 if __name__ == "__main__":

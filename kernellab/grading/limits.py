@@ -1,6 +1,9 @@
 """Every limit that grading sets. docs/instructors.md states them."""
 
+import math
 from dataclasses import dataclass
+
+from kernellab.core.process import Ending, Quota
 
 MB = 2**20
 
@@ -15,6 +18,7 @@ MOST_CODE_CELLS = 1000
 # A running notebook.
 MOST_RUNS = 8
 MOST_PROCESSES = 32
+OWN_PROCESSES = 4  # besides those: two of bubblewrap, papermill and the kernel
 MOST_SCRATCH_BYTES = 256 * MB
 WALL_FACTOR = 3  # seconds on the clock for each second of processor time, so a busy machine costs no marks
 NOTEBOOK_FACTOR = 10  # the time for a whole run, in cells
@@ -31,6 +35,34 @@ MOST_TEXT = 20_000  # characters of one written answer or error
 class Limits:
     seconds: float = 30  # of processor time, for one step: a cell, or the judging of one answer
     memory_bytes: int = 2048 * MB
+
+    @property
+    def start_seconds(self) -> float:
+        """For the first step, in which the libraries load."""
+        return max(self.seconds, LEAST_START_SECONDS)
+
+    def quota(self, seconds: float = math.inf) -> Quota:
+        return Quota(
+            seconds=seconds,
+            memory_bytes=self.memory_bytes,
+            processes=MOST_PROCESSES + OWN_PROCESSES,
+            folder_bytes=MOST_SCRATCH_BYTES,
+            lines=MOST_MESSAGES,
+            line_bytes=MOST_MESSAGE_BYTES,
+            output_bytes=MOST_BYTES_SENT,
+        )
+
+    def describe(self, ending: Ending) -> str:
+        """Ends the sentence "It ..."."""
+        return {
+            "exit": "crashed",
+            "step-time": f"did not end within the time limit of {self.seconds:g} s",
+            "total-time": "ran for too long",
+            "memory": f"needed more than {self.memory_bytes // MB:,} MB of memory",
+            "processes": f"started more than {MOST_PROCESSES} processes",
+            "files": f"wrote more than {MOST_SCRATCH_BYTES // MB} MB of files",
+            "output": "handed the grader more data than any answer needs",
+        }[ending]
 
 
 # The emulator's own budget, which is deterministic, ends an endless kernel long before these do.

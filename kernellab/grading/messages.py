@@ -38,8 +38,9 @@ class Message:
         "withheld",  # the answer `name` depends on a statement that was not run
         "written",
         "predicted",
-        "memory",  # it ran out
-        "overstepped",  # another limit, named in `text`
+        "memory",  # this and the next two: the statement went beyond that limit
+        "processes",
+        "files",
         "finished",
     ]
     cell: int = 0  # an index into Request.cells

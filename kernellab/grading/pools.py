@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernellab.core.errors import UsageError
+from kernellab.core.process import CANCELLED
 from kernellab.grading.assessment import assess
-from kernellab.grading.children import CANCELLED
 from kernellab.grading.task import Task
 
 CONNECT_SECONDS = 15

@@ -3,19 +3,17 @@
 import os
 import sys
 import tempfile
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from filelock import FileLock
+
+from kernellab.core.process import Child
 from kernellab.core.storage import from_json, to_json
-from kernellab.grading.children import Child, Overstepped
-from kernellab.grading.limits import JUDGE_LIMITS, clipped
+from kernellab.grading.limits import JUDGE_LIMITS, WALL_FACTOR, clipped
 from kernellab.grading.task import Job, unpack_course
 from kernellab.judge.verdict import Verdict
-
-_CARD_IN_THIS_PROCESS = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,8 @@ def _hear(
     seconds = 0.0
     while waiting := {name: answer for name, answer in answers.items() if name not in judged}:
         docket = Docket(course, job.lab, job.seed, use_gpu, waiting)
-        with Child(command, to_json(docket), JUDGE_LIMITS, environment) as child:
+        with Child(command, JUDGE_LIMITS.quota(), environment) as child:
+            child.send(to_json(docket).encode() + b"\n")
             judged |= _listen(child, list(waiting), use_gpu)
         seconds += child.processor_seconds
     return judged, seconds
@@ -70,30 +69,24 @@ def _hear(
 def _listen(child: Child, names: list[str], use_gpu: bool) -> dict[str, Judged]:
     """Verdicts for the first few of `names`: always for one, at least."""
     judged: dict[str, Judged] = {}
-    try:
-        for name, line in zip(names, child.lines(), strict=False):
-            judged[name] = from_json(Judged, line, "A verdict")
-            # After a fault on the card, a process cannot use it again.
-            if len(judged) == len(names) or (use_gpu and not judged[name].verdict.is_correct):
-                return judged
-            child.begin_step()
-        cause = f"crashed ({clipped(child.last_error(), 300)})"
-    except Overstepped as error:
-        cause = str(error)
+    step = (WALL_FACTOR * JUDGE_LIMITS.seconds, JUDGE_LIMITS.seconds)
+    child.begin_step(*step)
+    for name, line in zip(names, child.lines(), strict=False):
+        judged[name] = from_json(Judged, line, "A verdict")
+        # After a fault on the card, a process cannot use it again.
+        if len(judged) == len(names) or (use_gpu and not judged[name].verdict.is_correct):
+            return judged
+        child.begin_step(*step)
+    assert child.ending
+    cause = JUDGE_LIMITS.describe(child.ending)
+    if child.ending == "exit":
+        cause += f" ({clipped(child.last_error(), 300)})"
     name = names[len(judged)]
     verdict = Verdict(name, "not-judged", f"The process that {'timed' if use_gpu else 'judged'} it {cause}.")
     return judged | {name: Judged(verdict, is_settled=False)}
 
 
-@contextmanager
-def _the_card_alone() -> Iterator[None]:
-    """One plan at a time, among all of this user's grading processes on this machine."""
-    with _CARD_IN_THIS_PROCESS:
-        if sys.platform == "win32":
-            yield
-            return
-        import fcntl
-
-        with (Path(tempfile.gettempdir()) / f"kernellab-gpu-{os.getuid()}.lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+def _the_card_alone() -> FileLock:
+    """One plan at a time, among all of this user's grading threads and processes on this machine."""
+    user = os.getuid() if hasattr(os, "getuid") else ""  # on Windows, the folder is the user's own
+    return FileLock(Path(tempfile.gettempdir()) / f"kernellab-gpu-{user}.lock")

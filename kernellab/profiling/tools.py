@@ -3,15 +3,12 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from kernellab.core.errors import UsageError
+from kernellab.core.process import Child, Quota
 
 TIME_LIMIT_SECONDS = 600
 _CONDA_PACKAGES = {"compute-sanitizer": "cuda-sanitizer-api", "ncu": "nsight-compute"}
@@ -46,39 +43,18 @@ def run_tool(command: Sequence[str], folder: Path | None = None) -> str:
     """All that it printed. Exit statuses are not used: the tools pass on the watched program's."""
     package_home = str(Path(__file__).resolve().parents[2])
     python_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), package_home]))
+    environment = os.environ | {"PYTHONPATH": python_path, "LC_ALL": "C.UTF-8", "OPENBLAS_NUM_THREADS": "1"}
     try:
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env=os.environ | {"PYTHONPATH": python_path, "LC_ALL": "C.UTF-8", "OPENBLAS_NUM_THREADS": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-        )
+        tool = Child(command, Quota(seconds=TIME_LIMIT_SECONDS), environment, folder, is_tool=True)
     except OSError as error:
         raise ToolUnavailable(f"{command[0]} cannot be started: {error.strerror}.") from None
-    try:
-        return process.communicate(timeout=TIME_LIMIT_SECONDS)[0]
-    except subprocess.TimeoutExpired:
-        _end(process)
-        return f"{process.communicate()[0]}\nIt was stopped after {TIME_LIMIT_SECONDS} s. Does a kernel hang?"
-    except KeyboardInterrupt:
-        _end(process)
-        raise
+    output = tool.read_all().decode(errors="replace").replace("\r\n", "\n")
+    if tool.ending == "total-time":
+        return f"{output}\nIt was stopped after {TIME_LIMIT_SECONDS} s. Does a kernel hang?"
+    return output
 
 
 def last_words(output: str) -> str:
     return next(
         (line.strip() for line in reversed(output.splitlines()) if line.strip()), "It printed nothing."
     )
-
-
-def _end(process: subprocess.Popen) -> None:
-    """The watched program would outlive the tool, and keep the card busy."""
-    with suppress(psutil.NoSuchProcess):
-        for child in psutil.Process(process.pid).children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                child.kill()
-    process.kill()

@@ -11,8 +11,8 @@ import uuid
 import psutil
 import pytest
 
+from kernellab.core.process import Child
 from kernellab.grading import limits, sandbox
-from kernellab.grading.children import Child, Overstepped
 from kernellab.grading.limits import Limits
 from tests.grading.support import LAB, graded, needs_bubblewrap, quick_notebook, write_files
 
@@ -103,11 +103,11 @@ def test_packages_installed_under_tmp_do_not_count_as_files_written(tmp_path, mo
     libraries = [*sandbox._libraries(), site]
     monkeypatch.setattr(sandbox, "_libraries", lambda: libraries)
     box = sandbox.enclose("unused", write_files(tmp_path / "course", {"labs/x": ""}), tmp_path / "work", [])
-    code = "from kernellab.grading.children import Path, too_much; print(too_much(0, Path('/tmp')))"
+    code = "from kernellab.core.process import Path, bytes_under; print(bytes_under(Path('/tmp')))"
     found = subprocess.run(
         [*box.command[:-2], "-c", code], env=box.environment, capture_output=True, text=True
     )
-    assert found.stdout == "None\n", found.stderr
+    assert int(found.stdout) < limits.MB, found.stderr
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,8 @@ def test_packages_installed_under_tmp_do_not_count_as_files_written(tmp_path, mo
 )
 def test_a_child_is_stopped_at_each_limit(code, message, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MOST_SCRATCH_BYTES", 2**20)
-    child = Child([sys.executable, "-c", code], "", Limits(memory_bytes=2**27), scratch=tmp_path)
-    with child, pytest.raises(Overstepped, match=message):
+    allowed = Limits(memory_bytes=2**27)
+    with Child([sys.executable, "-c", code], allowed.quota(), folder=tmp_path) as child:
         for _ in child.lines():
             pass
+    assert message in allowed.describe(child.ending)

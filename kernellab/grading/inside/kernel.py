@@ -21,11 +21,11 @@ from ipykernel.zmqshell import ZMQInteractiveShell
 from traitlets import Type
 from traitlets.config import Config
 
+from kernellab.core.process import bytes_under, discard, open_replies
 from kernellab.core.storage import from_json, to_json
-from kernellab.grading.children import Channel, discard, too_much
 from kernellab.grading.inside.lab import trace_only
 from kernellab.grading.inside.omissions import NotRun, Omissions, is_the_sandboxs_doing
-from kernellab.grading.limits import clipped
+from kernellab.grading.limits import MOST_PROCESSES, MOST_SCRATCH_BYTES, clipped
 from kernellab.grading.messages import ORDERS_VARIABLE, Message, Orders
 from kernellab.grading.notebooks import ANSWERING_METHODS
 
@@ -36,8 +36,8 @@ _MEMORY_TO_KEEP = 0.75  # of the limit. The rest is for compiling the answers th
 class Sitting:
     """One run of the notebook, statement by statement."""
 
-    def __init__(self, orders: Orders, channel: Channel) -> None:
-        self.orders, self._channel = orders, channel
+    def __init__(self, orders: Orders) -> None:
+        self.orders, self._reply = orders, open_replies()
         self._place = Message("reached", cell=-1)
         self._omissions = Omissions()
         self._process = psutil.Process()
@@ -46,7 +46,7 @@ class Sitting:
     def send(self, message: Message) -> None:
         place = self._place
         line = message.line or place.line
-        self._channel.send(to_json(replace(message, cell=place.cell, statement=place.statement, line=line)))
+        self._reply(to_json(replace(message, cell=place.cell, statement=place.statement, line=line)))
 
     def begin_cell(self) -> bool:
         """Whether the next cell is to run at all."""
@@ -84,8 +84,10 @@ class Sitting:
         """The grader enforces these, but only now and then: by that time another cell may be running."""
         if isinstance(error, MemoryError) or self._memory() > _MEMORY_TO_KEEP * self.orders.memory_bytes:
             self.send(Message("memory"))
-        elif excess := too_much(self._descendants(), self._scratch):
-            self.send(Message("overstepped", text=excess))
+        elif self._descendants() > MOST_PROCESSES:
+            self.send(Message("processes"))
+        elif bytes_under(self._scratch) >= MOST_SCRATCH_BYTES:
+            self.send(Message("files"))
 
     def _descendants(self) -> int:
         if sys.platform == "linux":
@@ -166,7 +168,7 @@ class Kernel(IPythonKernel):
 
 
 def main() -> None:
-    Shell.sitting = sitting = Sitting(from_json(Orders, os.environ[ORDERS_VARIABLE], "The orders"), Channel())
+    Shell.sitting = sitting = Sitting(from_json(Orders, os.environ[ORDERS_VARIABLE], "The orders"))
     trace_only(sitting.orders, sitting.send)
     config = Config(
         HistoryManager={"enabled": False},

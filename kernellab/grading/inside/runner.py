@@ -4,8 +4,9 @@ import gc
 import sys
 from pathlib import Path
 
+from kernellab.core.process import restrict, take_request
 from kernellab.core.storage import from_json, to_json
-from kernellab.grading.children import restrict, take_request
+from kernellab.grading.limits import MOST_SCRATCH_BYTES
 from kernellab.grading.messages import ORDERS_VARIABLE, Request
 
 # Optional imports of jsonschema and papermill that a notebook made here has no use for. The first alone
@@ -15,7 +16,7 @@ _UNUSED = ("rfc3987_syntax", "rfc3986_validator", "black", "boto3", "pyarrow", "
 
 def main() -> None:
     request = from_json(Request, take_request(), "The request")
-    restrict(request.orders.memory_bytes)
+    restrict(request.orders.memory_bytes, MOST_SCRATCH_BYTES)
     gc.disable()
     sys.modules.update(dict.fromkeys(_UNUSED))  # type: ignore[arg-type]
     import nbformat
