@@ -1,16 +1,23 @@
 """Fill in one column of a Canvas gradebook or a Moodle grading worksheet. Every other byte is kept."""
 
+import csv
+import io
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+
+import charset_normalizer
 
 from kernellab.core.errors import UsageError
 from kernellab.course.loading import CourseLab
-from kernellab.grading.encodings import BOM, unicode_encoding
 from kernellab.grading.marks import Row
 
+# Each of these writes back the very bytes that it read, a byte-order mark included. Latin-1 reads any.
+_ENCODINGS = ["utf_8", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be", "cp1252", "latin_1"]
 _NUMBER = re.compile(r"\d+(?:[.,](?:\d{1,2}|\d{4,}))?")  # not 1,000, which could be one or a thousand
 _PARTICIPANT = re.compile(r"[^\d@]*[^\d\s.,@-]\s*(\d+)")  # "Participant 12", in any language
 _ASSIGNMENT = re.compile(r".*\(\d+\)", re.DOTALL)
@@ -59,23 +66,22 @@ def read_gradebook(path: Path, lab: CourseLab, column: str | None) -> Gradebook:
         raise UsageError(
             f"{path} is a workbook, not CSV. Use the file as the LMS exported it, or save it as CSV."
         )
-    encoding = unicode_encoding(content)
-    try:
-        text = content.decode(encoding, errors="surrogateescape")
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is cut short, or is not text. Export it again.") from None
+    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    if match is None:
+        raise UsageError(f"{path} is cut short, or is not text. Export it again.")
+    encoding, text = match.encoding, content.decode(match.encoding)
     for separator in ",;\t|":
         lines = _lines(text, separator)
         try:
             found = _as_canvas(lines, lab, column) or _as_moodle(lines, column)
         except UsageError as error:
-            raise UsageError(f"{path}: {_shown(str(error))}") from None
+            raise UsageError(f"{path}: {error}") from None
         if found:
             title, maximum, entries = found
             marks = [maximum, *(entry.place.value for _, entry in entries)]
             decimal = "," if any(re.fullmatch(r"\d+,\d+", value) for value in marks) else "."
             return Gradebook(
-                text, encoding, separator, _shown(title), float(maximum.replace(",", ".")), decimal, entries
+                text, encoding, separator, title, float(maximum.replace(",", ".")), decimal, entries
             )
     raise UsageError(
         f"{path} is neither a Canvas gradebook (a column `ID`, and a row `Points Possible`) nor a Moodle "
@@ -92,7 +98,7 @@ def fill(book: Gradebook, rows: Sequence[Row], max_score: float) -> Filled:
     for identity, entry in book.entries:
         row = by_id.get(identity)
         if row is None:
-            absent += [] if claims[identity] else [_shown(f"{entry.name} ({identity})")]
+            absent += [] if claims[identity] else [f"{entry.name} ({identity})"]
         elif row.score is None:
             unscored.append(row.student)
         else:
@@ -103,27 +109,26 @@ def fill(book: Gradebook, rows: Sequence[Row], max_score: float) -> Filled:
             pieces += [book.text[done : entry.place.start], f'"{mark}"' if is_quoted else mark]
             done, count = entry.place.end, count + 1
             replaced += entry.place.value not in ("", mark)
-    content = "".join([*pieces, book.text[done:]]).encode(book.encoding, errors="surrogateescape")
+    content = "".join([*pieces, book.text[done:]]).encode(book.encoding)
     matched = {identity for identity, _ in book.entries} & by_id.keys()
     strangers = [row.student for row in rows if (row.id or row.student) not in matched]
     return Filled(content, count, replaced, strangers, absent, unscored)
 
 
-def _shown(text: str) -> str:
-    """Bytes that are not UTF-8 are most likely Windows's."""
-    return re.sub("[\udc80-\udcff]", lambda m: bytes([ord(m[0]) - 0xDC00]).decode("cp1252", "replace"), text)
-
-
 def _lines(text: str, separator: str) -> list[Line]:
-    """The csv module does not say where a field lies, and would not write the others back as they were."""
-    one = re.escape(separator)
-    field = re.compile(rf'( *"((?:[^"]+|"")*+)" *|[^{one}\r\n]*)({one}|\r*\n|\r|\Z)')
-    lines: list[Line] = [[]]
-    for match in field.finditer(text, len(text) - len(text.lstrip(BOM))):
-        value = match[1] if match[2] is None else match[2].replace('""', '"')
-        lines[-1].append(_Field(value.strip(), *match.span(1)))
-        if match[3] != separator:
-            lines.append([])
+    """The rows that are not empty. Each field knows its place in `text`, so that it alone can be replaced."""
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))  # Moodle's online text can be long
+    stream = io.StringIO(text, newline="")
+    start = stream.seek(len(text) - len(text.lstrip("\ufeff")))
+    lines = []
+    for values in csv.reader(stream, delimiter=separator, skipinitialspace=True):
+        pieces, line = iter(text[start : stream.tell()].rstrip("\r\n").split(separator)), []
+        for value in values:
+            written = separator.join(islice(pieces, value.count(separator) + 1))
+            line.append(_Field(value.strip(), start, start + len(written)))
+            start += len(written) + 1
+        lines.append(line)
+        start = stream.tell()
     return [line for line in lines if any(cell.value for cell in line)]
 
 
@@ -221,7 +226,7 @@ def _as_moodle(lines: list[Line], column: str | None) -> _Found | None:
 def _named(titles: list[str], column: str, among: Sequence[int]) -> int:
     """The column with this title, with or without the number that Canvas adds."""
     wanted = re.compile(rf"{re.escape(column.strip())}(\s*\(\d+\))?", re.IGNORECASE)
-    found = [n for n, title in enumerate(titles) if wanted.fullmatch(_shown(title))]
+    found = [n for n, title in enumerate(titles) if wanted.fullmatch(title)]
     if len(found) != 1:
         choices = "; ".join(titles[n] for n in among)
         raise UsageError(f"{len(found) or 'no'} columns are called “{column}”. Choose from: {choices}.")

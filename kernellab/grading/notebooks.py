@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernellab.grading.encodings import BOM, unicode_encoding
 from kernellab.grading.limits import MB, MOST_CODE_BYTES, MOST_CODE_CELLS
 
 ANSWERING_METHODS = ("answer", "tests", "decide")  # of `Lab`
@@ -36,11 +35,11 @@ class Notebook:
 
 
 def parse_notebook(content: bytes) -> Notebook:
-    cells = cells_of(json_of(content))
+    cells = cells_of(content)
     code = {}
     for number, cell in enumerate(cells, 1):
         if _is_code(cell, number):
-            source = text_of(cell.get("source", cell.get("input")), number)
+            source = text_of(cell.get("source"), number)
             if source.strip():
                 code[number] = _WRAPPER.sub(r"\1# ", source)
     if len(code) > MOST_CODE_CELLS or sum(map(len, code.values())) > MOST_CODE_BYTES:
@@ -57,40 +56,42 @@ def cells_answering(cells: Sequence[str], name: str) -> list[int]:
     return [index for index, cell in enumerate(cells) if call.search(cell)]
 
 
-def json_of(content: bytes) -> object:
+def cells_of(content: bytes) -> list:
+    """Every cell, as it is stored."""
+    try:
+        notebook = json.loads(content, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(_why_not_json(content, error)) from None
+    match notebook:
+        case {"cells": list(cells)}:
+            return cells
+        case {"worksheets": _}:
+            raise Unreadable("is in the old notebook format 3: open it in JupyterLab and save it again")
+    raise Unreadable("is JSON, but not a Jupyter notebook")
+
+
+def _why_not_json(content: bytes, error: Exception) -> str:
     for signature, what in _OTHER_FORMATS:
         if re.match(signature, content[:200]):
-            raise Unreadable(f"is {what}, not a notebook")
-    encoding = unicode_encoding(content)
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        text = content.decode("cp1252" if encoding == "utf-8" else encoding, errors="replace")
-    text = text.lstrip(BOM).strip().rstrip("\0\x1a")
-    if not text:
-        raise Unreadable("is empty")
-    if not text.startswith("{"):
-        raise Unreadable("is not a Jupyter notebook")
-    try:
-        return json.loads(text, strict=False)
-    except json.JSONDecodeError as error:
-        if re.search(r"^<{7} ", text, re.MULTILINE):
-            raise Unreadable("has an unresolved Git merge conflict") from None
-        raise Unreadable(f"is truncated or damaged: its JSON breaks off at line {error.lineno:,}") from None
-    except (ValueError, RecursionError):
-        raise Unreadable("is damaged: its JSON cannot be read") from None
-
-
-def cells_of(notebook: object) -> list:
-    match notebook:
-        case {"cells": list(cells)} | {"worksheets": [{"cells": list(cells)}, *_]}:
-            return cells
-    raise Unreadable("is JSON, but not a Jupyter notebook")
+            return f"is {what}, not a notebook"
+    if isinstance(error, UnicodeDecodeError):
+        if b"{" not in content[:8]:
+            return "is not a Jupyter notebook"
+        return f"is damaged, or was not saved as UTF-8: byte {error.start + 1:,} is not text"
+    if not isinstance(error, json.JSONDecodeError):
+        return "is damaged: its JSON cannot be read"
+    if not error.doc.strip():
+        return "is empty"
+    if not error.doc.lstrip().startswith("{"):
+        return "is not a Jupyter notebook"
+    if re.search(r"^<{7} ", error.doc, re.MULTILINE):
+        return "has an unresolved Git merge conflict"
+    return f"is truncated or damaged: its JSON breaks off at line {error.lineno:,}"
 
 
 def _is_code(cell: object, number: int) -> bool:
     match cell:
-        case {"cell_type": "markdown" | "raw" | "heading"}:
+        case {"cell_type": "markdown" | "raw"}:
             return False
         case {"cell_type": "code"} | {"outputs": _}:
             return True
@@ -101,4 +102,4 @@ def text_of(source: object, number: int) -> str:
     parts: list = source if isinstance(source, list) else [source or ""]
     if not all(isinstance(part, str) for part in parts):
         raise Unreadable(f"is damaged: the source of cell {number} is not text")
-    return re.sub(r"\r\n?", "\n", "".join(parts)).lstrip(BOM).encode(errors="replace").decode()
+    return re.sub(r"\r\n?", "\n", "".join(parts)).lstrip("\ufeff").encode(errors="replace").decode()

@@ -14,7 +14,6 @@ from kernellab.grading.notebooks import (
     Unreadable,
     cells_answering,
     cells_of,
-    json_of,
     parse_notebook,
     text_of,
 )
@@ -109,7 +108,7 @@ def _learners_cells(lab: CourseLab) -> list[_Cell]:
         raise UsageError(f'{path} is not this lab\'s notebook: no cell has Lab("{lab.id}"). {afresh}')
     if _is_the_solution(lab, code.cells):
         raise UsageError(f"{path} is a copy of the model solution, so it is not counted. {afresh}")
-    stored = cells_of(json_of(content))
+    stored = cells_of(content)
     return [_cell(stored[number - 1], number) for number in code.numbers]
 
 
@@ -131,7 +130,7 @@ def _cell(stored: dict, number: int) -> _Cell:
         match output:
             case {"data": {"text/plain": str(text) | [str(text), *_]}}:
                 headings.append(text.partition("\n")[0].strip())
-    return _Cell(text_of(stored.get("source", stored.get("input")), number), tuple(headings))
+    return _Cell(text_of(stored.get("source"), number), tuple(headings))
 
 
 def _state(name: str, cells: Sequence[_Cell], entries: Sequence[Entry]) -> State:

@@ -66,6 +66,29 @@ def test_only_the_mark_changes(tmp_path, form, mark, encoding):
     assert [name[-7:] for name in result.without_submission] == ["C (103)"]
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        (name, encoding)
+        for name in ("Zoë", "Müller")
+        for encoding in ("cp1252", "utf-8", "utf-16", "utf-16-be")
+    ]
+    + [("样本", "utf-16-le"), ("Образец", "cp1251"), ("見本", "cp932")],
+)
+@pytest.mark.parametrize("padding", ["", " "])
+def test_a_short_file_keeps_its_bytes(tmp_path, name, encoding, padding):
+    form = f"Student,ID,Lab 03 (7)\nPoints Possible,,10\n{name}{padding},101,{{}}\n{name},7,"
+    result = filled(tmp_path, form.format("").encode(encoding))
+    assert result.content == form.format("7.00").encode(encoding)
+    if encoding not in ("cp1251", "cp932"):
+        assert result.without_submission == [f"{name} (7)"]
+
+
+def test_a_long_field_with_quotes_and_separators_is_kept(tmp_path):
+    form = MOODLE.replace("Submitted", '"' + 'a, ""b"",\r\n' * 20_000 + '"', 1)
+    assert filled(tmp_path, form.format("").encode()).content == form.format("70.00").encode()
+
+
 def test_the_column_can_be_named(tmp_path):
     result = filled(tmp_path, CANVAS.format(""), "quiz 3")
     assert (result.content.decode(), result.replaced) == (CANVAS.format("").replace(",1.0,", ",2.80,"), 1)

@@ -219,6 +219,8 @@ UNREADABLE = {
     "cannot be read": '{"cells":' + "[" * 100_000,
     "is not text": json.dumps(notebook_of([1])),
     "neither code nor text": '{"cells": [{"source": "x"}]}',
+    "old notebook format 3": '{"nbformat": 3, "worksheets": [{"cells": []}]}',
+    "not saved as UTF-8": '{"cells": [], "name": "Zoë"}'.encode("cp1252"),
     "merge conflict": "{\n<<<<<<< HEAD\n",
     "another lab, 02_coalescing": built_in_course().lab("02").notebook().read_bytes(),
     "no cell opens": json.dumps(notebook_of("print(1)")),
