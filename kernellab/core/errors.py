@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from kernellab.core.evidence import Finding
+from kernellab.core.evidence import Finding, FindingCode
+from kernellab.core.findings import make_finding
 
 
 class KernellabError(Exception):
@@ -53,8 +54,8 @@ class LaunchRefused(KernellabError):
         super().__init__("\n".join(finding.message for finding in self.findings))
 
 
-def refusal(message: str) -> LaunchRefused:
-    return LaunchRefused([Finding("argument", message)])
+def refusal(code: FindingCode, /, **details: int | str) -> LaunchRefused:
+    return LaunchRefused([make_finding(code, **details)])
 
 
 def quote_line(line: int, source: str, of: str = "") -> str:

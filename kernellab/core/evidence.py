@@ -10,6 +10,21 @@ BANK_BYTES = 4
 WARP_SIZE = 32
 
 FindingKind = Literal["out-of-bounds", "misaligned", "race", "uninitialized", "sync", "argument", "limit"]
+# Which fault of its kind. docs/emulator.md says what each means.
+FindingCode = Literal[
+    "out-of-bounds", "wild-address", "fill-out-of-bounds", "not-allocated", "use-after-free", "misaligned",
+    "race", "write-conflict", "async-copy-race", "stream-race", "uninitialized", "uninitialized-call-input",
+    "barrier-not-reached", "different-barriers", "deadlock", "wrong-mask", "lane-missing",
+    "undefined-shuffle", "empty-launch", "too-many-threads", "axis-too-long", "negative-shared-memory",
+    "too-much-shared-memory", "too-much-static-shared-memory", "launch-bounds", "dimensions-not-integers",
+    "shared-memory-not-integer", "arguments-not-tuple", "unknown-option", "device-function", "argument-count",
+    "argument-type", "integer-too-large", "signature-mismatch", "unusable-dtype", "array-on-gpu",
+    "array-expected", "wrong-element-type", "not-contiguous", "scalar-expected", "wrong-value-size",
+    "wrong-float-type", "integer-expected", "integer-too-narrow", "integer-out-of-range", "parameter-count",
+    "parameter-size", "read-only", "read-only-target", "invalid-free", "allocated-twice", "assertion-failed",
+    "trap", "stack-overflow", "out-of-budget", "grid-too-large", "cooperative-grid-too-large",
+    "too-much-local-memory", "call-too-large", "plan-too-large", "gpu-fault", "gpu-hang",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -21,7 +36,7 @@ class Finding:
     line: int | None = None
     source: str = ""  # the text of that line
     array: str | None = None
-    code: str = ""  # which fault of its kind, such as "deadlock". Logic reads this, and never the message.
+    code: FindingCode | Literal[""] = ""  # logic reads this, never the message; "" in older stored findings
     details: Mapping[str, int | str] = field(default_factory=dict, hash=False)  # the figures of that code
 
 

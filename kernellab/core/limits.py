@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from kernellab.core.card import Card
-from kernellab.core.evidence import Finding
-from kernellab.core.findings import FindingCode, make_finding
+from kernellab.core.evidence import Finding, FindingCode
+from kernellab.core.findings import make_finding
 from kernellab.core.plan import Launch
 
 MAX_GRID = (2**31 - 1, 65535, 65535)

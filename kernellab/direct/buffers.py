@@ -51,10 +51,10 @@ def _arrays_in(name: str, arg: Any) -> Iterator[_Array]:
     elif isinstance(arg, np.ndarray | DeviceArray):
         data = arg.host_memory if isinstance(arg, DeviceArray) else np.asarray(arg)
         if data.dtype.kind not in "biufcV" or data.dtype.hasobject or not data.dtype.isnative:
-            raise refusal(f"`{name}` is an array of {data.dtype}, which a GPU cannot use. Convert it.")
+            raise refusal("unusable-dtype", parameter=name, dtype=str(data.dtype))
         yield _Array(name, arg, data)
     elif hasattr(type(arg), "__cuda_array_interface__"):
-        raise refusal(f"`{name}` lives on a GPU, and the emulator runs on the CPU. Pass a NumPy array.")
+        raise refusal("array-on-gpu", parameter=name)
 
 
 def _overlapping(arrays: list[_Array]) -> list[list[_Array]]:

@@ -52,8 +52,7 @@ def inspect(wave: Wave, site: Site, piece: Piece, payload: Array | None = None) 
         return
     wave.budget.charge(8, piece.footprint.lanes.size)
     if site.operation != "store" and (thread := _first_flagged(piece, region.unset)) is not None:
-        position = np.searchsorted(piece.footprint.lanes.threads, thread)
-        diagnoses.uninitialized(wave, region, site, thread, int(piece.offsets()[position]))
+        diagnoses.uninitialized(wave, piece, site, thread)
     if site.operation != "load":
         piece.scatter(region.unset, _CLEAR[piece.width])
         region.recount_in -= piece.width * piece.footprint.lanes.size

@@ -70,14 +70,11 @@ class Device:
     def fill(self, step: Fill) -> None:
         region, end = self.buffers[step.buffer], step.offset + step.nbytes
         if not 0 <= step.offset <= end <= region.size:
-            message = f"Out of bounds on `{region.name}`: a fill sets bytes {step.offset:,} to {end - 1:,}"
             self.report.add(
-                "out-of-bounds", f"{message}, but the array has {region.size:,}.", array=region.name
+                "fill-out-of-bounds", array=region.name, first=step.offset, last=end - 1, size=region.size
             )
         elif not region.writable:
-            self.report.add(
-                "argument", f"Write to read-only `{region.name}`: a fill sets it.", array=region.name
-            )
+            self.report.add("read-only-target", array=region.name, step="fill")
         else:
             region.data[step.offset : end] = step.byte % 256
             if region.unset is not None:
@@ -86,7 +83,7 @@ class Device:
 
     def move(self, source: View, target: View) -> None:
         """Unset bytes may be copied. They stay unset."""
-        origin, destination = self.buffers[source.buffer], self._writable(target, "a copy")
+        origin, destination = self.buffers[source.buffer], self._writable(target, step="copy")
         read, written = slice(*source.extent), slice(*target.extent)
         self.budget.charge(1, source.nbytes)
         destination.data[written] = origin.data[read]
@@ -99,17 +96,19 @@ class Device:
     def call(self, step: Call) -> None:
         """A library call is counted as one launch that moves each byte once."""
         routine, (*inputs, output) = ROUTINES[step.name], step.arguments
-        flops, destination = routine.flops(step.arguments), self._writable(output, f"`{step.name}`")
+        flops, destination = (
+            routine.flops(step.arguments),
+            self._writable(output, step="call", routine=step.name),
+        )
         self.budget.spent += sum(flops.values()) // 10 + sum(view.nbytes for view in step.arguments)
         if not self.budget.affords(0):
-            self.report.add("limit", f"The call of `{step.name}` is more work than the emulator will do.")
+            self.report.add("call-too-large", routine=step.name)
             raise Halt
         loaded: Counter[str] = Counter()
         for view in inputs:
             loaded[view.buffer] += view.nbytes
             if (unset := self.buffers[view.buffer].unset) is not None and _bytes_in(view, unset).any():
-                message = f"`{step.name}` reads elements of `{view.buffer}` that were never written."
-                self.report.add("uninitialized", f"{message} Set them first.", array=view.buffer)
+                self.report.add("uninitialized-call-input", routine=step.name, array=view.buffer)
         routine.in_numpy(
             *(_bytes_in(v, self.buffers[v.buffer].data).view(v.dtype)[..., 0] for v in step.arguments)
         )
@@ -129,11 +128,10 @@ class Device:
         self.by_launch.append(replace(counters, **flops))  # type: ignore[arg-type]
         self.labels.append(step.name)
 
-    def _writable(self, view: View, writer: str) -> Region:
+    def _writable(self, view: View, **writer: str) -> Region:
         region = self.buffers[view.buffer]
         if not region.writable:
-            message = f"Write to read-only `{region.name}`: {writer} sets it."
-            self.report.add("argument", message, array=region.name)
+            self.report.add("read-only-target", array=region.name, **writer)
             raise Halt
         return region
 
@@ -190,7 +188,7 @@ class Device:
         except (ValueError, TypeError, struct.error) as error:
             raise InvalidPlan(f"The launch of `{launch.label}` has a malformed argument: {error}") from None
         if findings := refusals(launch, program, parameters, self.card):
-            self.report.refuse(findings)
+            self.report.findings += findings
             raise Halt
         regions, tally = self.regions(launch, program, parameters), Tally(program.segments)
         setting = Setting(

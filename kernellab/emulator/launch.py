@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from kernellab.core.card import Card
 from kernellab.core.evidence import Finding
+from kernellab.core.findings import make_finding
 from kernellab.core.limits import launch_findings
 from kernellab.core.plan import Launch
 from kernellab.emulator.budget import Halt
@@ -39,22 +40,24 @@ def refusals(launch: Launch, program: Program, parameters: Sequence[bytes], card
     if findings := launch_findings(launch, card, program.linked.static_shared_bytes):
         return findings
     if len(parameters) != len(entry.parameters):
-        message = (
-            f"`{label}` takes {len(entry.parameters)} parameters, but its launch passes {len(parameters)}."
-        )
-        return [Finding("argument", message)]
+        return [
+            make_finding(
+                "parameter-count", kernel=label, expected=len(entry.parameters), given=len(parameters)
+            )
+        ]
     for number, (given, formal) in enumerate(zip(parameters, entry.parameters, strict=True), start=1):
         if len(given) != formal.size:
-            message = f"Parameter {number} of `{label}` takes {formal.size} bytes, but its launch passes {len(given)}."
-            return [Finding("argument", f"{message} Pass a value of the declared type.")]
+            return [
+                make_finding(
+                    "parameter-size", kernel=label, number=number, expected=formal.size, given=len(given)
+                )
+            ]
     blocks, size = math.prod(launch.grid), math.prod(launch.block)
     most, required = entry.bounds.get("maxntid"), entry.bounds.get("reqntid")
     if (most and size > math.prod(most)) or (required and launch.block != (*required, 1, 1)[:3]):
-        message = (
-            f"`{label}` is launched with {size:,} threads in a block, but its launch bounds say "
-            f"{math.prod(required or most or ()):,}. Change the one or the other."
-        )
-        return [Finding("argument", message)]
+        return [
+            make_finding("launch-bounds", kernel=label, threads=size, limit=math.prod(required or most or ()))
+        ]
     if blocks * size > MAX_THREADS:
         return [_too_large(launch)]
     resident = blocks if program.syncs_grid else 1
@@ -62,19 +65,18 @@ def refusals(launch: Launch, program: Program, parameters: Sequence[bytes], card
         resident * size > MAX_RESIDENT_THREADS
         or resident * _block_bytes(launch, program) > MAX_RESIDENT_BYTES
     ):
-        cure = "It syncs its grid, so all blocks must be resident: launch fewer, and let them loop."
-        message = f"The threads of `{label}` do not fit the emulator's memory at once."
-        return [Finding("limit", f"{message} {cure if program.syncs_grid else 'Use smaller local arrays.'}")]
+        return [
+            make_finding(
+                "cooperative-grid-too-large" if program.syncs_grid else "too-much-local-memory", kernel=label
+            )
+        ]
     return []
 
 
 def _too_large(launch: Launch) -> Finding:
     blocks = math.prod(launch.grid)
-    return Finding(
-        "limit",
-        f"`{launch.label}` was stopped: its {blocks:,} blocks, with {blocks * math.prod(launch.block):,} threads "
-        "in all, are more work than the emulator's budget allows. Is the grid given in threads, not blocks? "
-        "If it is right, try a smaller input.",
+    return make_finding(
+        "grid-too-large", kernel=launch.label, blocks=blocks, threads=blocks * math.prod(launch.block)
     )
 
 
@@ -124,5 +126,5 @@ def run_launch(setting: Setting) -> None:
         # From the second wave on, give up as soon as even the cheapest wave so far is too dear for the rest.
         cheapest = min(cheapest, budget.spent - started)
         if number and not budget.affords(int(cheapest) * ((blocks - first - 1) // per_wave)):
-            setting.report.refuse([_too_large(launch)])
+            setting.report.findings.append(_too_large(launch))
             raise Halt

@@ -110,14 +110,16 @@ class Barriers:
             thread = int(threads[short[0] if len(short) else 0])
             first = thread - thread % geometry.block_size if len(short) else 0
             absent = first + int(np.argmax(self.at[first:] < 0))
-            diagnoses.barrier_missed(wave, segments[self.at[thread]].line, thread, absent)
+            details = diagnoses.other(wave, None, absent)
+            diagnoses.report(wave, "barrier-not-reached", segments[self.at[thread]].line, thread, **details)
         places = self.at[threads]
         seams = np.flatnonzero((places[1:] != places[:-1]) & (keys[1:] == keys[:-1]))
         for seam in seams[:WARP_SIZE].tolist():
             one, other = segments[places[seam]], segments[places[seam + 1]]
             splits_warp = geometry.warp[threads[seam]] == geometry.warp[threads[seam + 1]]
             if _barrier(one).aligned and (splits_warp or one.line != other.line):
-                diagnoses.waits_apart(wave, one.line, int(threads[seam]), other.line, int(threads[seam + 1]))
+                details = diagnoses.other(wave, other.line, int(threads[seam + 1]))
+                diagnoses.report(wave, "different-barriers", one.line, int(threads[seam]), **details)
                 return
 
     def report_deadlock(self) -> None:
@@ -126,8 +128,10 @@ class Barriers:
         thread, segments = int(threads[0]), wave.program.segments
         near = (wave.geometry.block[threads] == wave.geometry.block[thread]) | (self.number[thread] == GRID)
         others = threads[near & (self.at[threads] != self.at[thread])]
-        elsewhere = (segments[self.at[others[0]]].line, int(others[0])) if len(others) else None
-        diagnoses.deadlock(wave, segments[self.at[thread]].line, thread, elsewhere)
+        details = (
+            diagnoses.other(wave, segments[self.at[others[0]]].line, int(others[0])) if len(others) else {}
+        )
+        diagnoses.report(wave, "deadlock", segments[self.at[thread]].line, thread, cause="barrier", **details)
 
 
 @dataclass(frozen=True)
@@ -160,7 +164,16 @@ class Collectives:
                 mask = mask[:1]
             if len(outside := np.flatnonzero(mask & lanes.bit == 0)):
                 thread, wrong = int(lanes.threads[outside[0]]), int(spread(mask, group.size)[outside[0]])
-                diagnoses.outside_mask(wave, segment.line, collective.what, thread, wrong)
+                lane = int(wave.geometry.lane[thread])
+                diagnoses.report(
+                    wave,
+                    "wrong-mask",
+                    segment.line,
+                    thread,
+                    instruction=collective.what,
+                    mask=wrong,
+                    lane=lane,
+                )
                 mask = lanes.present
             if some(self._absent(lanes, mask) & wave.living_lanes[lanes.warp]):
                 if wave.stored_at is None:
@@ -186,9 +199,8 @@ class Collectives:
     def _report_missing(self, segment: Segment, lanes: Lanes, missing: Array) -> None:
         position = int(np.flatnonzero(missing)[0])
         lane = (int(missing[position]) & -int(missing[position])).bit_length() - 1
-        diagnoses.lane_missed(
-            self.wave, segment.line, _collective(segment).what, int(lanes.threads[position]), lane
-        )
+        thread, what = int(lanes.threads[position]), _collective(segment).what
+        diagnoses.report(self.wave, "lane-missing", segment.line, thread, instruction=what, lane=lane)
 
     def release(self) -> Resumed:
         """Lanes meet at any instruction of the same kind, except matrix instructions."""

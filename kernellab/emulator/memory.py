@@ -148,6 +148,9 @@ class Piece(NamedTuple):
         """Each thread's byte offset into its copy of the region."""
         return spread(self.footprint.relative + self.start, self.footprint.lanes.size)
 
+    def offset_of(self, thread: int) -> int:
+        return int(self.offsets()[self.footprint.lanes.threads.searchsorted(thread)])
+
     def subset(self, chosen: Array) -> "Piece":
         footprint = Footprint(self.footprint.lanes.subset(chosen), self.offsets()[chosen])
         return Piece(self.region, footprint, footprint.low, self.width)

@@ -251,4 +251,4 @@ def _pairs(cells: Array, stamps: Array) -> Array:
 def _report(wave: "Wave", site: Site, piece: Piece, thread: int, earlier: int) -> None:
     other_site = wave.order.sites[earlier >> TICK_SHIFT]
     assert other_site is not None
-    diagnoses.race(wave, piece, site, wave.first_thread + thread, other_site, earlier & THREAD_MASK)
+    diagnoses.race(wave, piece, site, thread, other_site, (earlier & THREAD_MASK) - wave.first_thread)

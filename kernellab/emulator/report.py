@@ -1,6 +1,9 @@
 """What a plan's run has to tell, apart from its counts."""
 
-from kernellab.core.evidence import Finding, FindingKind, Race, WarpAccess
+from collections import defaultdict
+
+from kernellab.core.evidence import Finding, FindingCode, FindingKind, Race, WarpAccess
+from kernellab.core.findings import KINDS, make_finding
 from kernellab.emulator.ptx.syntax import SourceLine
 
 MAX_FINDINGS_OF_A_KIND = 4
@@ -9,7 +12,8 @@ MAX_PRINTED = 1 << 20  # characters; a card's print buffer is as large
 
 class Report:
     def __init__(self) -> None:
-        self.findings: dict[tuple[FindingKind, object], Finding] = {}
+        self.findings: list[Finding] = []
+        self._lines: defaultdict[FindingKind, set[SourceLine | None]] = defaultdict(set)
         self.accesses: list[WarpAccess] = []
         self.races: list[Race] = []
         self.printed: list[str] = []
@@ -18,27 +22,19 @@ class Report:
         self.dropped_a_store = False
 
     def wants(self, kind: FindingKind, line: SourceLine | None) -> bool:
-        if not self.findings:
-            return True
-        of_kind = sum(key[0] == kind for key in self.findings)
-        return (kind, line) not in self.findings and of_kind < MAX_FINDINGS_OF_A_KIND
+        return line not in self._lines[kind] and len(self._lines[kind]) < MAX_FINDINGS_OF_A_KIND
 
     def add(
-        self,
-        kind: FindingKind,
-        message: str,
-        line: SourceLine | None = None,
-        array: str | None = None,
-        code: str = "",
-    ) -> None:
-        if self.wants(kind, line):
-            self.findings[kind, line] = Finding(
-                kind, message, line.number if line else None, line.text if line else "", array, code
-            )
-
-    def refuse(self, findings: list[Finding]) -> None:
-        """Add the reasons why a launch cannot start."""
-        self.findings.update({(finding.kind, finding.message): finding for finding in findings})
+        self, code: FindingCode, line: SourceLine | None = None, /, **details: int | str
+    ) -> Finding | None:
+        """Returns the finding, unless it is one too many for its line or its kind."""
+        if not self.wants(KINDS[code], line):
+            return None
+        self._lines[KINDS[code]].add(line)
+        if line:
+            details["line"] = line.number
+        self.findings.append(make_finding(code, line.text if line else "", **details))
+        return self.findings[-1]
 
     def print(self, text: str) -> None:
         self.printed.append(text[: max(MAX_PRINTED - self.printed_size, 0)])

@@ -35,7 +35,7 @@ def run_plan(
     report = device.report
     return Run(
         counters=replace(add_counters(device.by_launch), **host.counts()),  # type: ignore[arg-type]
-        findings=tuple(report.findings.values()),
+        findings=tuple(report.findings),
         by_launch=tuple(device.by_launch),
         printed="".join(report.printed),
         accesses=tuple(report.accesses),

@@ -1,5 +1,6 @@
 """Run one wave: always the lowest segment that has threads, and all of them together."""
 
+import math
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -68,7 +69,7 @@ class Scheduler:
         if wave.budget.spent > wave.budget.deadline:
             if self.quiet_rounds > QUIET_ROUNDS_OF_A_LIKELY_DEADLOCK:
                 self.report_endless_wait()
-            diagnoses.out_of_budget(wave, segment.line, int(group.lanes.threads[0]))
+            diagnoses.report(wave, "out-of-budget", segment.line, int(group.lanes.threads[0]))
             raise Halt
         tally.threads[index] += group.size
         tally.warps[index] += group.lanes.warps
@@ -168,5 +169,7 @@ class Scheduler:
     def report_endless_wait(self) -> None:
         latch, thread = self.last_spinner
         polls = (op.statement.line for segment in latch.loop for op in segment.ops if op.polls)
-        diagnoses.endless_wait(self.wave, next(polls, latch.line), thread)
+        wave, line = self.wave, next(polls, latch.line)
+        unstarted = math.prod(wave.launch.grid) - wave.first_block - wave.geometry.blocks
+        diagnoses.report(wave, "deadlock", line, thread, cause="spin", unstarted_blocks=unstarted)
         raise Halt

@@ -21,9 +21,8 @@ def run_marking(group: Group, segment: Segment) -> None:
         if op.site and op.site.space != "local" and some(marks):
             position = int(np.flatnonzero(marks)[0])
             shuffle = list(group.wave.undefined_from)[marks[position] - 1]
-            diagnoses.undefined_used(
-                group.wave, shuffle, op.statement.line, int(group.lanes.threads[position])
-            )
+            thread, use = int(group.lanes.threads[position]), diagnoses.other(group.wave, op.statement.line)
+            diagnoses.report(group.wave, "undefined-shuffle", shuffle, thread, **use)
         run(group)
         for register in op.writes:
             group.values[~register] = ZEROS[32] if op.site else marks

@@ -6,27 +6,33 @@ from typing import Any
 import numpy as np
 
 from kernellab.core.errors import LaunchRefused, refusal
-from kernellab.core.evidence import Finding
+from kernellab.core.evidence import FindingCode
+from kernellab.core.findings import make_finding
 from kernellab.core.plan import TENSOR_MAP_BYTES, Argument, TensorMap, Value
 from kernellab.frontends.c_signature import Parameter
 from kernellab.frontends.protocol import ArrayArgument
 
 
-class _Trap(Exception):
-    """What is wrong with one argument: the end of a sentence."""
+class _Mismatch(Exception):
+    """What is wrong with one argument."""
+
+    def __init__(self, code: FindingCode, /, **details: int | str) -> None:
+        self.code, self.details = code, details
 
 
 def bind(kernel_name: str, parameters: Sequence[Parameter], args: Sequence[Any]) -> list[Argument]:
     if len(args) != len(parameters):
         names = ", ".join(parameter.name for parameter in parameters)
-        raise refusal(f"`{kernel_name}` takes {len(parameters)} arguments ({names}), but got {len(args)}.")
+        raise refusal(
+            "argument-count", kernel=kernel_name, expected=len(parameters), names=names, given=len(args)
+        )
     arguments, findings = [], []
     for parameter, arg in zip(parameters, args, strict=True):
         try:
             arguments.append(_pointer(parameter, arg) if parameter.is_pointer else _value(parameter, arg))
-        except _Trap as trap:
-            subject = f"`{kernel_name}` declares `{parameter.name}` as `{parameter.type_name}`"
-            findings.append(Finding("argument", f"{subject}, but got {trap}", array=parameter.name))
+        except _Mismatch as mismatch:
+            details = {"kernel": kernel_name, "array": parameter.name, "declared": parameter.type_name}
+            findings.append(make_finding(mismatch.code, **details, given=_describe(arg), **mismatch.details))
     if findings:
         raise LaunchRefused(findings)
     return arguments
@@ -36,17 +42,11 @@ def _pointer(parameter: Parameter, arg: Any) -> Argument:
     if arg is None or (isinstance(arg, int | np.int64 | np.uint64) and arg == 0):
         return Value(bytes(8).hex())
     if not isinstance(arg, ArrayArgument):
-        raise _Trap(f"{_describe(arg)}. Pass an array, or check the order of the arguments.")
+        raise _Mismatch("array-expected")
     if parameter.element is not None and not _same_elements(arg.dtype, parameter.element):
-        raise _Trap(
-            f"an array of {arg.dtype}: the kernel would read its bytes as {parameter.element}. Make the "
-            f"array {parameter.element}, or pass `.view(np.{parameter.element})` if that is what you mean."
-        )
+        raise _Mismatch("wrong-element-type", dtype=str(arg.dtype), expected=str(parameter.element))
     if not arg.flags.c_contiguous:
-        raise _Trap(
-            f"a transposed or strided view (shape {arg.shape}, strides {arg.strides}). A pointer carries no "
-            "strides, so the kernel would walk the memory in another order. Pass a C-contiguous array."
-        )
+        raise _Mismatch("not-contiguous", shape=str(arg.shape), strides=str(arg.strides))
     return arg.as_view()
 
 
@@ -63,33 +63,30 @@ def _value(parameter: Parameter, arg: Any) -> Argument:
     if isinstance(arg, TensorMap) and parameter.size == TENSOR_MAP_BYTES:
         return arg
     if not isinstance(arg, int | float | complex | np.generic):
-        raise _Trap(f"{_describe(arg)}. Pass a single value, or check the order of the arguments.")
+        raise _Mismatch("scalar-expected")
     if wanted is None or wanted.itemsize != parameter.size:  # a struct, a vector or an enum
         given = np.asarray(arg)
         if isinstance(arg, int) and parameter.size == 4 and -(2**31) <= arg < 2**31:
             given = given.astype(np.int32)
         if given.nbytes != parameter.size:
-            raise _Trap(f"{_describe(arg)} of {given.nbytes} bytes, where {parameter.size} are needed.")
+            raise _Mismatch("wrong-value-size", bytes=given.nbytes, expected=parameter.size)
         return Value(given.tobytes().hex())
     if wanted.kind == "f":
         if np.asarray(arg).dtype != wanted:
-            raise _Trap(
-                f"{_describe(arg)}: CuPy passes its bytes unconverted, and the kernel would read them as "
-                f"a different number. Pass np.{wanted}({arg})."
-            )
+            raise _Mismatch("wrong-float-type", expected=str(wanted), value=f"{arg}")
         return Value(wanted.type(arg).tobytes().hex())
     return _integer(wanted, arg)
 
 
 def _integer(wanted: np.dtype, arg: Any) -> Argument:
     if not isinstance(arg, int | np.integer | np.bool_):
-        raise _Trap(f"{_describe(arg)}. Pass an integer; `//` divides without making a float.")
+        raise _Mismatch("integer-expected")
     if isinstance(arg, np.generic | bool) and np.asarray(arg).itemsize < wanted.itemsize:
-        raise _Trap(f"{_describe(arg)}, which is too narrow: the rest would be junk. Pass np.{wanted}(...).")
+        raise _Mismatch("integer-too-narrow", expected=str(wanted))
     low, high = (0, 1) if wanted.kind == "b" else (np.iinfo(wanted).min, np.iinfo(wanted).max)
     same_width = isinstance(arg, np.generic) and arg.itemsize == wanted.itemsize
     if not same_width and not low <= int(arg) <= high:
-        raise _Trap(f"{arg}, which lies outside its range of {low} to {high}. Use a wider type.")
+        raise _Mismatch("integer-out-of-range", value=str(arg), low=low, high=high)
     return Value(int(arg).to_bytes(wanted.itemsize, "little", signed=int(arg) < 0).hex())
 
 

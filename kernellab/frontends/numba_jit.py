@@ -65,27 +65,29 @@ def parameter_names(kernel: Kernel, cc: Capability) -> list[str]:
 def prepare(kernel: Kernel, args: Sequence[Any], cc: Capability) -> Prepared:
     name, names = kernel_name(kernel), parameter_names(kernel, cc)
     if kernel.targetoptions.get("device"):
-        raise refusal(f"`{name}` is a device function: call it from a kernel, it cannot be launched.")
+        raise refusal("device-function", kernel=name)
     if len(args) != len(names):
-        raise refusal(f"`{name}` takes {len(names)} arguments ({', '.join(names)}), but got {len(args)}.")
-    argtypes = tuple(_type_of(arg, f"`{n}` of `{name}`") for n, arg in zip(names, args, strict=True))
+        raise refusal(
+            "argument-count", kernel=name, expected=len(names), names=", ".join(names), given=len(args)
+        )
+    argtypes = tuple(_type_of(arg, name, n) for n, arg in zip(names, args, strict=True))
     argtypes = _declared_match(kernel, argtypes)
     arguments = [part for kind, arg in zip(argtypes, args, strict=True) for part in _lay_out(kind, arg)]
     compiled = _compile_once(kernel, argtypes, cc)
     return Prepared(compiled.module, compiled.entry, tuple(arguments), compiled.cooperative)
 
 
-def _type_of(arg: Any, what: str) -> Any:
+def _type_of(arg: Any, kernel: str, parameter: str) -> Any:
     if isinstance(arg, ArrayArgument):
         layout = "C" if arg.flags.c_contiguous else "F" if arg.flags.f_contiguous else "A"
         return types.Array(numpy_support.from_dtype(arg.dtype), arg.ndim, layout)
     if isinstance(arg, tuple):
-        return types.BaseTuple.from_types([_type_of(item, what) for item in arg], type(arg))
+        return types.BaseTuple.from_types([_type_of(item, kernel, parameter) for item in arg], type(arg))
     if isinstance(arg, int) and not -(2**63) <= arg < 2**64:
-        raise refusal(f"The argument {what} is {arg}, which does not fit in 64 bits.")
+        raise refusal("integer-too-large", kernel=kernel, parameter=parameter, given=str(arg))
     if isinstance(arg, int | float | complex | np.number | np.bool_):
         return typeof(arg)
-    raise refusal(f"The argument {what} is a {type(arg).__name__}; a kernel takes arrays and numbers.")
+    raise refusal("argument-type", kernel=kernel, parameter=parameter, given=type(arg).__name__)
 
 
 def _declared_match(kernel: Kernel, argtypes: tuple) -> tuple:
@@ -103,8 +105,10 @@ def _declared_match(kernel: Kernel, argtypes: tuple) -> tuple:
         if all(fits(given, wanted) for given, wanted in zip(argtypes, signature, strict=True)):
             return tuple(signature)
     raise refusal(
-        f"`{kernel.py_func.__name__}` is declared to take {' or '.join(map(str, declared))}, "
-        f"but got {argtypes}. Convert the arguments, or drop the signature."
+        "signature-mismatch",
+        kernel=kernel.py_func.__name__,
+        declared=" or ".join(map(str, declared)),
+        given=str(argtypes),
     )
 
 

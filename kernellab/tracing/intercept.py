@@ -63,9 +63,9 @@ class RawKernel(NativeRawKernel):  # type: ignore[misc,valid-type,unused-ignore]
                 native.__set__(self, self._dynamic_shared_limit)
             return super().__call__(grid, block, args, **options)
         if not isinstance(args, tuple | list):
-            raise refusal(f"`{self.name}` takes its arguments as one tuple: kernel(grid, block, (a, b)).")
+            raise refusal("arguments-not-tuple", kernel=self.name)
         if unknown := set(options) - {"shared_mem", "stream"}:
-            raise refusal(f"A RawKernel launch has no option `{unknown.pop()}`. Did you mean `shared_mem`?")
+            raise refusal("unknown-option", option=unknown.pop())
         return _launch(self, grid, block, args, options.get("shared_mem", 0), options.get("stream"))
 
     @property

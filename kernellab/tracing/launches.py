@@ -39,14 +39,14 @@ def record_launch(
     try:
         shared = operator.index(shared_bytes or 0)
     except TypeError:
-        raise refusal(f"The shared memory of `{name}` is a number of bytes, not {shared_bytes!r}.") from None
+        raise refusal("shared-memory-not-integer", kernel=name, given=repr(shared_bytes)) from None
     prepared = front_end.prepare(kernel, args, builder.card.compute_capability)
     launch = Launch(
         builder.module_index(prepared.module),
         prepared.entry,
         name,
-        _dim3(grid, f"The grid of `{name}`"),
-        prepared.block or _dim3(block, f"The block of `{name}`"),
+        _dim3(grid, "grid", name),
+        prepared.block or _dim3(block, "block", name),
         prepared.arguments,
         shared + prepared.shared_bytes,
         prepared.cooperative,
@@ -57,12 +57,10 @@ def record_launch(
     builder.add(launch)
 
 
-def _dim3(size: Any, what: str) -> Dim3:
+def _dim3(size: Any, of: str, kernel: str) -> Dim3:
     parts = list(size) if isinstance(size, tuple | list) else [size]
     try:
         x, y, z = [operator.index(part) for part in parts] + [1] * (3 - len(parts) if parts else 0)
     except (TypeError, ValueError):
-        raise refusal(
-            f"{what} must be one to three integers, not {size!r}. Note that `/` gives a float; `//` does not."
-        ) from None
+        raise refusal("dimensions-not-integers", of=of, kernel=kernel, given=repr(size)) from None
     return x, y, z

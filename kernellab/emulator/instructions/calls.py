@@ -100,28 +100,25 @@ def _print(d: Decoder) -> Op:
     return Op(run, 8)
 
 
-def _stop(d: Decoder, what: Callable[[Wave, int], str]) -> Op:
+def _failed_assertion(d: Decoder) -> Op:
+    slot = _slots(d, 5)[0]
+
     def run(group: Group) -> None:
         wave, thread = group.wave, int(group.lanes.threads[0])
-        diagnoses.stopped(wave, d.line, thread, what(wave, thread))
+        assertion = _string(wave, thread, _word(wave, thread, slot))[:200]
+        diagnoses.report(wave, "assertion-failed", d.line, thread, assertion=assertion)
         raise Halt
 
     return Op(run)
 
 
-def _failed_assertion(d: Decoder) -> Op:
-    message = _slots(d, 5)[0]
-    return _stop(
-        d,
-        lambda wave, thread: (
-            f"fails the assertion `{_string(wave, thread, _word(wave, thread, message))[:200]}`"
-        ),
-    )
-
-
 @instruction("trap", "brkpt")
 def trap(d: Decoder) -> Op:
-    return _stop(d, lambda wave, thread: "hits a trap (a failed assertion, or an error raised in the kernel)")
+    def run(group: Group) -> None:
+        diagnoses.report(group.wave, "trap", d.line, int(group.lanes.threads[0]))
+        raise Halt
+
+    return Op(run)
 
 
 def _moves(operand: Operand) -> list[tuple[slice, slice]]:
@@ -140,9 +137,7 @@ def _stack_level(group: Group, key: tuple[Operand, int], like: Array, depth: int
     stack = wave.call_stack.get(key, np.zeros((0, wave.geometry.size, *like.shape[1:]), like.dtype))
     if depth >= len(stack):
         if depth >= MAX_RECURSION or sum(part.nbytes for part in wave.call_stack.values()) > MAX_STACK_BYTES:
-            diagnoses.stopped(
-                wave, d.line, int(group.lanes.threads[0]), "overflows its stack, recursing too deeply"
-            )
+            diagnoses.report(wave, "stack-overflow", d.line, int(group.lanes.threads[0]))
             raise Halt
         more = np.zeros((depth + 4 - len(stack) // 2, *stack.shape[1:]), stack.dtype)
         stack = wave.call_stack[key] = np.concatenate((stack, more))
