@@ -70,6 +70,8 @@ def read_gradebook(path: Path, lab: CourseLab, column: str | None) -> Gradebook:
     if match is None:
         raise UsageError(f"{path} is cut short, or is not text. Export it again.")
     encoding, text = match.encoding, content.decode(match.encoding)
+    if len(text.strip().splitlines()) < 2:
+        raise UsageError(f"{path} has no rows of students. Export it again.")
     for separator in ",;\t|":
         lines = _lines(text, separator)
         try:
@@ -215,7 +217,8 @@ def _as_moodle(lines: list[Line], column: str | None) -> _Found | None:
         )
     place = known.index("grade") if "grade" in known else most - 1
     place = _named(titles, column, range(len(titles))) if column else place
-    entries = [(identity, _entry(line, min(key + 1, len(line) - 1), place)) for identity, line in students]
+    name = known.index("full name") if "full name" in known else key + 1
+    entries = [(identity, _entry(line, min(name, len(line) - 1), place)) for identity, line in students]
     if not all(re.fullmatch(r"[\d.,-]*", entry.place.value) for _, entry in entries):
         raise UsageError(
             f"the column {titles[place]} does not hold grades. Name the right one with --column."

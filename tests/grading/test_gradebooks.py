@@ -89,6 +89,11 @@ def test_a_long_field_with_quotes_and_separators_is_kept(tmp_path):
     assert filled(tmp_path, form.format("").encode()).content == form.format("70.00").encode()
 
 
+def test_moodles_names_are_found_wherever_their_column_is(tmp_path):
+    form = "Full name,Identifier,Grade,Maximum Grade\nSample C,Participant 103,,10\n"
+    assert filled(tmp_path, form).without_submission == ["Sample C (103)"]
+
+
 def test_the_column_can_be_named(tmp_path):
     result = filled(tmp_path, CANVAS.format(""), "quiz 3")
     assert (result.content.decode(), result.replaced) == (CANVAS.format("").replace(",1.0,", ",2.80,"), 1)
@@ -109,7 +114,8 @@ def test_two_claims_to_one_id_fill_nothing(tmp_path):
         (GRADEBOOK.replace("10.00,(", '"1,000",('), None, "plain number"),
         (MOODLE.format("").replace("100.00", "N/A", 1), None, "Maximum Grade must be .* “N/A”"),
         ("name,mark\na,1\n", None, "neither"),
-        ("", None, "neither"),
+        ("", None, "no rows of students"),
+        (MOODLE.partition("\n")[0], None, "no rows of students"),
         (b"PK\x03\x04", None, "workbook"),
     ],
 )
