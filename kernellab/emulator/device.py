@@ -15,15 +15,15 @@ from kernellab.core.library import ROUTINES
 from kernellab.core.plan import ALLOCATION_ALIGNMENT, Buffer, Call, Fill, Launch, Plan, View, parameter_bytes
 from kernellab.core.sizes import ceil_div
 from kernellab.emulator.budget import Budget, Halt
+from kernellab.emulator.counting import CountCollector
 from kernellab.emulator.lanes import Array
 from kernellab.emulator.launch import refusals, run_launch
 from kernellab.emulator.memory import WIDEST, Region
-from kernellab.emulator.ordering import Ordering
+from kernellab.emulator.ordering import HappensBefore
 from kernellab.emulator.program import Program, load_program
 from kernellab.emulator.ptx.layout import BUFFERS, FAR_SPACING, GRID_WORKSPACE
 from kernellab.emulator.report import Report
-from kernellab.emulator.tally import Tally
-from kernellab.emulator.wave import Setting
+from kernellab.emulator.wave import LaunchContext
 
 GRID_WORKSPACE_BYTES = 64
 STEPS_PER_PTX_CHARACTER = 1000  # to parse and decode it
@@ -190,25 +190,25 @@ class Device:
         if findings := refusals(launch, program, parameters, self.card):
             self.report.findings += findings
             raise Halt
-        regions, tally = self.regions(launch, program, parameters), Tally(program.segments)
-        setting = Setting(
+        regions, collector = self.regions(launch, program, parameters), CountCollector(program.segments)
+        context = LaunchContext(
             card=self.card,
             launch=launch,
             number=len(self.by_launch),
             program=program,
             regions=regions,
             only_read=self.only_read(program, parameters),
-            order=Ordering(program.has_handoffs),
-            tally=tally,
+            order=HappensBefore(program.has_handoffs),
+            collector=collector,
             report=self.report,
             budget=self.budget,
             watch=self.watch,
         )
         try:
-            run_launch(setting)
+            run_launch(context)
         finally:
-            self.by_launch.append(tally.counters())
+            self.by_launch.append(collector.counters())
             self.labels.append(launch.label)
             for region in regions:
-                region.history = None
-        return tally.extents
+                region.shadow = None
+        return collector.extents

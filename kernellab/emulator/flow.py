@@ -36,7 +36,7 @@ class Segment:
     kept: frozenset[int] = frozenset()  # the registers needed when its straight-line part is over
     writes: frozenset[int] = frozenset()
     steps: list[tuple[Callable[[Group], None], tuple[int, ...]]] = field(default_factory=list, repr=False)
-    meeting: Op | None = None  # the barrier or the warp-wide instruction that it ends with
+    sync_op: Op | None = None  # the barrier or the warp-wide instruction that it ends with
     passes: int = 0
     counts: dict[SourceLine | None, tuple[Counter[str], Counter[str]]] = field(
         default_factory=dict, repr=False
@@ -192,8 +192,8 @@ def _find_live_registers(segments: Sequence[Segment]) -> None:
 def _finish(segment: Segment) -> None:
     live, ops = _live_out(segment), segment.ops
     if ops and (ops[-1].collective or ops[-1].barrier):
-        *ops, segment.meeting = ops
-        live.update(segment.meeting.reads)
+        *ops, segment.sync_op = ops
+        live.update(segment.sync_op.reads)
     segment.kept = frozenset(live)
     segment.writes = frozenset(register for op in ops for register in op.writes)
     for op in reversed(ops):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.instructions import Op
-from kernellab.emulator.ptx.syntax import Address, Number, Operand, Register, Special
+from kernellab.emulator.ptx.syntax import Address, Immediate, Operand, Register, Special
 from kernellab.emulator.wave import CLOCKS
 
 _COPIES = ("mov", "cvta")
@@ -35,15 +35,15 @@ class Definitions:
         for _ in range(_SEARCH_DEPTH):
             op = self.only(base)
             match (op.statement.opcode, op.statement.operands[1:]) if op else None:
-                case "mov", [Number() as source]:
+                case "mov", [Immediate() as source]:
                     base = source
-                case "add", [Register() as source, Number(value)] if self.only(source):
+                case "add", [Register() as source, Immediate(value)] if self.only(source):
                     base, offset = source, offset + value
                 case _:
                     break
         if isinstance(base, Register):
             return base, offset
-        return None, offset + (base.value if isinstance(base, Number) else 0)
+        return None, offset + (base.value if isinstance(base, Immediate) else 0)
 
     def formula(self, operand: Operand, depth: int = _SEARCH_DEPTH) -> object:
         """Equal for operands that are computed in the same way from the same values."""
@@ -189,7 +189,7 @@ def parameters_stored_through(ops: Sequence[Op], definitions: Definitions) -> fr
     ]
     parameters = set()
     for op in definitions.behind(bases):
-        if op.site and op.site.space == "param" and op.address and isinstance(op.address.base, Number):
+        if op.site and op.site.space == "param" and op.address and isinstance(op.address.base, Immediate):
             parameters.add(op.address.base.value + op.address.offset)
         elif op.site and op.site.item == 8:
             return None

@@ -226,7 +226,7 @@ class Group:
 
     def save(self, registers: Iterable[int]) -> int:
         """Put the changed ones of these registers into the register file, and say how many they were."""
-        no_one_else = self.size == self.wave.living
+        no_one_else = self.size == self.wave.live_threads
         changed = [register for register in self.written.intersection(registers) if register in self.values]
         if self.wave.has_undefined:
             changed += [~register for register in changed]

@@ -13,7 +13,7 @@ from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.program import Program
 from kernellab.emulator.ptx.layout import RESERVED_SHARED, WINDOWS
 from kernellab.emulator.scheduler import Scheduler
-from kernellab.emulator.wave import Setting, Wave
+from kernellab.emulator.wave import LaunchContext, Wave
 
 WAVE_THREADS = 1 << 15  # enough to hide NumPy's cost for each call, few enough to stay in the caches
 RETRYING_THREADS = 1024
@@ -91,10 +91,15 @@ def _blocks_per_wave(launch: Launch, program: Program, card: Card) -> int:
     return max(min(threads // math.prod(launch.block), WAVE_BYTES // _block_bytes(launch, program)), 1)
 
 
-def run_launch(setting: Setting) -> None:
-    launch, program, budget, totals = setting.launch, setting.program, setting.budget, setting.tally.launch
+def run_launch(context: LaunchContext) -> None:
+    launch, program, budget, totals = (
+        context.launch,
+        context.program,
+        context.budget,
+        context.collector.launch,
+    )
     blocks, size = math.prod(launch.grid), math.prod(launch.block)
-    per_wave = _blocks_per_wave(launch, program, setting.card)
+    per_wave = _blocks_per_wave(launch, program, context.card)
     geometry = Geometry(min(per_wave, blocks), size)
     cheapest = math.inf
     for number, first in enumerate(range(0, blocks, per_wave)):
@@ -102,8 +107,8 @@ def run_launch(setting: Setting) -> None:
             geometry = Geometry(blocks - first, size)
         started = budget.spent
         budget.start_wave()
-        setting.tally.start_wave(geometry)
-        wave = Wave(setting, geometry, first)
+        context.collector.start_wave(geometry)
+        wave = Wave(context, geometry, first)
         budget.charge(60, geometry.size)
         budget.charge(
             4 * len(wave.private), sum(len(region.data) for region in wave.private) // 4 // len(wave.private)
@@ -114,7 +119,7 @@ def run_launch(setting: Setting) -> None:
             program.linked.static_shared_bytes + launch.shared_bytes
         )
         Scheduler(wave).run()
-        setting.order.finish_wave()
+        context.order.finish_wave()
         shared = [
             region for region in wave.private if region.space == "shared" and region.base != RESERVED_BASE
         ]
@@ -122,9 +127,9 @@ def run_launch(setting: Setting) -> None:
             geometry.blocks * region.size - region.count_unset() for region in shared
         )
         for region in wave.private:
-            region.history = None  # it refers back to the region, and would wait for the garbage collector
+            region.shadow = None  # it refers back to the region, and would wait for the garbage collector
         # From the second wave on, give up as soon as even the cheapest wave so far is too dear for the rest.
         cheapest = min(cheapest, budget.spent - started)
         if number and not budget.affords(int(cheapest) * ((blocks - first - 1) // per_wave)):
-            setting.report.findings.append(_too_large(launch))
+            context.report.findings.append(_too_large(launch))
             raise Halt

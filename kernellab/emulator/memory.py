@@ -12,7 +12,7 @@ from kernellab.emulator.lanes import Array, Lanes, spread
 from kernellab.emulator.ptx.syntax import SourceLine
 
 if TYPE_CHECKING:
-    from kernellab.emulator.races import History
+    from kernellab.emulator.races import ShadowMemory
 
 WIDEST = 16
 # Types that only carry the bytes of one access.
@@ -66,7 +66,7 @@ class Region:
         self.unset: Array | None = None  # not 0 for each byte that was never written; None if there is none
         self.recount_in = 0  # bytes to be stored before it is worth looking whether any are still unset
         self.in_flight: Array | None = None  # not 0 for each byte that an asynchronous copy has yet to fill
-        self.history: History | None = None
+        self.shadow: ShadowMemory | None = None
 
     def start_unset(self) -> None:
         self.unset = np.ones(len(self.data), np.uint8)
@@ -118,7 +118,7 @@ class Footprint:
         return index
 
 
-class Piece(NamedTuple):
+class RegionAccess(NamedTuple):
     """The part of an access that falls, aligned and in bounds, within one region."""
 
     region: Region
@@ -151,9 +151,9 @@ class Piece(NamedTuple):
     def offset_of(self, thread: int) -> int:
         return int(self.offsets()[self.footprint.lanes.threads.searchsorted(thread)])
 
-    def subset(self, chosen: Array) -> "Piece":
+    def subset(self, chosen: Array) -> "RegionAccess":
         footprint = Footprint(self.footprint.lanes.subset(chosen), self.offsets()[chosen])
-        return Piece(self.region, footprint, footprint.low, self.width)
+        return RegionAccess(self.region, footprint, footprint.low, self.width)
 
 
 class AddressMap:

@@ -17,7 +17,7 @@ TICK_SHIFT = 32
 THREAD_MASK = (1 << TICK_SHIFT) - 1
 
 
-class _Reach:
+class _Coverage:
     """Up to which tick each thread's accesses are covered by some event: its own, or that of a thread
     which had synchronized with it."""
 
@@ -27,7 +27,7 @@ class _Reach:
         self.warp = np.zeros(geometry.warps, np.int64)
         self.block = np.zeros(geometry.blocks, np.int64)
 
-    def extend(self, lanes: Lanes, own: Array | int, order: "Ordering") -> None:
+    def extend(self, lanes: Lanes, own: Array | int, order: "HappensBefore") -> None:
         self.thread[lanes.threads] = own
         np.maximum.at(self.warp, lanes.warp, order.exchanged.take(lanes.threads))
         self.block[lanes.block] = order.barrier.take(lanes.block)
@@ -37,7 +37,7 @@ class _Reach:
         return np.maximum(self.thread[threads], shared)
 
 
-class Ordering:
+class HappensBefore:
     """The clock of one launch, and the synchronization of its current wave."""
 
     def __init__(self, has_handoffs: bool) -> None:
@@ -68,7 +68,7 @@ class Ordering:
         self.exchanged = np.zeros(geometry.size, np.int64)  # the last warp-wide operation of any kind
         if self.has_handoffs:
             self.acquired = np.zeros(geometry.size, np.int64)
-            self.fenced_in_block, self.fenced, self.signalled = (_Reach(geometry) for _ in range(3))
+            self.fenced_in_block, self.fenced, self.signalled = (_Coverage(geometry) for _ in range(3))
 
     def finish_wave(self) -> None:
         if self.has_handoffs:
@@ -110,19 +110,19 @@ class Ordering:
         if len(self.lane_barriers) > MAX_LANE_BARRIERS:
             self.forgotten = self.lane_barriers.pop(0)[0]
 
-    def _have_met(self, threads: Array, peers: Array, ticks: Array) -> Array:
+    def _are_synchronized(self, threads: Array, peers: Array, ticks: Array) -> Array:
         """Whether barriers of parts of a warp lead from each peer, after its tick, to the thread."""
         lane, lanes = self.geometry.lane, np.arange(WARP_SIZE)
-        met, heard_from = ticks <= self.forgotten, 1 << lane[threads]
+        synced, heard_from = ticks <= self.forgotten, 1 << lane[threads]
         for tick, partners in reversed(self.lane_barriers):
             recent = ticks <= tick
-            met |= recent & (partners[threads] >> lane[peers] & 1 != 0)
-            if not len(left := np.flatnonzero(recent & ~met)):
+            synced |= recent & (partners[threads] >> lane[peers] & 1 != 0)
+            if not len(left := np.flatnonzero(recent & ~synced)):
                 break
             of_warp = partners[(threads - lane[threads])[left, None] + lanes]
             heard_from[left] |= np.bitwise_or.reduce(of_warp * (heard_from[left, None] >> lanes & 1), axis=1)
-            met[left] = heard_from[left] >> lane[peers[left]] & 1 != 0
-        return met
+            synced[left] = heard_from[left] >> lane[peers[left]] & 1 != 0
+        return synced
 
     def fence(self, lanes: Lanes, device_wide: bool) -> None:
         self.has_fenced = True
@@ -172,7 +172,7 @@ class Ordering:
         same_warp = same_block & (geometry.warp[peers] == warp)
         ordered |= same_warp & (ticks <= in_warp)
         if self.lane_barriers and some(left := same_warp & ~ordered):
-            ordered[left] = self._have_met(threads[left], peers[left], ticks[left])
+            ordered[left] = self._are_synchronized(threads[left], peers[left], ticks[left])
         if self.has_handoffs:
             fenced = np.where(same_block, self.fenced_in_block.of(peers), self.fenced.of(peers))
             published = np.minimum(fenced, self.signalled.of(peers))

@@ -7,14 +7,20 @@ from functools import lru_cache
 import numpy as np
 
 from kernellab.core.plan import Module
-from kernellab.emulator import assembler, flow, idioms, speculation
+from kernellab.emulator import flow, idioms, ptxas, speculation
 from kernellab.emulator.instructions.decoder import constant
 from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.memory import Region
-from kernellab.emulator.ptx.layout import RESERVED_SHARED, RESERVED_SHARED_BYTES, WINDOWS, Placed, demangle
-from kernellab.emulator.ptx.linker import Linked, link
+from kernellab.emulator.ptx.layout import (
+    RESERVED_SHARED,
+    RESERVED_SHARED_BYTES,
+    WINDOWS,
+    PlacedVariable,
+    demangle,
+)
+from kernellab.emulator.ptx.linker import LinkedKernel, link
 from kernellab.emulator.ptx.parser import parse
-from kernellab.emulator.ptx.syntax import TYPE_BITS, Number, Special
+from kernellab.emulator.ptx.syntax import TYPE_BITS, Immediate, Special
 
 _parse = lru_cache(maxsize=8)(parse)
 _Pairs = tuple[tuple[str, str], ...]
@@ -22,7 +28,7 @@ _Pairs = tuple[tuple[str, str], ...]
 
 @dataclass(frozen=True)
 class Program:
-    linked: Linked
+    linked: LinkedKernel
     segments: Sequence[flow.Segment]
     names: Mapping[str, str]
     is_numba: bool
@@ -37,7 +43,7 @@ class Program:
     def register_bits(self) -> Sequence[int]:
         return self.linked.register_bits
 
-    def region(self, placed: Placed, size: int | None = None, copies: int = 1) -> Region:
+    def region(self, placed: PlacedVariable, size: int | None = None, copies: int = 1) -> Region:
         variable = placed.variable
         name = self.names.get(variable.name) or demangle(variable.name)
         if name.startswith(("__local_depot", "_cudapy_")):
@@ -68,7 +74,7 @@ class Program:
         return regions
 
 
-def _as_bytes(number: Number, kind: str) -> bytes:
+def _as_bytes(number: Immediate, kind: str) -> bytes:
     size = -(-TYPE_BITS[kind] // 8)
     if kind in ("f16", "f32", "f64") and number.float_bits != 8 * size:
         value = constant(number.value, f"f{number.float_bits}" if number.float_bits else "s64")
@@ -91,7 +97,7 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
     idioms.mark_tentative_loads(ops, definitions)
     idioms.mark_flag_stores(segments)
     speculation.check_where_used(segments, definitions)
-    assembler.adjust_counts(segments, ops, definitions)
+    ptxas.adjust_counts(segments, ops, definitions)
     read = {register for op in ops for register in op.reads}
     finds_workspace = any(
         Special("%envreg1") in op.statement.operands and read.intersection(op.writes) for op in ops

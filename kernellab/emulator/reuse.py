@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from kernellab.emulator import access
+from kernellab.emulator import loadstore
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.idioms import Definitions
 from kernellab.emulator.instructions import Op
@@ -34,7 +34,7 @@ def becomes_call(op: Op) -> bool:
     )
 
 
-def _spoiled(op: Op) -> Sequence[str]:
+def _clobbered(op: Op) -> Sequence[str]:
     """The spaces from which no loaded value is kept across this instruction."""
     if op.barrier or op.fences or (op.collective and not op.writes) or becomes_call(op):
         return _SPACES
@@ -64,7 +64,7 @@ def _invariant_loads(segments: Sequence[Segment]) -> Iterator[tuple[Segment, lis
     for latch in (segment for segment in segments if segment.loop):
         ops = [op for segment in latch.loop for op in segment.ops]
         written = {register for op in ops for register in op.writes}
-        spoiled = {space for op in ops for space in _spoiled(op)}
+        spoiled = {space for op in ops for space in _clobbered(op)}
         loads, skipped_to = [], 0
         for segment in latch.loop:
             if segment not in inner and skipped_to <= segment.index:
@@ -109,7 +109,7 @@ def drop_repeated_loads(segments: Sequence[Segment], definitions: Definitions) -
 def _drop_known(ops: Iterable[Op], loaded: dict[_Key, Op], definitions: Definitions) -> dict[_Key, Op]:
     """Go through straight-line code. Returns the loads whose values are at hand after it."""
     for op in ops:
-        if spoiled := _spoiled(op):
+        if spoiled := _clobbered(op):
             loaded = {key: load for key, load in loaded.items() if key[0] not in spoiled}
         elif op.site and op.site.operation == "load" and (fetched := _key(op, definitions)):
             if fetched in loaded:
@@ -131,7 +131,7 @@ def drop_overwritten_stores(block: Sequence[Op], definitions: Definitions) -> No
                 site.issued = ()
             later[key[0]] = key
         elif later:
-            touched = _spoiled(op)
+            touched = _clobbered(op)
             if site:  # an asynchronous copy names only the space that it writes
                 touched = (site.space,) if site.space and is_plain(op) else _SPACES
             later = {
@@ -169,6 +169,6 @@ def _count_here(load: Op) -> Op:
     load.site.issued = ()
 
     def run(group: Group) -> None:
-        access.locate(group, site, base(group), offset)
+        loadstore.locate(group, site, base(group), offset)
 
     return Op(run)

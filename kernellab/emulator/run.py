@@ -11,10 +11,10 @@ from kernellab.core.evidence import Run, Watch
 from kernellab.core.plan import Plan
 from kernellab.core.wellformed import require_wellformed
 from kernellab.emulator.budget import Halt
+from kernellab.emulator.counting import add_counters
 from kernellab.emulator.device import Device
 from kernellab.emulator.host import Host
 from kernellab.emulator.lanes import Array
-from kernellab.emulator.tally import add_counters
 
 
 def run_plan(

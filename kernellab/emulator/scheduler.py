@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from kernellab.emulator import diagnoses, undefined
+from kernellab.emulator import diagnostics, undefined
+from kernellab.emulator.barriers import Barriers
 from kernellab.emulator.budget import Halt
+from kernellab.emulator.collectives import Collectives
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.lanes import ZEROS, Array, Group, Lanes
-from kernellab.emulator.meetings import Barriers, Collectives
 from kernellab.emulator.wave import Wave
 
 TURNS_BEFORE_YIELDING = 256  # for a loop that polls but keeps changing memory
@@ -33,7 +34,7 @@ class Scheduler:
 
     def run(self) -> None:
         self.ready[0].append(self.wave.geometry.threads)
-        while self.wave.living:
+        while self.wave.live_threads:
             if not self.ready:
                 self.unblock()
                 continue
@@ -48,7 +49,7 @@ class Scheduler:
         others = min(self.ready, default=len(self.segments))
         while True:
             self.execute(group, segment)
-            if segment.meeting and not self.meet(group, segment):
+            if segment.sync_op and not self.synchronize(group, segment):
                 return self.save(group, segment)
             following = (
                 self.branch(group, segment) if segment.selector else next(iter(segment.successors), segment)
@@ -64,17 +65,19 @@ class Scheduler:
             segment = following
 
     def execute(self, group: Group, segment: Segment) -> None:
-        wave, tally, index = self.wave, self.wave.tally, segment.index
+        wave, collector, index = self.wave, self.wave.collector, segment.index
         wave.budget.charge(segment.passes, group.size)
         if wave.budget.spent > wave.budget.deadline:
             if self.quiet_rounds > QUIET_ROUNDS_OF_A_LIKELY_DEADLOCK:
                 self.report_endless_wait()
-            diagnoses.report(wave, "out-of-budget", segment.line, int(group.lanes.threads[0]))
+            diagnostics.report(wave, "out-of-budget", segment.line, int(group.lanes.threads[0]))
             raise Halt
-        tally.threads[index] += group.size
-        tally.warps[index] += group.lanes.warps
+        collector.threads[index] += group.size
+        collector.warps[index] += group.lanes.warps
         if wave.copies:
-            tally.threads_with_copies[index] += int(np.count_nonzero(group.lanes.of(wave.copies_in_flight)))
+            collector.threads_with_copies[index] += int(
+                np.count_nonzero(group.lanes.of(wave.copies_in_flight))
+            )
         group.written |= segment.writes
         if wave.has_undefined:
             return undefined.run_marking(group, segment)
@@ -85,18 +88,18 @@ class Scheduler:
                 drop(register, None)
                 drop_normal(register, None)
 
-    def meet(self, group: Group, segment: Segment) -> bool:
-        assert segment.meeting
-        passed = (self.barriers if segment.meeting.barrier else self.collectives).arrive(group, segment)
+    def synchronize(self, group: Group, segment: Segment) -> bool:
+        assert segment.sync_op
+        passed = (self.barriers if segment.sync_op.barrier else self.collectives).arrive(group, segment)
         if passed:
-            self.note_results(group, segment)
+            self.record_results(group, segment)
         return passed
 
-    def note_results(self, group: Group, segment: Segment) -> None:
-        assert segment.meeting
-        group.written.update(segment.meeting.writes)
-        if self.wave.has_undefined and segment.meeting.statement.opcode != "shfl":
-            group.values.update({~register: ZEROS[32] for register in segment.meeting.writes})
+    def record_results(self, group: Group, segment: Segment) -> None:
+        assert segment.sync_op
+        group.written.update(segment.sync_op.writes)
+        if self.wave.has_undefined and segment.sync_op.statement.opcode != "shfl":
+            group.values.update({~register: ZEROS[32] for register in segment.sync_op.writes})
 
     def branch(self, group: Group, segment: Segment) -> Segment | None:
         """Where the whole group goes; or None, after sending each thread its own way."""
@@ -137,23 +140,23 @@ class Scheduler:
         return (latch.waits and unchanged) or self.turns[latch.index] % TURNS_BEFORE_YIELDING == 0
 
     def unblock(self) -> None:
-        """No thread can run: complete the meetings that can be, or else let the spinning threads look again."""
-        resumed = list(self.collectives.release()) if self.collectives.parties else []
+        """No thread can run: release those whose wait is over, or else let the spinning threads look again."""
+        resumed = list(self.collectives.release()) if self.collectives.waiting else []
         if not resumed and self.barriers.waiting:
             resumed = list(self.barriers.release())
         for segment, group in resumed:
-            self.note_results(group, segment)
+            self.record_results(group, segment)
             self.save(group, segment)
             self.send(group.lanes, segment.successors[0])
         if resumed:
             return
         if not self.spinning:
-            (self.collectives if self.collectives.parties else self.barriers).report_deadlock()
+            (self.collectives if self.collectives.waiting else self.barriers).report_deadlock()
             raise Halt
         latches = [self.segments[index] for index in sorted(self.spinning)]
         this_round = (
             self.wave.changes,
-            self.wave.living,
+            self.wave.live_threads,
             [(s.index, sum(map(len, self.spinning[s.index]))) for s in latches],
         )
         self.quiet_rounds = self.quiet_rounds + 1 if this_round == self.last_round else 0
@@ -171,5 +174,5 @@ class Scheduler:
         polls = (op.statement.line for segment in latch.loop for op in segment.ops if op.polls)
         wave, line = self.wave, next(polls, latch.line)
         unstarted = math.prod(wave.launch.grid) - wave.first_block - wave.geometry.blocks
-        diagnoses.report(wave, "deadlock", line, thread, cause="spin", unstarted_blocks=unstarted)
+        diagnostics.report(wave, "deadlock", line, thread, cause="spin", unstarted_blocks=unstarted)
         raise Halt

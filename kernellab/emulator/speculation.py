@@ -9,14 +9,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from kernellab.emulator import access
+from kernellab.emulator import loadstore
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.idioms import Definitions
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.instructions.decoder import Decoder, Reader
 from kernellab.emulator.lanes import Group, some, spread
 from kernellab.emulator.memory import Site
-from kernellab.emulator.ptx.syntax import Address, Number, Register, Vector
+from kernellab.emulator.ptx.syntax import Address, Immediate, Register, Vector
 
 MAX_FOLLOWED = 12
 # An instruction that passes a value on only for the threads in which a predicate has a certain value.
@@ -97,8 +97,8 @@ def _check(
             if not some(reading):
                 return
             group = group if reading.all() else group.subset(reading)
-        for piece in access.locate(group, site, addresses, address[1]):
-            access.inspect(group.wave, site, piece)
+        for access in loadstore.locate(group, site, addresses, address[1]):
+            loadstore.inspect(group.wave, site, access)
 
     return check
 
@@ -128,7 +128,7 @@ def check_where_used(segments: Sequence[Segment], definitions: Definitions) -> N
         for n in used:
             element = replace(site, width=site.item, issued=(), may_be_unset=n in copied)
             for gate, predicate, wanted in gates[n] or ():
-                where = decoder.address(Address(Number(constant), n * site.item))
+                where = decoder.address(Address(Immediate(constant), n * site.item))
                 uses.precede(gate, _check(element, where, decoder.source(predicate, "pred"), wanted))
             if not gates[n]:
                 uses.precede(

@@ -6,7 +6,7 @@ is stored or used as an address. Beside each register r, the register ~r marks w
 
 import numpy as np
 
-from kernellab.emulator import diagnoses
+from kernellab.emulator import diagnostics
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.lanes import ZEROS, Array, Group, some
@@ -21,8 +21,8 @@ def run_marking(group: Group, segment: Segment) -> None:
         if op.site and op.site.space != "local" and some(marks):
             position = int(np.flatnonzero(marks)[0])
             shuffle = list(group.wave.undefined_from)[marks[position] - 1]
-            thread, use = int(group.lanes.threads[position]), diagnoses.other(group.wave, op.statement.line)
-            diagnoses.report(group.wave, "undefined-shuffle", shuffle, thread, **use)
+            thread, use = int(group.lanes.threads[position]), diagnostics.other(group.wave, op.statement.line)
+            diagnostics.report(group.wave, "undefined-shuffle", shuffle, thread, **use)
         run(group)
         for register in op.writes:
             group.values[~register] = ZEROS[32] if op.site else marks

@@ -11,20 +11,20 @@ from kernellab.core.card import Card
 from kernellab.core.evidence import WARP_SIZE, Watch
 from kernellab.core.plan import Dim3, Launch
 from kernellab.emulator.budget import Budget
+from kernellab.emulator.counting import CountCollector
 from kernellab.emulator.lanes import FULL_MASK, Array, Geometry, Lanes, RegisterFile
-from kernellab.emulator.memory import AddressMap, Piece, Region, Site
-from kernellab.emulator.ordering import Ordering
+from kernellab.emulator.memory import AddressMap, Region, RegionAccess, Site
+from kernellab.emulator.ordering import HappensBefore
 from kernellab.emulator.ptx.layout import GRID_WORKSPACE, RESERVED_SHARED
 from kernellab.emulator.ptx.syntax import SourceLine
 from kernellab.emulator.report import Report
-from kernellab.emulator.tally import Tally
 
 if TYPE_CHECKING:
     from kernellab.emulator.program import Program
 
 
 @dataclass(frozen=True)
-class Setting:
+class LaunchContext:
     """What all the waves of one launch have in common."""
 
     card: Card
@@ -33,48 +33,48 @@ class Setting:
     program: "Program"
     regions: Sequence[Region]  # global, constant and parameter memory
     only_read: frozenset[Region]
-    order: Ordering
-    tally: Tally
+    order: HappensBefore
+    collector: CountCollector
     report: Report
     budget: Budget
     watch: Watch | None
 
 
 @dataclass
-class Copy:
+class AsyncCopy:
     """Asynchronous copies, issued together, that have not been waited for."""
 
     site: Site
-    piece: Piece
+    access: RegionAccess
     batch: Array  # for each thread, how many groups it had committed before
 
 
 class Wave:
-    def __init__(self, setting: Setting, geometry: Geometry, first_block: int) -> None:
-        self.launch, self.launch_number, self.program = setting.launch, setting.number, setting.program
-        self.order, self.tally, self.only_read = setting.order, setting.tally, setting.only_read
-        self.card, self.report, self.budget = setting.card, setting.report, setting.budget
+    def __init__(self, context: LaunchContext, geometry: Geometry, first_block: int) -> None:
+        self.launch, self.launch_number, self.program = context.launch, context.number, context.program
+        self.order, self.collector, self.only_read = context.order, context.collector, context.only_read
+        self.card, self.report, self.budget = context.card, context.report, context.budget
         self.geometry = geometry
         self.first_block = first_block
         self.first_thread = first_block * geometry.block_size
         self.order.start_wave(geometry, self.first_thread)
         self.registers = RegisterFile(geometry.size, self.program.register_bits)
         self.private = self.program.private_regions(geometry, self.launch.shared_bytes)
-        self.memory = AddressMap([*setting.regions, *self.private])
+        self.memory = AddressMap([*context.regions, *self.private])
         self.specials: dict[str, Array] = {}
 
-        self.living = geometry.size
-        self.living_in_block = np.full(geometry.blocks, geometry.block_size)
+        self.live_threads = geometry.size
+        self.live_in_block = np.full(geometry.blocks, geometry.block_size)
         lanes_in_warp = np.minimum(
             geometry.block_size - WARP_SIZE * np.arange(geometry.warps_per_block), WARP_SIZE
         )
-        self.living_lanes = np.tile(((1 << lanes_in_warp) - 1).astype(np.uint32), geometry.blocks)
+        self.live_lanes = np.tile(((1 << lanes_in_warp) - 1).astype(np.uint32), geometry.blocks)
         self.changes = 0  # counts the writes that another thread could be waiting for
         self.stored_at: Array | None = None  # when each thread last stored, once any lane waits for another
         self.has_undefined = False  # whether a shuffle has read from a lane that took no part
         self.undefined_from: dict[SourceLine | None, int] = {}  # the mark of each line with such a shuffle
 
-        self.copies: list[Copy] = []
+        self.copies: list[AsyncCopy] = []
         self.committed = np.zeros(geometry.size, np.int32)
         self.copies_in_flight = np.zeros(geometry.size, np.int32)
         self.phase_ticks: dict[Region, Array] = {}  # when each mbarrier last completed a phase
@@ -83,7 +83,7 @@ class Wave:
 
         self.watched: int | None = None
         self.times_watched: Counter[Site] = Counter()
-        watch = setting.watch
+        watch = context.watch
         if (
             watch
             and 0 <= watch.block - first_block < geometry.blocks
@@ -92,10 +92,10 @@ class Wave:
             self.watched = (watch.block - first_block) * geometry.warps_per_block + watch.warp
 
     def retire(self, lanes: Lanes) -> None:
-        self.living -= lanes.size
-        if self.living:
-            np.subtract.at(self.living_in_block, lanes.block, 1)
-            np.subtract.at(self.living_lanes, lanes.warp, lanes.bit)
+        self.live_threads -= lanes.size
+        if self.live_threads:
+            np.subtract.at(self.live_in_block, lanes.block, 1)
+            np.subtract.at(self.live_lanes, lanes.warp, lanes.bit)
 
     def special(self, name: str) -> Array:
         if name not in self.specials:

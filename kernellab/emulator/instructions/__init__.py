@@ -1,6 +1,6 @@
 """The instruction set, one family to a file. Importing a family enters it in the opcode table."""
 
-from kernellab.emulator.instructions import (
+from kernellab.emulator.instructions import (  # noqa: F401
     asynchronous,
     atomics,
     bits,
@@ -14,7 +14,5 @@ from kernellab.emulator.instructions import (
     warp,
 )
 from kernellab.emulator.instructions.decoder import Op, decode
-
-FAMILIES = (asynchronous, atomics, bits, calls, compare, convert, floating, integer, matrix, moves, warp)
 
 __all__ = ["Op", "decode"]

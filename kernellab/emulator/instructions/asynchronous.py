@@ -6,14 +6,14 @@ before then is a race.
 
 import numpy as np
 
-from kernellab.emulator import access, costs, races
+from kernellab.emulator import costs, loadstore, races
 from kernellab.emulator.instructions.atomics import apply_in_turn
 from kernellab.emulator.instructions.decoder import Decoder, Op, Reader, constant, instruction
 from kernellab.emulator.instructions.moves import state_space, take_cache_hints
 from kernellab.emulator.lanes import Array, Group, some, spread
-from kernellab.emulator.memory import CARRIERS, Piece, Site
-from kernellab.emulator.ptx.syntax import Number, Operand, Register
-from kernellab.emulator.wave import Copy
+from kernellab.emulator.memory import CARRIERS, RegionAccess, Site
+from kernellab.emulator.ptx.syntax import Immediate, Operand, Register
+from kernellab.emulator.wave import AsyncCopy
 
 MAX_IN_FLIGHT = 1 << 23  # beyond this, copies finish by themselves: their records take memory
 # An mbarrier's word: the arrivals still pending, the arrivals that a phase expects, and the phase.
@@ -33,7 +33,7 @@ def copy(d: Decoder) -> Op:
     if action is None:
         return _start(d)
     allowed = d.operands(1)[0] if action == "wait_group" else None
-    if not isinstance(allowed, Number | None):
+    if not isinstance(allowed, Immediate | None):
         d.malformed("needs a constant")
     pending = None if allowed is None else allowed.value % 2**16
     return Op(lambda group: _wait(group, pending), 4, ends_segment=True)
@@ -45,7 +45,7 @@ def _start(d: Decoder) -> Op:
     through_l1, hints = d.flag("ca"), take_cache_hints(d)
     operands = d.operands(3 + hints, 4 + hints)
     size = operands[2]
-    if not isinstance(size, Number) or size.value not in (4, 8, 16):
+    if not isinstance(size, Immediate) or size.value not in (4, 8, 16):
         d.malformed("copies 4, 8 or 16 bytes")
     width = size.value
     (to, to_offset), (of, of_offset) = d.address(operands[0]), d.address(operands[1])
@@ -59,7 +59,7 @@ def _start(d: Decoder) -> Op:
     def fetch(group: Group) -> Array:
         addresses, count = of(group), spread(read_count(group), group.size)
         if not some(count < width):
-            return access.load(group, reading, addresses, of_offset)
+            return loadstore.load(group, reading, addresses, of_offset)
         addresses, data = spread(addresses, group.size), np.zeros((group.size, width), np.uint8)
         if not some(count % width):
             steps = [(reading, 0, count > 0)]
@@ -68,7 +68,7 @@ def _start(d: Decoder) -> Op:
         for site, start, chosen in steps:
             if some(chosen):
                 group.wave.budget.charge(20, group.size)
-                loaded = access.load(group.subset(chosen), site, addresses[chosen], of_offset + start)
+                loaded = loadstore.load(group.subset(chosen), site, addresses[chosen], of_offset + start)
                 data[chosen, start : start + site.width] = loaded.view(np.uint8).reshape(-1, site.width)
         return data.view(CARRIERS[width]).ravel()
 
@@ -78,15 +78,15 @@ def _start(d: Decoder) -> Op:
         wave = group.wave
         if through_l1:
             wave.budget.charge(150, group.size)
-            wave.tally.surcharge(
+            wave.collector.add_cost(
                 writing, "shared", costs.source_surplus(group.lanes, to(group), of(group), width)
             )
-        for piece in access.store(group, writing, to(group), to_offset, fetch(group)):
-            region, threads = piece.region, piece.footprint.lanes.threads
+        for access in loadstore.store(group, writing, to(group), to_offset, fetch(group)):
+            region, threads = access.region, access.footprint.lanes.threads
             if region.in_flight is None:
                 region.in_flight = np.zeros(len(region.data), np.uint8)
-            piece.scatter(region.in_flight, flags)
-            wave.copies.append(Copy(writing, piece, wave.committed[threads]))
+            access.scatter(region.in_flight, flags)
+            wave.copies.append(AsyncCopy(writing, access, wave.committed[threads]))
             wave.copies_in_flight[threads] += 1
         if not len(wave.copies) % 64 and wave.copies_in_flight.sum() > MAX_IN_FLIGHT:
             _wait(group, None)
@@ -112,25 +112,25 @@ def _wait(group: Group, allowed: int | None) -> None:
     limit[group.lanes.threads] = 2**31 if allowed is None else wave.committed[group.lanes.threads] - allowed
     unfinished = []
     for copy in wave.copies:
-        lanes = copy.piece.footprint.lanes
+        lanes = copy.access.footprint.lanes
         wave.budget.charge(8, lanes.size)
         done = copy.batch < lanes.of(limit)
         if done.all():
-            _finish(group, copy.site, copy.piece)
+            _finish(group, copy.site, copy.access)
             continue
         if some(done):
-            _finish(group, copy.site, copy.piece.subset(done))
-            copy = Copy(copy.site, copy.piece.subset(~done), copy.batch[~done])
+            _finish(group, copy.site, copy.access.subset(done))
+            copy = AsyncCopy(copy.site, copy.access.subset(~done), copy.batch[~done])
         unfinished.append(copy)
     wave.copies = unfinished
 
 
-def _finish(group: Group, site: Site, piece: Piece) -> None:
-    assert piece.region.in_flight is not None
-    group.wave.budget.charge(40, piece.footprint.lanes.size)
-    piece.scatter(piece.region.in_flight, np.zeros(1, CARRIERS[piece.width]))
-    group.wave.copies_in_flight[piece.footprint.lanes.threads] -= 1
-    races.land(group.wave, site, piece)
+def _finish(group: Group, site: Site, access: RegionAccess) -> None:
+    assert access.region.in_flight is not None
+    group.wave.budget.charge(40, access.footprint.lanes.size)
+    access.scatter(access.region.in_flight, np.zeros(1, CARRIERS[access.width]))
+    group.wave.copies_in_flight[access.footprint.lanes.threads] -= 1
+    races.land(group.wave, site, access)
 
 
 def _barrier_site(d: Decoder, updates: bool) -> Site:
@@ -147,14 +147,14 @@ def _arrive(group: Group, site: Site, addresses: Array, offset: int, count: Arra
     wave = group.wave
     wave.order.fence(group.lanes, device_wide=False)
     states = np.zeros(group.size, np.int64)
-    for piece in access.locate(group, site, addresses, offset):
-        access.inspect(wave, site, piece)
-        chosen = slice(None) if piece.chosen is None else piece.chosen
+    for access in loadstore.locate(group, site, addresses, offset):
+        loadstore.inspect(wave, site, access)
+        chosen = slice(None) if access.chosen is None else access.chosen
         words, arrivals = (
-            piece.window(piece.region.data).view(np.int64),
+            access.window(access.region.data).view(np.int64),
             spread(count, group.size)[chosen].astype(np.int64),
         )
-        index = spread(piece.elements, len(arrivals))
+        index = spread(access.elements, len(arrivals))
         before = words[index]
         expected = np.maximum(before >> _COUNT_BITS & _COUNT_MASK, 1)
         totals = np.zeros(len(words), np.int64)
@@ -175,16 +175,16 @@ def _arrive(group: Group, site: Site, addresses: Array, offset: int, count: Arra
             expected = np.maximum(expected - totals[index], 0)
             pending = np.where(completed, expected, pending)
         words[index] = phase << _PHASE_SHIFT | expected << _COUNT_BITS | pending
-        piece.window(_phase_ticks(group, piece))[index[completed]] = wave.order.now
+        access.window(_phase_ticks(group, access))[index[completed]] = wave.order.now
         wave.changes += 1
     return states
 
 
-def _phase_ticks(group: Group, piece: Piece) -> Array:
+def _phase_ticks(group: Group, access: RegionAccess) -> Array:
     ticks = group.wave.phase_ticks
-    if piece.region not in ticks:
-        ticks[piece.region] = np.zeros(len(piece.region.data), np.uint8)
-    return ticks[piece.region]
+    if access.region not in ticks:
+        ticks[access.region] = np.zeros(len(access.region.data), np.uint8)
+    return ticks[access.region]
 
 
 def _arrive_when_copied(d: Decoder) -> Op:
@@ -218,7 +218,7 @@ def mbarrier(d: Decoder) -> Op:
     d.flag("noComplete")
     destination, address, *rest = d.operands(2, 3)
     write, (base, offset) = d.target(destination, "b64"), d.address(address)
-    count = d.source(rest[0] if rest else Number(1), "u32")
+    count = d.source(rest[0] if rest else Immediate(1), "u32")
 
     def run(group: Group) -> None:
         write(
@@ -236,7 +236,7 @@ def _initialize(d: Decoder, site: Site) -> Op:
 
     def run(group: Group) -> None:
         expected = read(group).astype(np.uint64) & _COUNT_MASK
-        access.store(group, site, base(group), offset, expected << _COUNT_BITS | expected)
+        loadstore.store(group, site, base(group), offset, expected << _COUNT_BITS | expected)
 
     return Op(run, 20, site=site, fences=True)
 
@@ -250,11 +250,11 @@ def _test(d: Decoder, site: Site) -> Op:
     def run(group: Group) -> None:
         parity = spread(read(group) if by_parity else read(group) >> _PHASE_SHIFT, group.size) & 1
         passed = np.ones(group.size, bool)
-        for piece in access.locate(group, site, base(group), offset):
-            access.inspect(group.wave, site, piece)
-            chosen, lanes = slice(None) if piece.chosen is None else piece.chosen, piece.footprint.lanes
-            passed[chosen] = over = piece.gather(piece.region.data) >> _PHASE_SHIFT & 1 != parity[chosen]
-            ticks = piece.gather(_phase_ticks(group, piece)).view(np.int64)
+        for access in loadstore.locate(group, site, base(group), offset):
+            loadstore.inspect(group.wave, site, access)
+            chosen, lanes = slice(None) if access.chosen is None else access.chosen, access.footprint.lanes
+            passed[chosen] = over = access.gather(access.region.data) >> _PHASE_SHIFT & 1 != parity[chosen]
+            ticks = access.gather(_phase_ticks(group, access)).view(np.int64)
             group.wave.order.acquire(lanes.threads, ticks * over)
         write(group, passed)
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernellab.emulator import access
+from kernellab.emulator import loadstore
 from kernellab.emulator.budget import Budget
 from kernellab.emulator.instructions.decoder import DTYPES, Decoder, Op, instruction
 from kernellab.emulator.instructions.moves import SCOPES, released, state_space, take_cache_hints
 from kernellab.emulator.instructions.rounding import F32, flushed
 from kernellab.emulator.lanes import Array, Group, pick, run_starts, some, spread
-from kernellab.emulator.memory import Piece, Site
+from kernellab.emulator.memory import RegionAccess, Site
 from kernellab.emulator.ptx.syntax import TYPE_BITS, Sink
 
 _WORDS = ("u32", "s32", "u64", "s64")
@@ -92,11 +92,14 @@ def _compare_and_swap(cells: Array, index: Array, expected: Array, values: Array
 
 
 def _updater(name: str, kind: str, site: Site) -> Callable[..., Array | None]:
-    """A function of a piece, the budget and the operands. It may return None if no one needs the result."""
+    """A function of an access, the budget and the operands. It may return None if no one needs the result."""
     combine, dtype = _OPERATIONS[name][0], DTYPES[kind]
 
-    def update(piece: Piece, budget: Budget, *operands: Array) -> Array | None:
-        cells, index = piece.window(piece.region.data).view(dtype), spread(piece.elements, len(operands[0]))
+    def update(access: RegionAccess, budget: Budget, *operands: Array) -> Array | None:
+        cells, index = (
+            access.window(access.region.data).view(dtype),
+            spread(access.elements, len(operands[0])),
+        )
         if name == "cas":
             return _compare_and_swap(cells, index, operands[0], operands[1], budget)
         values, operation = operands[0], combine
@@ -109,7 +112,7 @@ def _updater(name: str, kind: str, site: Site) -> Callable[..., Array | None]:
             return apply_in_turn(operation, cells.view(np.float16), halves, pairs, budget).view(dtype)
         if (
             kind == "f32"
-            and piece.region.space == "global"
+            and access.region.space == "global"
             and (_near_underflow(values) or _near_underflow(cells[index]))
         ):
             budget.charge(40_000, len(index))
@@ -147,16 +150,16 @@ def atomic(d: Decoder) -> Op:
     def run(group: Group) -> None:
         wave, values = group.wave, [read(group) for read in readers]
         result = np.zeros(group.size, DTYPES[kind])
-        for piece in access.locate(group, site, base(group), offset):
-            access.inspect(wave, site, piece)
-            if first_look and piece.region.space == "global":
-                access.count_too(wave, first_look, piece)
-            size, before = piece.footprint.lanes.size, piece.gather(piece.region.data)
-            mine = [spread(v if piece.chosen is None else pick(v, piece.chosen), size) for v in values]
-            found = update(piece, wave.budget, *mine)
+        for access in loadstore.locate(group, site, base(group), offset):
+            loadstore.inspect(wave, site, access)
+            if first_look and access.region.space == "global":
+                loadstore.count_too(wave, first_look, access)
+            size, before = access.footprint.lanes.size, access.gather(access.region.data)
+            mine = [spread(v if access.chosen is None else pick(v, access.chosen), size) for v in values]
+            found = update(access, wave.budget, *mine)
             if found is not None:
-                result[slice(None) if piece.chosen is None else piece.chosen] = found
-            wave.changes += some(before != piece.gather(piece.region.data))
+                result[slice(None) if access.chosen is None else access.chosen] = found
+            wave.changes += some(before != access.gather(access.region.data))
         write(group, result)
 
     return Op(released(run, scope) if releases else run, 40, site=site, fences=releases, polls=returns)

@@ -4,7 +4,7 @@ import numpy as np
 
 from kernellab.emulator.instructions.decoder import BITS, DTYPES, INTEGERS, Decoder, Op, instruction
 from kernellab.emulator.lanes import Array
-from kernellab.emulator.ptx.syntax import TYPE_BITS, Number
+from kernellab.emulator.ptx.syntax import TYPE_BITS, Immediate
 
 _LOGIC = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
 _LONG = ("b32", "b64")
@@ -66,7 +66,7 @@ def is_zero(d: Decoder) -> Op:
 @instruction("lop3")
 def lookup(d: Decoder) -> Op:
     kind, table = d.choice(("b32",)), d.operands(5)[4]
-    if not isinstance(table, Number):
+    if not isinstance(table, Immediate):
         d.malformed("needs a constant table")
     rows = [row for row in range(8) if table.value >> row & 1]
 
@@ -83,7 +83,7 @@ def lookup(d: Decoder) -> Op:
 def shift(d: Decoder) -> Op:
     kind = d.choice(BITS if d.opcode == "shl" else (*BITS, *INTEGERS))
     move, count = np.left_shift if d.opcode == "shl" else np.right_shift, d.operands(3)[2]
-    if isinstance(count, Number):
+    if isinstance(count, Immediate):
         amount = np.array(min(count.value % 2**32, 64), DTYPES[kind])
         return d.pure(lambda a, _: move(a, amount), kind, kind, "u32")
     return d.pure(lambda a, b: move(a, _amount(b, a)), kind, kind, "u32", passes=4)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernellab.emulator import diagnoses
+from kernellab.emulator import diagnostics
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.instructions.decoder import Barrier, Decoder, Op, instruction
 from kernellab.emulator.lanes import Array, Group
-from kernellab.emulator.ptx.syntax import Address, Number, Operand, Register, Vector
+from kernellab.emulator.ptx.syntax import Address, Immediate, Operand, Register, Vector
 from kernellab.emulator.report import MAX_PRINTED
 from kernellab.emulator.wave import Wave
 
@@ -81,7 +81,7 @@ def _slots(d: Decoder, count: int) -> list[int]:
     """The generic addresses of a call's arguments, which follow its result."""
     slots = d.operands(1 + count)[1:]
     addresses = [
-        slot.base.value for slot in slots if isinstance(slot, Address) and isinstance(slot.base, Number)
+        slot.base.value for slot in slots if isinstance(slot, Address) and isinstance(slot.base, Immediate)
     ]
     return addresses if len(addresses) == count else d.malformed("needs its arguments in parameter space")
 
@@ -106,7 +106,7 @@ def _failed_assertion(d: Decoder) -> Op:
     def run(group: Group) -> None:
         wave, thread = group.wave, int(group.lanes.threads[0])
         assertion = _string(wave, thread, _word(wave, thread, slot))[:200]
-        diagnoses.report(wave, "assertion-failed", d.line, thread, assertion=assertion)
+        diagnostics.report(wave, "assertion-failed", d.line, thread, assertion=assertion)
         raise Halt
 
     return Op(run)
@@ -115,7 +115,7 @@ def _failed_assertion(d: Decoder) -> Op:
 @instruction("trap", "brkpt")
 def trap(d: Decoder) -> Op:
     def run(group: Group) -> None:
-        diagnoses.report(group.wave, "trap", d.line, int(group.lanes.threads[0]))
+        diagnostics.report(group.wave, "trap", d.line, int(group.lanes.threads[0]))
         raise Halt
 
     return Op(run)
@@ -123,7 +123,7 @@ def trap(d: Decoder) -> Op:
 
 def _moves(operand: Operand) -> list[tuple[slice, slice]]:
     numbers = (
-        [item.value for item in operand.items if isinstance(item, Number)]
+        [item.value for item in operand.items if isinstance(item, Immediate)]
         if isinstance(operand, Vector)
         else []
     )
@@ -137,7 +137,7 @@ def _stack_level(group: Group, key: tuple[Operand, int], like: Array, depth: int
     stack = wave.call_stack.get(key, np.zeros((0, wave.geometry.size, *like.shape[1:]), like.dtype))
     if depth >= len(stack):
         if depth >= MAX_RECURSION or sum(part.nbytes for part in wave.call_stack.values()) > MAX_STACK_BYTES:
-            diagnoses.report(wave, "stack-overflow", d.line, int(group.lanes.threads[0]))
+            diagnostics.report(wave, "stack-overflow", d.line, int(group.lanes.threads[0]))
             raise Halt
         more = np.zeros((depth + 4 - len(stack) // 2, *stack.shape[1:]), stack.dtype)
         stack = wave.call_stack[key] = np.concatenate((stack, more))

@@ -16,7 +16,7 @@ from kernellab.emulator.memory import Site
 from kernellab.emulator.ptx.syntax import (
     TYPE_BITS,
     Address,
-    Number,
+    Immediate,
     Operand,
     Register,
     Sink,
@@ -61,7 +61,7 @@ class Barrier:
     waits: bool = True
     aligned: bool = False  # whether all threads must use the same instruction
     vote: Reader | None = None
-    poll: Callable[[Array, Array], Array] | None = None  # of the ayes and the voters
+    reducer: Callable[[Array, Array], Array] | None = None  # of the true votes and the voters
     target: Writer | None = None
 
 
@@ -177,7 +177,7 @@ class Decoder:
 
     def source(self, operand: Operand, kind: str) -> Reader:
         dtype = DTYPES[kind]
-        if isinstance(operand, Number):
+        if isinstance(operand, Immediate):
             value = self.immediate(operand, kind)
             return lambda group: value
         if isinstance(operand, Special):
@@ -222,7 +222,7 @@ class Decoder:
             self.malformed("has a register of the wrong size")
         return operand.index, operand.bits
 
-    def immediate(self, number: Number, kind: str) -> Array:
+    def immediate(self, number: Immediate, kind: str) -> Array:
         if not number.float_bits or number.float_bits == TYPE_BITS[kind]:
             if number.value and not number.float_bits and kind in ("f16", "f32", "f64"):
                 self.malformed("needs a floating-point constant")
@@ -242,7 +242,7 @@ class Decoder:
         if not isinstance(operand, Address):
             self.malformed("needs an address in brackets")
         self.first_address = self.first_address or operand
-        if isinstance(operand.base, Number):
+        if isinstance(operand.base, Immediate):
             return self.source(operand.base, "b64"), operand.offset
         index, _ = self.register(operand.base, "b32")
         self.reads.append(index)

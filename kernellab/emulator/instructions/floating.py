@@ -9,7 +9,7 @@ from kernellab.emulator.instructions import rounding
 from kernellab.emulator.instructions.decoder import FLOATS, Decoder, Op, Reader, instruction
 from kernellab.emulator.instructions.rounding import F32, F64, FORMATS, MODES, flushed, narrow, odd_sum, widen
 from kernellab.emulator.lanes import Array, Group, some
-from kernellab.emulator.ptx.syntax import Number, Operand
+from kernellab.emulator.ptx.syntax import Immediate, Operand
 
 Function = Callable[..., Array]
 _TINY = np.array(F32.tiny, np.float32)
@@ -117,7 +117,7 @@ def _single_source(d: Decoder, operand: Operand, flush: bool) -> Reader:
     read = d.source(operand, "f32")
     if not flush:
         return read
-    if isinstance(operand, Number):
+    if isinstance(operand, Immediate):
         number = flushed(d.immediate(operand, "f32"), F32)
         return lambda group: number
     index, _ = d.register(operand, "f32")

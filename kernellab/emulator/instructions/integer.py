@@ -122,28 +122,12 @@ def _quotient(a: Array, b: Array) -> Array:
     return a // b
 
 
-@instruction("div", floats=False)
+@instruction("div", "rem", floats=False)
 def divide(d: Decoder) -> Op:
     kind = d.choice(INTEGERS)
-    return d.pure(
-        lambda a, b: _all_ones_where_zero(_quotient(a, b), b),
-        kind,
-        kind,
-        kind,
-        passes=_DIVISION_PASSES[kind[0]],
-    )
-
-
-@instruction("rem")
-def remainder(d: Decoder) -> Op:
-    kind = d.choice(INTEGERS)
-    return d.pure(
-        lambda a, b: _all_ones_where_zero(a - _quotient(a, b) * b, b),
-        kind,
-        kind,
-        kind,
-        passes=_DIVISION_PASSES[kind[0]],
-    )
+    result = _quotient if d.opcode == "div" else lambda a, b: a - _quotient(a, b) * b
+    passes = _DIVISION_PASSES[kind[0]]
+    return d.pure(lambda a, b: _all_ones_where_zero(result(a, b), b), kind, kind, kind, passes=passes)
 
 
 @instruction("abs", "neg", floats=False)

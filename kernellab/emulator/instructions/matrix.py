@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 
 from kernellab.core.evidence import WARP_SIZE
-from kernellab.emulator import access, diagnoses
+from kernellab.emulator import diagnostics, loadstore
 from kernellab.emulator.instructions.decoder import (
     DTYPES,
     Collective,
@@ -30,7 +30,7 @@ from kernellab.emulator.instructions.rounding import FORMATS, narrow, widen
 from kernellab.emulator.lanes import FULL_MASK, Array, Group, spread
 from kernellab.emulator.memory import CARRIERS, Site
 from kernellab.emulator.ptx.layout import WINDOWS
-from kernellab.emulator.ptx.syntax import TYPE_BITS, Number, Operand
+from kernellab.emulator.ptx.syntax import TYPE_BITS, Immediate, Operand
 
 _WHOLE_WARP = constant(FULL_MASK, "b32")
 _QUAD, _IN_QUAD = np.divmod(np.arange(WARP_SIZE)[:, None], 4)
@@ -180,7 +180,7 @@ def load_rows(d: Decoder) -> Op:
         if count < 4:
             chosen = group.lanes.lane < 8 * count
             givers, addresses = group.subset(chosen), spread(addresses, group.size)[chosen]
-        rows = spread(access.load(givers, site, addresses, offset), givers.size)
+        rows = spread(loadstore.load(givers, site, addresses, offset), givers.size)
         group.wave.order.exchange(group.lanes)
         words = rows.view(np.uint32).reshape(-1, count, WARP_SIZE)
         return [_transposed(words[:, n]) if transposes else words[:, n].ravel() for n in range(count)]
@@ -263,7 +263,7 @@ def _transfer(d: Decoder, part: Fragment, by_rows: bool, loads: bool) -> Op:
     """wmma.load and wmma.store, as the accesses by single lanes that the card makes of them."""
     operands = d.operands(2, 3)
     registers, address = operands[:2] if loads else operands[1::-1]
-    stride: Operand = operands[2] if len(operands) == 3 else Number(part.shape[by_rows])
+    stride: Operand = operands[2] if len(operands) == 3 else Immediate(part.shape[by_rows])
     base, offset = d.address(address)
     lines, places = (part.rows, part.columns) if by_rows else (part.columns, part.rows)
     run = max(
@@ -290,7 +290,8 @@ def _transfer(d: Decoder, part: Fragment, by_rows: bool, loads: bool) -> Op:
     def load(group: Group, _: Array, start: Array, pitch: Array) -> Sequence[Array]:
         group.wave.order.pass_warp_barrier(group.lanes)
         runs = [
-            spread(access.load(group, site, where, 0), group.size) for where in addresses(group, start, pitch)
+            spread(loadstore.load(group, site, where, 0), group.size)
+            for where in addresses(group, start, pitch)
         ]
         group.wave.order.exchange(group.lanes)
         return part.as_registers(
@@ -301,7 +302,7 @@ def _transfer(d: Decoder, part: Fragment, by_rows: bool, loads: bool) -> Op:
         group.wave.order.pass_warp_barrier(group.lanes)
         runs = np.ascontiguousarray(part.elements(values, group.size)).view(CARRIERS[width]).T
         for where, words in zip(addresses(group, start, pitch), runs, strict=True):
-            access.store(group, site, where, 0, _transposed(words) if crosswise else words.copy())
+            loadstore.store(group, site, where, 0, _transposed(words) if crosswise else words.copy())
         group.wave.order.pass_warp_barrier(group.lanes)
         return ()
 
@@ -322,4 +323,4 @@ def _check_alignment(group: Group, site: Site, start: Array, pitch: Array) -> No
         if len(culprits := np.flatnonzero(addresses % ROW_ALIGNMENT)):
             address = int(addresses[culprits[0]]) + WINDOWS[site.space or "global"]
             region, thread = group.wave.memory.nearest(address), int(group.lanes.threads[culprits[0]])
-            diagnoses.misaligned(group.wave, region, site, thread, address - region.base, ROW_ALIGNMENT)
+            diagnostics.misaligned(group.wave, region, site, thread, address - region.base, ROW_ALIGNMENT)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernellab.emulator import access
+from kernellab.emulator import loadstore
 from kernellab.emulator.instructions.decoder import BITS, DTYPES, INTEGERS, Decoder, Op, instruction
 from kernellab.emulator.lanes import Array, Group
 from kernellab.emulator.memory import CARRIERS, WIDEST, Operation, Site
 from kernellab.emulator.ptx.layout import CALL_FRAME, WINDOW_BYTES, WINDOWS
-from kernellab.emulator.ptx.syntax import TYPE_BITS, Address, Number, Vector
+from kernellab.emulator.ptx.syntax import TYPE_BITS, Address, Immediate, Vector
 
 MEMORY_TYPES = (*BITS, *INTEGERS, "b8", "u8", "s8", "f16", "f32", "f64")
 SPACES = (*WINDOWS, "shared::cta", "param::entry", "param::func")
@@ -112,7 +112,7 @@ def _site(d: Decoder, operation: Operation, kind: str, address: object) -> Site:
     site.service = "load" if operation == "load" else "plain"
     if (
         isinstance(address, Address)
-        and isinstance(address.base, Number)
+        and isinstance(address.base, Immediate)
         and address.base.symbol == CALL_FRAME
     ):
         site.space, site.issued = "local", ()
@@ -131,11 +131,11 @@ def load(d: Decoder) -> Op:
     first, dtype = writers[0], DTYPES[kind]
 
     def run_scalar(group: Group) -> None:
-        first(group, access.load(group, site, base(group), offset).view(dtype))
+        first(group, loadstore.load(group, site, base(group), offset).view(dtype))
 
     def run_vector(group: Group) -> None:
         for write, values in zip(
-            writers, split(access.load(group, site, base(group), offset), kind), strict=True
+            writers, split(loadstore.load(group, site, base(group), offset), kind), strict=True
         ):
             write(group, values)
 
@@ -153,7 +153,7 @@ def store(d: Decoder) -> Op:
     readers = [d.source(item, kind) for item in d.items(source, site.width // site.item)]
 
     def run(group: Group) -> None:
-        access.store(group, site, base(group), offset, interleave([read(group) for read in readers]))
+        loadstore.store(group, site, base(group), offset, interleave([read(group) for read in readers]))
 
     return Op(released(run, scope) if releases else run, 10 + 4 * len(readers), site=site, fences=releases)
 

@@ -11,17 +11,17 @@ from kernellab.emulator.lanes import FULL_MASK, ZEROS, Array, Group, Lanes, run_
 from kernellab.emulator.ptx.syntax import Operand, Register
 
 _EXCHANGE = {"shuffles": 1}
-_POLLS: dict[str, Callable[[Array, Array], Array]] = {
-    "popc": lambda ayes, voters: ayes.astype(np.uint32),
-    "and": lambda ayes, voters: ayes == voters,
-    "or": lambda ayes, voters: ayes > 0,
+_BARRIER_REDUCTIONS: dict[str, Callable[[Array, Array], Array]] = {
+    "popc": lambda true_votes, voters: true_votes.astype(np.uint32),
+    "and": lambda true_votes, voters: true_votes == voters,
+    "or": lambda true_votes, voters: true_votes > 0,
 }
 # Of the mask of lanes that said yes, and the mask of those that voted.
 _VOTES: dict[str, Callable[[Array, Array], Array]] = {
-    "ballot": lambda ayes, voters: ayes,
-    "all": lambda ayes, voters: ayes == voters,
-    "any": lambda ayes, voters: ayes != 0,
-    "uni": lambda ayes, voters: (ayes == 0) | (ayes == voters),
+    "ballot": lambda true_votes, voters: true_votes,
+    "all": lambda true_votes, voters: true_votes == voters,
+    "any": lambda true_votes, voters: true_votes != 0,
+    "uni": lambda true_votes, voters: (true_votes == 0) | (true_votes == voters),
 }
 _REDUCTIONS = {
     "add": np.add,
@@ -42,16 +42,18 @@ def barrier(d: Decoder) -> Op:
         )
     d.flag("cta")
     aligned, action = d.flag("aligned") or d.opcode == "bar", d.choice(("sync", "arrive", "red"))
-    vote = poll = target = None
+    vote = reducer = target = None
     if action == "red":
         destination, *operands, predicate = d.operands(3, 4)
-        poll, vote = _POLLS[d.choice(_POLLS)], d.source(predicate, "pred")
-        target = d.target(destination, d.choice(("u32",) if poll is _POLLS["popc"] else ("pred",)))
+        reducer, vote = _BARRIER_REDUCTIONS[d.choice(_BARRIER_REDUCTIONS)], d.source(predicate, "pred")
+        target = d.target(
+            destination, d.choice(("u32",) if reducer is _BARRIER_REDUCTIONS["popc"] else ("pred",))
+        )
     else:
         operands = list(d.operands(1, 2) if action == "sync" else d.operands(2))
     number, *count = (d.source(operand, "u32") for operand in operands)
-    meeting = Barrier(number, count[0] if count else None, action != "arrive", aligned, vote, poll, target)
-    return Op(passes=12, per_warp={"barriers": 1}, barrier=meeting, fences=bool(count))
+    decoded = Barrier(number, count[0] if count else None, action != "arrive", aligned, vote, reducer, target)
+    return Op(passes=12, per_warp={"barriers": 1}, barrier=decoded, fences=bool(count))
 
 
 def _sync_warp(group: Group, mask: Array) -> Sequence[Array]:

@@ -29,7 +29,7 @@ CALL_FRAME = "call arguments"  # no PTX name has a space in it
 
 
 @dataclass(frozen=True)
-class Placed:
+class PlacedVariable:
     variable: Variable
     address: int  # within its state space
 
@@ -42,11 +42,11 @@ class Layout:
     """Hands out addresses to the variables that one kernel uses."""
 
     def __init__(self) -> None:
-        self.placed: list[Placed] = []
+        self.placed: list[PlacedVariable] = []
         self.used = dict.fromkeys(WINDOWS, 0)
         self.slots = dict.fromkeys(WINDOWS, 0)
 
-    def place(self, variable: Variable, global_slot: int = 0) -> Placed:
+    def place(self, variable: Variable, global_slot: int = 0) -> PlacedVariable:
         """A global variable keeps its slot from kernel to kernel of a module; the others are packed."""
         space = variable.space
         if space not in WINDOWS:
@@ -69,7 +69,7 @@ class Layout:
             address = GLOBAL_VARIABLES + global_slot * FAR_SPACING
         else:
             address = self.slots[space] * NEAR_SPACING + offset
-        self.placed.append(Placed(variable, address))
+        self.placed.append(PlacedVariable(variable, address))
         return self.placed[-1]
 
 

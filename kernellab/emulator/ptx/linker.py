@@ -12,17 +12,17 @@ from dataclasses import dataclass, field, replace
 
 from kernellab.core.errors import InvalidPlan
 from kernellab.core.sizes import round_up
-from kernellab.emulator.ptx.layout import WINDOWS, Placed
-from kernellab.emulator.ptx.symbols import MAX_DEPTH, Family, Names, Slot, Symbols, names_in
+from kernellab.emulator.ptx.layout import WINDOWS, PlacedVariable
+from kernellab.emulator.ptx.symbols import MAX_DEPTH, Names, RegisterFamily, Slot, Symbols, names_in
 from kernellab.emulator.ptx.syntax import (
     TYPE_BITS,
     Address,
     Function,
+    Immediate,
     Instruction,
     Label,
-    Mark,
+    LabelDeclaration,
     Name,
-    Number,
     Operand,
     Register,
     Scope,
@@ -39,16 +39,16 @@ STACKED_BYTES = 4 << 10
 
 
 @dataclass(frozen=True)
-class Linked:
+class LinkedKernel:
     entry: Function
     statements: tuple[Statement, ...]
     register_bits: tuple[int, ...]
-    parameters: tuple[Placed, ...]
-    variables: tuple[Placed, ...]
+    parameters: tuple[PlacedVariable, ...]
+    variables: tuple[PlacedVariable, ...]
     # The values that each variable starts with, by its generic address.
-    initial: Mapping[int, tuple[Number, ...]]
+    initial: Mapping[int, tuple[Immediate, ...]]
     static_shared_bytes: int
-    dynamic_shared: Placed | None
+    dynamic_shared: PlacedVariable | None
 
 
 @dataclass
@@ -65,7 +65,7 @@ class _Activation:
     stack_statements: list[int] = field(default_factory=list)
 
 
-def link(unit: Unit, entry: str, sources: Mapping[str, str]) -> Linked:
+def link(unit: Unit, entry: str, sources: Mapping[str, str]) -> LinkedKernel:
     function = unit.functions.get(entry)
     if function is None or not function.is_entry or function.body is None:
         raise InvalidPlan(f"The PTX has no kernel named `{entry[:80]}`.")
@@ -81,7 +81,7 @@ class _Linker(Symbols):
         self.stack: list[_Activation] = []
         self.pointed_to: dict[str, None] = {}
 
-    def link(self, entry: Function) -> Linked:
+    def link(self, entry: Function) -> LinkedKernel:
         assert entry.body is not None
         used = self.pointed_to = self.reachable([entry.name])
         parameters = tuple(self.layout.place(replace(p, space="param")) for p in entry.parameters)
@@ -99,10 +99,10 @@ class _Linker(Symbols):
             self.dynamic = self.layout.place(replace(unsized[0], align=max(16, *(v.align for v in unsized))))
         self.scope(entry.body, ChainMap({placed.variable.name: placed for placed in parameters}), 0)
         self.emit("exit")
-        frame = Placed(replace(self.frame.variable, size=self.frame_bytes), self.frame.address)
+        frame = PlacedVariable(replace(self.frame.variable, size=self.frame_bytes), self.frame.address)
         variables = (frame, *(p for p in self.layout.placed[1:] if p is not self.dynamic))
         statements, bits = tuple(self.statements), tuple(self.register_bits)
-        return Linked(
+        return LinkedKernel(
             entry, statements, bits, parameters, variables, self.initial, static_bytes, self.dynamic
         )
 
@@ -120,13 +120,15 @@ class _Linker(Symbols):
         self.spend(len(scope.items) + 1)
         names = outer.new_child()
         frame_top = self.frame_top
-        marks = [item for item in scope.items if isinstance(item, Mark)]
-        names.update({mark.name: self.new_label() for mark in marks})
-        if len(names.maps[0]) != len(marks):
+        labels = [item for item in scope.items if isinstance(item, LabelDeclaration)]
+        names.update({label.name: self.new_label() for label in labels})
+        if len(names.maps[0]) != len(labels):
             raise InvalidPlan("Malformed PTX: a label is defined twice.")
-        for mark in marks:
-            if mark.targets:
-                names[mark.name] = Vector(tuple(self.resolve(Name(target), names) for target in mark.targets))
+        for label in labels:
+            if label.targets:
+                names[label.name] = Vector(
+                    tuple(self.resolve(Name(target), names) for target in label.targets)
+                )
         for item in scope.items:
             if isinstance(item, Instruction):
                 self.instruction(item, names, depth)
@@ -140,7 +142,7 @@ class _Linker(Symbols):
 
     def declare(self, variable: Variable, names: Names) -> None:
         if variable.space == "reg" and variable.count is not None:
-            names[f"{variable.name}<>"] = Family(variable)
+            names[f"{variable.name}<>"] = RegisterFamily(variable)
         elif variable.space == "reg":
             bits = TYPE_BITS[variable.type]
             parts = tuple(
@@ -168,7 +170,7 @@ class _Linker(Symbols):
         placed = self.layout.place(replace(variable, size=size * max(STACKED_BYTES // size, 1)))
         address = self.new_register(64)
         self.emit("call stack.depth", address)
-        self.emit("mad.lo.u64", address, address, Number(size), Number(placed.address))
+        self.emit("mad.lo.u64", address, address, Immediate(size), Immediate(placed.address))
         return address
 
     def instruction(self, instruction: Instruction, names: Names, depth: int) -> None:
@@ -234,7 +236,7 @@ class _Linker(Symbols):
             fits = len(function.results) == results and sizes == [slot.size for slot in slots]
             if fits and name in self.pointed_to and not function.is_entry:
                 other, differs = self.new_label(), self.new_register(1)
-                self.emit("setp.ne.b64", differs, pointer, Number(self.function_addresses[name]))
+                self.emit("setp.ne.b64", differs, pointer, Immediate(self.function_addresses[name]))
                 self.emit("bra", other, guard=differs)
                 self.call_function(function, results, slots, depth)
                 self.emit("bra", done)
@@ -243,7 +245,7 @@ class _Linker(Symbols):
         self.emit("label", done)
 
     def address_of(self, slot: Slot) -> Address:
-        return Address(Number(WINDOWS["local"] + self.frame.address + slot.offset))
+        return Address(Immediate(WINDOWS["local"] + self.frame.address + slot.offset))
 
     def call_function(self, function: Function, results: int, slots: tuple[Slot, ...], depth: int) -> None:
         formals = (*function.results, *function.parameters)
@@ -260,7 +262,7 @@ class _Linker(Symbols):
         start, end, after = self.new_label(), self.new_label(), self.new_label()
         activation = _Activation(function, start, end, slots, self.new_register(32), [after])
         self.stack.append(activation)
-        self.emit("mov.u32", activation.link, Number(0))
+        self.emit("mov.u32", activation.link, Immediate(0))
         self.emit("label", start)
         self.scope(
             function.body, ChainMap({v.name: s for v, s in zip(formals, slots, strict=True)}), depth + 1
@@ -289,17 +291,19 @@ class _Linker(Symbols):
             return
         # Each move is (from, to, bytes) within the call frame.
         pairs = list(zip(slots, active.slots, strict=True))
-        inward = [Number(n) for mine, its in pairs[results:] for n in (mine.offset, its.offset, mine.size)]
-        outward = [Number(n) for mine, its in pairs[:results] for n in (its.offset, mine.offset, mine.size)]
+        inward = [Immediate(n) for mine, its in pairs[results:] for n in (mine.offset, its.offset, mine.size)]
+        outward = [
+            Immediate(n) for mine, its in pairs[:results] for n in (its.offset, mine.offset, mine.size)
+        ]
         back = self.new_label()
         self.emit_stack("push", active, inward)
-        self.emit("mov.u32", active.link, Number(len(active.returns)))
+        self.emit("mov.u32", active.link, Immediate(len(active.returns)))
         active.returns.append(back)
         self.emit("bra", active.start)
         self.emit("label", back)
         self.emit_stack("pop", active, outward)
 
-    def emit_stack(self, action: str, active: _Activation, moves: list[Number]) -> None:
+    def emit_stack(self, action: str, active: _Activation, moves: list[Immediate]) -> None:
         """Its first operand names the stack. The registers to save are added once they are all known."""
         active.stack_statements.append(len(self.statements))
-        self.emit(f"call stack.{action}", Number(active.start.index), Vector(tuple(moves)))
+        self.emit(f"call stack.{action}", Immediate(active.start.index), Vector(tuple(moves)))

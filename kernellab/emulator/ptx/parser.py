@@ -13,10 +13,10 @@ from kernellab.emulator.ptx.syntax import (
     Address,
     Frames,
     Function,
+    Immediate,
     Instruction,
-    Mark,
+    LabelDeclaration,
     Name,
-    Number,
     Operand,
     Scope,
     Sink,
@@ -118,19 +118,19 @@ class _Parser:
         self.expect(closer)
         return tuple(items)
 
-    def number(self) -> Number:
+    def number(self) -> Immediate:
         negative = self.accept("-")
         token = self.take()
         if match := _INTEGER.fullmatch(token):
             value = int(match[1], 8 if match[1].isdigit() and token[0] == "0" else 0)
-            return Number(-value if negative else value)
+            return Immediate(-value if negative else value)
         if _HEX_FLOAT.fullmatch(token):
             value, bits = int(token[2:], 16), 4 * len(token[2:])
         elif _DECIMAL_FLOAT.fullmatch(token):
             value, bits = int.from_bytes(struct.pack("<d", float(token)), "little"), 64
         else:
             self.fail("a number")
-        return Number(value ^ (negative << (bits - 1)), bits)
+        return Immediate(value ^ (negative << (bits - 1)), bits)
 
     def integer(self, low: int = 0, high: int = MAX_VARIABLE_BYTES) -> int:
         number = self.number()
@@ -248,7 +248,7 @@ class _Parser:
             self.fail("no more initial values than the variable holds")
         return Variable(name, space, kind, size, align or item_bytes * length, initial, count)
 
-    def initializer(self, depth: int) -> list[Name | Number]:
+    def initializer(self, depth: int) -> list[Name | Immediate]:
         if depth < MAX_NESTING and self.accept("{"):
             return [
                 value for part in self.separated(lambda: self.initializer(depth + 1), "}") for value in part
@@ -266,7 +266,7 @@ class _Parser:
         self.expect("{")
         if depth > MAX_NESTING:
             self.fail(f"braces nested at most {MAX_NESTING} deep")
-        items: list[Instruction | Mark | Variable | Scope] = []
+        items: list[Instruction | LabelDeclaration | Variable | Scope] = []
         while not self.accept("}"):
             token = self.peek()
             if token == "{":
@@ -279,7 +279,7 @@ class _Parser:
                 items.append(self.statement())
         return Scope(tuple(items))
 
-    def statement(self) -> Instruction | Mark:
+    def statement(self) -> Instruction | LabelDeclaration:
         guard = None
         if self.accept("@"):
             negated = self.accept("!")
@@ -287,11 +287,11 @@ class _Parser:
         word = self.identifier()
         if guard is None and self.accept(":"):
             if self.accept(".branchtargets"):
-                return Mark(word, self.separated(self.identifier, ";"))
+                return LabelDeclaration(word, self.separated(self.identifier, ";"))
             if self.accept(".callprototype") or self.accept(".calltargets"):
                 while self.take() != ";":
                     pass
-            return Mark(word)
+            return LabelDeclaration(word)
         while self.peek().startswith("."):
             word += self.take()
         return Instruction(word, self.separated(self.operand, ";"), guard, self.frames)

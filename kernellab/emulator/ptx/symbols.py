@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 
 from kernellab.core.errors import InvalidPlan
 from kernellab.core.sizes import round_up
-from kernellab.emulator.ptx.layout import CALL_FRAME, FUNCTION_ADDRESSES, Layout, Placed
+from kernellab.emulator.ptx.layout import CALL_FRAME, FUNCTION_ADDRESSES, Layout, PlacedVariable
 from kernellab.emulator.ptx.syntax import (
     TYPE_BITS,
     Address,
+    Immediate,
     Instruction,
     Label,
     Name,
-    Number,
     Operand,
     Register,
     Scope,
@@ -37,7 +37,7 @@ _SPECIAL = re.compile(
 
 
 @dataclass
-class Family:
+class RegisterFamily:
     """Registers declared as %r<count>. They are numbered as they are met."""
 
     declared: Variable
@@ -52,7 +52,7 @@ class Slot:
     size: int
 
 
-Meaning = Register | Label | Vector | Placed | Family | Slot
+Meaning = Register | Label | Vector | PlacedVariable | RegisterFamily | Slot
 Names = ChainMap[str, Meaning]
 
 
@@ -75,13 +75,13 @@ class Symbols:
         self.labels = itertools.count()
         self.layout = Layout()
         self.steps = 0
-        self.placed: dict[int, Placed] = {}  # by the identity of the declaration
-        self.initial: dict[int, tuple[Number, ...]] = {}
+        self.placed: dict[int, PlacedVariable] = {}  # by the identity of the declaration
+        self.initial: dict[int, tuple[Immediate, ...]] = {}
         self.global_slots = {name: slot for slot, name in enumerate(unit.variables)}
         self.function_addresses = {name: FUNCTION_ADDRESSES + 16 * n for n, name in enumerate(unit.functions)}
         self.frame = self.layout.place(Variable(CALL_FRAME, "local", "b8", 0, 16))
         self.frame_top = self.frame_bytes = 0
-        self.dynamic: Placed | None = None
+        self.dynamic: PlacedVariable | None = None
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
@@ -122,7 +122,7 @@ class Symbols:
             raise InvalidPlan(f"The PTX is too large: its calls pass more than {MAX_FRAME_BYTES:,} bytes.")
         return slot
 
-    def place(self, variable: Variable, depth: int = 0) -> Placed:
+    def place(self, variable: Variable, depth: int = 0) -> PlacedVariable:
         if id(variable) not in self.placed:
             if depth > MAX_DEPTH:
                 raise InvalidPlan("The PTX is too large: its initializers form too long a chain.")
@@ -131,20 +131,20 @@ class Symbols:
             slot = self.global_slots.setdefault(variable.name, len(self.global_slots))
             placed = self.placed[id(variable)] = self.layout.place(variable, slot)
             self.initial[placed.generic] = tuple(
-                value if isinstance(value, Number) else self.module_address(value, depth + 1)
+                value if isinstance(value, Immediate) else self.module_address(value, depth + 1)
                 for value in variable.initial
             )
         return self.placed[id(variable)]
 
-    def module_address(self, name: Name, depth: int = 0) -> Number:
+    def module_address(self, name: Name, depth: int = 0) -> Immediate:
         if name.text in self.function_addresses:
-            return Number(self.function_addresses[name.text])
+            return Immediate(self.function_addresses[name.text])
         variable = self.unit.variables.get(name.text)
         if variable is None:
             raise InvalidPlan(f"Malformed PTX: `{name.text[:60]}` is used but not declared.")
         is_dynamic = variable.space == "shared" and not variable.size
         placed = self.dynamic if is_dynamic and self.dynamic else self.place(variable, depth)
-        return Number(
+        return Immediate(
             (placed.generic if name.generic else placed.address) + name.offset, symbol=variable.space
         )
 
@@ -153,7 +153,7 @@ class Symbols:
         for level in names.maps:
             if text in level:
                 return level[text]
-            if numbered and isinstance(family := level.get(f"{numbered[1]}<>"), Family):
+            if numbered and isinstance(family := level.get(f"{numbered[1]}<>"), RegisterFamily):
                 number = int(numbered[2])
                 if number < (family.declared.count or 0):
                     if number not in family.members:
@@ -174,12 +174,12 @@ class Symbols:
                 return replace(register, negated=True) if operand.negated else register
             case Label() | Vector() as found:
                 return found
-            case Placed() as placed:
-                return Number(placed.address + operand.offset, symbol=placed.variable.space)
+            case PlacedVariable() as placed:
+                return Immediate(placed.address + operand.offset, symbol=placed.variable.space)
             case Slot() as slot:
-                return Number(self.frame.address + slot.offset + operand.offset, symbol=CALL_FRAME)
+                return Immediate(self.frame.address + slot.offset + operand.offset, symbol=CALL_FRAME)
         if operand.text == "WARP_SZ":
-            return Number(32)
+            return Immediate(32)
         return (
             Special(operand.text) if _SPECIAL.fullmatch(operand.text[:60]) else self.module_address(operand)
         )

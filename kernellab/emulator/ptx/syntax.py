@@ -21,7 +21,7 @@ class Name:
 
 
 @dataclass(frozen=True, slots=True)
-class Number:
+class Immediate:
     value: int  # of a float, its bits
     float_bits: int = 0  # 32 or 64 for a float
     symbol: str | None = None  # if this is the address of a variable, its state space
@@ -64,7 +64,7 @@ class Vector:
     items: tuple["Operand", ...]
 
 
-Operand = Name | Number | Register | Special | Label | Sink | Address | Vector
+Operand = Name | Immediate | Register | Special | Label | Sink | Address | Vector
 
 # A chain of inlined calls as (file number, line), innermost first, with one frame for each file.
 Frames = tuple[tuple[int, int], ...]
@@ -79,7 +79,7 @@ class Instruction:
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class LabelDeclaration:
     """A label; with `targets`, the table of an indexed branch."""
 
     name: str
@@ -93,13 +93,13 @@ class Variable:
     type: str
     size: int  # in bytes; 0 for an array of unstated length
     align: int
-    initial: tuple[Name | Number, ...] = ()
+    initial: tuple[Name | Immediate, ...] = ()
     count: int | None = None  # of a family of registers, %r<count>
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    items: tuple["Instruction | Mark | Variable | Scope", ...]
+    items: tuple["Instruction | LabelDeclaration | Variable | Scope", ...]
 
 
 @dataclass(frozen=True)

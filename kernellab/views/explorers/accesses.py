@@ -6,7 +6,7 @@ from collections import defaultdict
 from kernellab.core.evidence import WARP_SIZE, Counts, Watch
 from kernellab.core.plan import position
 from kernellab.core.sizes import ceil_div
-from kernellab.emulator.access import MAX_WATCHED, WATCHED_PER_INSTRUCTION
+from kernellab.emulator.loadstore import MAX_WATCHED, WATCHED_PER_INSTRUCTION
 from kernellab.figures.accesses import MOST_PANELS, describe, draw_accesses
 from kernellab.figures.sheet import shortened
 from kernellab.views.explorers.scene import Choices, Scene

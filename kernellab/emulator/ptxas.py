@@ -10,7 +10,7 @@ from kernellab.emulator.flow import Segment
 from kernellab.emulator.idioms import Definitions
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.memory import WIDEST, Site
-from kernellab.emulator.ptx.syntax import Number, Operand, Register, Vector
+from kernellab.emulator.ptx.syntax import Immediate, Operand, Register, Vector
 from kernellab.emulator.reuse import (
     becomes_call,
     drop_overwritten_stores,
@@ -58,7 +58,7 @@ def _transfer(op: Op, known: Sequence[Known]) -> Known:
         case "mad", [a, b, c]:
             return _sum(_product(a, b), c)
         case "shl", [a, _]:
-            count = operands[2].value % 64 if isinstance(operands[2], Number) else None
+            count = operands[2].value % 64 if isinstance(operands[2], Immediate) else None
             return (_zeros(a), 0) if count is None else _product(a, (WIDEST, (1 << count) % WIDEST))
         case "and", [a, b]:
             return max(_zeros(a), _zeros(b)), 0
@@ -75,7 +75,7 @@ def _low_bits(ops: Sequence[Op], definitions: Definitions) -> dict[int, Known]:
     known: dict[int, Known] = {}
 
     def of(operand: Operand) -> Known:
-        if isinstance(operand, Number):
+        if isinstance(operand, Immediate):
             return WIDEST, operand.value % WIDEST
         return known.get(operand.index, (WIDEST, 0)) if isinstance(operand, Register) else _UNKNOWN
 
@@ -245,7 +245,12 @@ def _count_increments(ops: Sequence[Op]) -> None:
     """Lanes that add 1 to the same shared word, and ignore the result, are counted and served at once."""
     for op in ops:
         adds_integers = "add" in op.statement.modifiers and op.statement.name.endswith(("u32", "s32"))
-        if op.site and adds_integers and not op.site.result_used and op.statement.operands[-1] == Number(1):
+        if (
+            op.site
+            and adds_integers
+            and not op.site.result_used
+            and op.statement.operands[-1] == Immediate(1)
+        ):
             op.site.service = "plain"
 
 

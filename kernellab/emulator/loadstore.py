@@ -4,10 +4,10 @@ import numpy as np
 
 from kernellab.core.evidence import BANK_BYTES, SECTOR_BYTES, WARP_SIZE, WarpAccess
 from kernellab.core.plan import ALLOCATION_ALIGNMENT
-from kernellab.emulator import costs, diagnoses, races
+from kernellab.emulator import costs, diagnostics, races
 from kernellab.emulator.budget import STEPS_PER_SCATTERED_ACCESS
 from kernellab.emulator.lanes import Array, Group, Lanes, pick, some, spread
-from kernellab.emulator.memory import CARRIERS, Footprint, Piece, Site
+from kernellab.emulator.memory import CARRIERS, Footprint, RegionAccess, Site
 from kernellab.emulator.ptx.layout import NEAR_SPACING, WINDOWS
 from kernellab.emulator.wave import Wave
 
@@ -19,60 +19,60 @@ _CLEAR = {width: np.zeros(1, carrier) for width, carrier in CARRIERS.items()}
 
 def load(group: Group, site: Site, addresses: Array, offset: int) -> Array:
     """The bytes at each thread's address. A thread whose access is illegal gets zeros."""
-    pieces = locate(group, site, addresses, offset)
-    for piece in () if site.checked_apart else pieces:
-        inspect(group.wave, site, piece)
-    if len(pieces) == 1 and pieces[0].chosen is None:
-        return pieces[0].gather(pieces[0].region.data)
+    accesses = locate(group, site, addresses, offset)
+    for access in () if site.checked_apart else accesses:
+        inspect(group.wave, site, access)
+    if len(accesses) == 1 and accesses[0].chosen is None:
+        return accesses[0].gather(accesses[0].region.data)
     values = np.zeros(group.size, CARRIERS[site.width])
-    for piece in pieces:
-        values[piece.chosen] = piece.gather(piece.region.data)
+    for access in accesses:
+        values[access.chosen] = access.gather(access.region.data)
     return values
 
 
-def store(group: Group, site: Site, addresses: Array, offset: int, values: Array) -> list[Piece]:
-    pieces = locate(group, site, addresses, offset)
-    for piece in pieces:
-        payload = values if piece.chosen is None else pick(values, piece.chosen)
-        inspect(group.wave, site, piece, payload)
-        piece.scatter(piece.region.data, payload)
-        if piece.region.space != "local":
+def store(group: Group, site: Site, addresses: Array, offset: int, values: Array) -> list[RegionAccess]:
+    accesses = locate(group, site, addresses, offset)
+    for access in accesses:
+        payload = values if access.chosen is None else pick(values, access.chosen)
+        inspect(group.wave, site, access, payload)
+        access.scatter(access.region.data, payload)
+        if access.region.space != "local":
             group.wave.changes += 1
-    return pieces
+    return accesses
 
 
-def inspect(wave: Wave, site: Site, piece: Piece, payload: Array | None = None) -> None:
+def inspect(wave: Wave, site: Site, access: RegionAccess, payload: Array | None = None) -> None:
     """Look for races and for reads of unset bytes, before the access takes effect."""
-    region = piece.region
-    if region.in_flight is not None and (thread := _first_flagged(piece, region.in_flight)) is not None:
-        diagnoses.copy_in_flight(wave, piece, site, thread)
-    if region.space == "shared" or (region.space == "global" and _may_race(wave, site, piece)):
-        races.track(wave, site, piece, payload)
+    region = access.region
+    if region.in_flight is not None and (thread := _first_flagged(access, region.in_flight)) is not None:
+        diagnostics.copy_in_flight(wave, access, site, thread)
+    if region.space == "shared" or (region.space == "global" and _may_race(wave, site, access)):
+        races.track(wave, site, access, payload)
     if region.unset is None or site.may_be_unset:
         return
-    wave.budget.charge(8, piece.footprint.lanes.size)
-    if site.operation != "store" and (thread := _first_flagged(piece, region.unset)) is not None:
-        diagnoses.uninitialized(wave, piece, site, thread)
+    wave.budget.charge(8, access.footprint.lanes.size)
+    if site.operation != "store" and (thread := _first_flagged(access, region.unset)) is not None:
+        diagnostics.uninitialized(wave, access, site, thread)
     if site.operation != "load":
-        piece.scatter(region.unset, _CLEAR[piece.width])
-        region.recount_in -= piece.width * piece.footprint.lanes.size
+        access.scatter(region.unset, _CLEAR[access.width])
+        region.recount_in -= access.width * access.footprint.lanes.size
         if region.recount_in <= 0:
             region.count_unset()
 
 
-def _may_race(wave: Wave, site: Site, piece: Piece) -> bool:
+def _may_race(wave: Wave, site: Site, access: RegionAccess) -> bool:
     """Reads of a buffer that the kernel has no store for need no history."""
-    return site.operation != "load" or piece.region.history is not None or piece.region not in wave.only_read
+    return site.operation != "load" or access.region.shadow is not None or access.region not in wave.only_read
 
 
-def _first_flagged(piece: Piece, flags: Array) -> int | None:
-    flagged = piece.gather(flags).view(np.uint8)
+def _first_flagged(access: RegionAccess, flags: Array) -> int | None:
+    flagged = access.gather(flags).view(np.uint8)
     if not some(flagged):
         return None
-    return int(piece.footprint.lanes.threads[np.flatnonzero(flagged)[0] // piece.width])
+    return int(access.footprint.lanes.threads[np.flatnonzero(flagged)[0] // access.width])
 
 
-def locate(group: Group, site: Site, addresses: Array, offset: int) -> list[Piece]:
+def locate(group: Group, site: Site, addresses: Array, offset: int) -> list[RegionAccess]:
     """Split an access by region and count it. Illegal addresses are reported and left out."""
     wave = group.wave
     footprint = group.footprints.get(id(addresses))
@@ -94,23 +94,23 @@ def locate(group: Group, site: Site, addresses: Array, offset: int) -> list[Piec
         and site.space in (None, region.space)
         and (region.writable or site.operation == "load")
     ):
-        piece = Piece(region, footprint, start, site.width)
+        access = RegionAccess(region, footprint, start, site.width)
         if region.space == "global":
-            wave.tally.traffic(site, piece)
+            wave.collector.traffic(site, access)
         if site.issued:
             _count(wave, site, region.space, footprint, low)
             if wave.watched is not None:
-                _watch(wave, site, piece)
-        return [piece]
+                _watch(wave, site, access)
+        return [access]
     return _locate_each(
         group, site, spread(footprint.relative, group.size) + np.uint64(low % 2**64).astype(np.int64)
     )
 
 
-def _locate_each(group: Group, site: Site, addresses: Array) -> list[Piece]:
+def _locate_each(group: Group, site: Site, addresses: Array) -> list[RegionAccess]:
     wave = group.wave
     nearest = np.searchsorted(wave.memory.borders, addresses, side="right")
-    pieces = []
+    accesses = []
     legal: dict[str, Array] = {}
     for number in np.flatnonzero(np.bincount(nearest)):
         wave.budget.charge(60, group.size)
@@ -118,9 +118,9 @@ def _locate_each(group: Group, site: Site, addresses: Array) -> list[Piece]:
         here, offsets = nearest == number, addresses - region.base
         inside = (offsets >= 0) & (offsets <= region.size - site.width) & (site.space in (None, region.space))
         faults = (
-            (diagnoses.out_of_bounds, ~inside),
-            (diagnoses.misaligned, addresses & (site.width - 1) != 0),
-            (diagnoses.read_only, np.full(group.size, not region.writable and site.operation != "load")),
+            (diagnostics.out_of_bounds, ~inside),
+            (diagnostics.misaligned, addresses & (site.width - 1) != 0),
+            (diagnostics.read_only, np.full(group.size, not region.writable and site.operation != "load")),
         )
         for diagnose, faulty in faults:
             if len(culprits := np.flatnonzero(here & faulty)):
@@ -129,9 +129,9 @@ def _locate_each(group: Group, site: Site, addresses: Array) -> list[Piece]:
                 here &= ~faulty
         if some(here):
             footprint = Footprint(group.lanes.subset(here), offsets[here])
-            pieces.append(Piece(region, footprint, footprint.low, site.width, np.flatnonzero(here)))
+            accesses.append(RegionAccess(region, footprint, footprint.low, site.width, np.flatnonzero(here)))
             if region.space == "global":
-                wave.tally.traffic(site, pieces[-1])
+                wave.collector.traffic(site, accesses[-1])
             legal[region.space] = legal.get(region.space, here) | here
     if site.issued:
         for space, chosen in legal.items():
@@ -140,9 +140,9 @@ def _locate_each(group: Group, site: Site, addresses: Array) -> list[Piece]:
                 group.lanes.subset(chosen), addresses[chosen] % (NEAR_SPACING if space == "shared" else 2**62)
             )
             _count(wave, site, space, footprint, footprint.low)
-        for piece in pieces if wave.watched is not None else ():
-            _watch(wave, site, piece)
-    return pieces
+        for access in accesses if wave.watched is not None else ():
+            _watch(wave, site, access)
+    return accesses
 
 
 def _cost(site: Site, space: str, lanes: Lanes, offsets: Array, width: int) -> tuple[int, int]:
@@ -168,18 +168,18 @@ def _count(wave: Wave, site: Site, space: str, footprint: Footprint, low: int) -
             cost = footprint.costs[key]
             # Scattered accesses miss the host's caches too.
             wave.budget.spent += (cost[0] - cost[1]) * STEPS_PER_SCATTERED_ACCESS
-        wave.tally.access(site, space, width, lanes, *cost)
+        wave.collector.access(site, space, width, lanes, *cost)
 
 
-def count_too(wave: Wave, site: Site, piece: Piece) -> None:
+def count_too(wave: Wave, site: Site, access: RegionAccess) -> None:
     """Count a further access that the machine code makes to the same global addresses."""
-    _count(wave, site, "global", piece.footprint, piece.region.base + piece.start)
-    wave.tally.traffic(site, piece)
+    _count(wave, site, "global", access.footprint, access.region.base + access.start)
+    wave.collector.traffic(site, access)
 
 
-def _watch(wave: Wave, site: Site, piece: Piece) -> None:
+def _watch(wave: Wave, site: Site, access: RegionAccess) -> None:
     assert wave.watched is not None
-    region, lanes, report = piece.region, piece.footprint.lanes, wave.report
+    region, lanes, report = access.region, access.footprint.lanes, wave.report
     if region.space not in ("global", "shared") or len(report.accesses) >= MAX_WATCHED:
         return
     if wave.times_watched[site] >= WATCHED_PER_INSTRUCTION:
@@ -191,7 +191,7 @@ def _watch(wave: Wave, site: Site, piece: Piece) -> None:
     wave.times_watched[site] += 1
     origin = region.base % (NEAR_SPACING if region.space == "shared" else ALLOCATION_ALIGNMENT)
     for shift, width in site.issued:
-        offsets = piece.offsets()[chosen] + origin + shift
+        offsets = access.offsets()[chosen] + origin + shift
         by_lane = dict(zip(warp.lane.tolist(), offsets.tolist(), strict=True))
         report.accesses.append(
             WarpAccess(

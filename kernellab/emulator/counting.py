@@ -9,7 +9,7 @@ import numpy as np
 
 from kernellab.core.evidence import Counters, Counts, LineCounts, add_counts
 from kernellab.emulator.lanes import Geometry, Lanes
-from kernellab.emulator.memory import Piece, Site
+from kernellab.emulator.memory import RegionAccess, Site
 from kernellab.emulator.ptx.syntax import SourceLine
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _Key = str | tuple[str, int]
 
 
-class _Workload:
+class _WarpRequests:
     """The global requests of each warp of one wave. Those that the same threads make in a row are added at once."""
 
     def __init__(self, geometry: Geometry) -> None:
@@ -30,11 +30,11 @@ class _Workload:
 
     def request(self, lanes: Lanes) -> None:
         if lanes is not self.lanes:
-            self.settle()
+            self.flush()
             self.lanes = lanes
         self.pending += 1
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         if self.lanes and self.lanes.warps == len(self.by_warp):
             self.by_warp += self.pending
         elif self.lanes:
@@ -42,14 +42,14 @@ class _Workload:
         self.pending = 0
 
     def busiest(self) -> Counter[str]:
-        self.settle()
+        self.flush()
         return Counter(
             busiest_warp_requests=int(self.by_warp.max()),
             busiest_block_requests=int(self.by_warp.reshape(self.blocks, -1).sum(axis=1).max()),
         )
 
 
-class Tally:
+class CountCollector:
     """The counts of one launch. A segment is counted as a whole, and shared out to its lines at the end."""
 
     def __init__(self, segments: Sequence["Segment"]) -> None:
@@ -60,15 +60,15 @@ class Tally:
         # Requests, threads, cost and unavoidable cost.
         self.accesses: defaultdict[tuple[Site, str, int], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
         self.launch = Counter(launches=1)
-        self.workload = _Workload(Geometry(1, 1))
+        self.warp_requests = _WarpRequests(Geometry(1, 1))
         self.loaded: Counter[str] = Counter()  # bytes of global memory, by array
         self.stored: Counter[str] = Counter()
         # By array, and whether they were written: the lowest byte touched, and one past the highest.
         self.extents: dict[tuple[str, bool], tuple[int, int]] = {}
 
     def start_wave(self, geometry: Geometry) -> None:
-        self.launch |= self.workload.busiest()
-        self.workload = _Workload(geometry)
+        self.launch |= self.warp_requests.busiest()
+        self.warp_requests = _WarpRequests(geometry)
 
     def access(self, site: Site, space: str, width: int, lanes: Lanes, cost: int, ideal: int) -> None:
         totals = self.accesses[site, space, width]
@@ -77,18 +77,18 @@ class Tally:
         totals[2] += cost
         totals[3] += ideal
         if space == "global":
-            self.workload.request(lanes)
+            self.warp_requests.request(lanes)
 
-    def traffic(self, site: Site, piece: Piece) -> None:
+    def traffic(self, site: Site, access: RegionAccess) -> None:
         """Note the part of an access that falls in one global array."""
-        array, writes, footprint = piece.region.name, site.operation != "load", piece.footprint
+        array, writes, footprint = access.region.name, site.operation != "load", access.footprint
         for _, width in site.issued:
             (self.stored if writes else self.loaded)[array] += footprint.lanes.size * width
-        start, end = piece.start, piece.start + footprint.span + piece.width
+        start, end = access.start, access.start + footprint.span + access.width
         low, high = self.extents.get((array, writes), (start, end))
         self.extents[array, writes] = min(low, start), max(high, end)
 
-    def surcharge(self, site: Site, space: str, cost: int) -> None:
+    def add_cost(self, site: Site, space: str, cost: int) -> None:
         self.accesses[site, space, site.width][2] += cost
 
     def counters(self) -> Counters:
@@ -115,7 +115,7 @@ class Tally:
         )
         return Counters(
             **_as_fields(total),
-            **(self.launch | self.workload.busiest()),  # type: ignore[arg-type]
+            **(self.launch | self.warp_requests.busiest()),  # type: ignore[arg-type]
             load_bytes_by_array=dict(sorted(self.loaded.items())),
             store_bytes_by_array=dict(sorted(self.stored.items())),
             lines=lines,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from kernellab.core.evidence import WARP_SIZE, Finding, FindingCode, Race, RacingAccess
 from kernellab.core.plan import position
-from kernellab.emulator.memory import Piece, Region, Site
+from kernellab.emulator.memory import Region, RegionAccess, Site
 from kernellab.emulator.ptx.layout import FAR_SPACING, NEAR_SPACING
 from kernellab.emulator.ptx.syntax import SourceLine
 
@@ -82,14 +82,14 @@ def read_only(wave: "Wave", region: Region, site: Site, thread: int, offset: int
     report(wave, "read-only", site.line, thread, **_access(region, site, offset))
 
 
-def uninitialized(wave: "Wave", piece: Piece, site: Site, thread: int) -> None:
+def uninitialized(wave: "Wave", access: RegionAccess, site: Site, thread: int) -> None:
     if not wave.report.dropped_a_store and wave.report.wants("uninitialized", site.line):
         report(
-            wave, "uninitialized", site.line, thread, **_access(piece.region, site, piece.offset_of(thread))
+            wave, "uninitialized", site.line, thread, **_access(access.region, site, access.offset_of(thread))
         )
 
 
-def race(wave: "Wave", piece: Piece, site: Site, thread: int, other_site: Site, earlier: int) -> None:
+def race(wave: "Wave", access: RegionAccess, site: Site, thread: int, other_site: Site, earlier: int) -> None:
     size = wave.geometry.block_size
     same_block = thread // size == earlier // size
     same_warp = thread % size // WARP_SIZE == earlier % size // WARP_SIZE
@@ -100,7 +100,7 @@ def race(wave: "Wave", piece: Piece, site: Site, thread: int, other_site: Site, 
     _report_race(
         wave,
         "write-conflict" if site is other_site else "race",
-        piece,
+        access,
         site,
         thread,
         other_site,
@@ -109,16 +109,16 @@ def race(wave: "Wave", piece: Piece, site: Site, thread: int, other_site: Site, 
     )
 
 
-def copy_in_flight(wave: "Wave", piece: Piece, site: Site, thread: int) -> None:
-    line = next((copy.site.line for copy in wave.copies if copy.piece.region is piece.region), None)
+def copy_in_flight(wave: "Wave", access: RegionAccess, site: Site, thread: int) -> None:
+    line = next((copy.site.line for copy in wave.copies if copy.access.region is access.region), None)
     copy = Site("store", "shared", site.width, site.item, line)
-    _report_race(wave, "async-copy-race", piece, site, thread, copy, None, {})
+    _report_race(wave, "async-copy-race", access, site, thread, copy, None, {})
 
 
 def _report_race(
     wave: "Wave",
     code: FindingCode,
-    piece: Piece,
+    access: RegionAccess,
     site: Site,
     thread: int,
     other_site: Site,
@@ -131,7 +131,7 @@ def _report_race(
         line, source = (at.line.number, at.line.text) if at.line else (None, "")
         return RacingAccess(None if by is None else wave.first_thread + by, at.operation, line, source)
 
-    region, offset = piece.region, piece.offset_of(thread)
+    region, offset = access.region, access.offset_of(thread)
     details = details | _access(region, site, offset) | other(wave, other_site.line, earlier)
     if finding := report(wave, code, site.line, thread, **details, other_operation=other_site.operation):
         wave.report.races.append(

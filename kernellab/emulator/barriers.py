@@ -1,0 +1,128 @@
+"""The barriers of a block and of a grid, and the threads that wait at them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kernellab.core.evidence import WARP_SIZE
+from kernellab.emulator import diagnostics
+from kernellab.emulator.flow import Segment
+from kernellab.emulator.instructions.decoder import Barrier
+from kernellab.emulator.lanes import Array, Group, Lanes, some, spread
+from kernellab.emulator.wave import Wave
+
+BARRIERS = 16
+GRID = BARRIERS  # the number that stands for the barrier of the whole grid
+
+
+def _barrier(segment: Segment) -> Barrier:
+    assert segment.sync_op and segment.sync_op.barrier
+    return segment.sync_op.barrier
+
+
+class Barriers:
+    def __init__(self, wave: Wave) -> None:
+        self.wave = wave
+        size, blocks = wave.geometry.size, wave.geometry.blocks
+        self.waiting = 0
+        self.at = np.full(size, -1, np.int32)  # the segment at whose end each thread waits
+        self.number = np.zeros(size, np.int8)
+        self.votes = np.zeros(size, bool)
+        # For barriers that count their threads, by block and number.
+        self.expected = np.zeros(blocks * (BARRIERS + 1), np.int64)
+        self.arrived = np.zeros(blocks * (BARRIERS + 1))
+
+    def arrive(self, group: Group, segment: Segment) -> bool:
+        """Returns whether the group may go straight on."""
+        wave, lanes, barrier = self.wave, group.lanes, _barrier(segment)
+        number = barrier.number(group) % BARRIERS if barrier.number else np.full(1, GRID)
+        if barrier.number and not barrier.count and lanes.whole_blocks and len(number) == 1:
+            wave.order.pass_barrier(lanes.block[:: wave.geometry.block_size], wave.live_in_block > 0)
+            if barrier.vote and barrier.reducer and barrier.target:
+                true_votes = spread(barrier.vote(group), group.size).reshape(lanes.blocks, -1).sum(axis=1)
+                size = wave.geometry.block_size
+                barrier.target(group, barrier.reducer(true_votes, np.array(size)).repeat(size))
+            return True
+        wave.budget.charge(30, group.size)
+        key = lanes.block * (BARRIERS + 1) + number
+        self.expected[key] = barrier.count(group) if barrier.count else 0
+        if barrier.count:
+            # The card counts whole warps, however many of their lanes are left.
+            np.add.at(self.arrived, key, WARP_SIZE / np.bitwise_count(wave.live_lanes[lanes.warp]))
+            wave.order.fence(lanes, device_wide=False)
+            wave.order.signal(lanes)
+        if barrier.waits:
+            self.waiting += group.size
+            self.at[lanes.threads], self.number[lanes.threads] = segment.index, number
+            self.votes[lanes.threads] = barrier.vote(group) if barrier.vote else False
+        return not barrier.waits
+
+    def release(self) -> Iterator[tuple[Segment, Group]]:
+        """The groups that may go on, each with the segment at whose end it waited."""
+        wave, geometry = self.wave, self.wave.geometry
+        wave.budget.charge(140, geometry.size)
+        threads = np.flatnonzero(self.at >= 0)
+        block, number = geometry.block[threads], self.number[threads]
+        key = block * (BARRIERS + 1) + number
+        arrivals, expected = np.bincount(key)[key], self.expected[key]
+        free = np.where(
+            expected > 0, self.arrived[key] > expected - 1e-6, arrivals == wave.live_in_block[block]
+        )
+        free &= (number != GRID) | (np.count_nonzero(number == GRID) == wave.live_threads)
+        if not some(free):
+            return
+        threads, block, key, arrivals, expected = (
+            part[free] for part in (threads, block, key, arrivals, expected)
+        )
+        self.arrived[key] = np.where(expected > 0, (self.arrived[key] + 1e-6) % np.maximum(expected, 1), 0)
+        whole = (expected == 0) | (arrivals == geometry.block_size)
+        self._check(threads[expected == 0], key[expected == 0])
+        wave.order.acquire(threads[~whole], wave.order.now)
+        wave.order.pass_barrier(np.unique(block[whole]), wave.live_in_block > 0)
+        if self.number[threads[0]] == GRID:
+            wave.order.pass_grid_barrier()
+        true_votes, places = np.bincount(key, self.votes[threads])[key], self.at[threads]
+        self.at[threads] = -1
+        self.waiting -= len(threads)
+        for index in np.flatnonzero(np.bincount(places)).tolist():
+            segment, here = wave.program.segments[index], places == index
+            group, barrier = Group(wave, Lanes(geometry, threads[here])), _barrier(segment)
+            if barrier.reducer and barrier.target:
+                barrier.target(group, barrier.reducer(true_votes[here], arrivals[here]))
+            yield segment, group
+
+    def _check(self, threads: Array, keys: Array) -> None:
+        """The card lets these go on, but CUDA asks that a whole block reach the same barrier."""
+        wave, geometry, segments = self.wave, self.wave.geometry, self.wave.program.segments
+        if not len(threads):
+            return
+        across_grid = self.number[threads[0]] == GRID
+        short = np.flatnonzero(wave.live_in_block[geometry.block[threads]] < geometry.block_size)
+        if len(short) or (across_grid and wave.live_threads < geometry.size):
+            thread = int(threads[short[0] if len(short) else 0])
+            first = thread - thread % geometry.block_size if len(short) else 0
+            absent = first + int(np.argmax(self.at[first:] < 0))
+            details = diagnostics.other(wave, None, absent)
+            diagnostics.report(wave, "barrier-not-reached", segments[self.at[thread]].line, thread, **details)
+        places = self.at[threads]
+        boundaries = np.flatnonzero((places[1:] != places[:-1]) & (keys[1:] == keys[:-1]))
+        for edge in boundaries[:WARP_SIZE].tolist():
+            one, other = segments[places[edge]], segments[places[edge + 1]]
+            splits_warp = geometry.warp[threads[edge]] == geometry.warp[threads[edge + 1]]
+            if _barrier(one).aligned and (splits_warp or one.line != other.line):
+                details = diagnostics.other(wave, other.line, int(threads[edge + 1]))
+                diagnostics.report(wave, "different-barriers", one.line, int(threads[edge]), **details)
+                return
+
+    def report_deadlock(self) -> None:
+        wave = self.wave
+        threads = np.flatnonzero(self.at >= 0)
+        thread, segments = int(threads[0]), wave.program.segments
+        near = (wave.geometry.block[threads] == wave.geometry.block[thread]) | (self.number[thread] == GRID)
+        others = threads[near & (self.at[threads] != self.at[thread])]
+        details = (
+            diagnostics.other(wave, segments[self.at[others[0]]].line, int(others[0])) if len(others) else {}
+        )
+        diagnostics.report(
+            wave, "deadlock", segments[self.at[thread]].line, thread, cause="barrier", **details
+        )

@@ -1,0 +1,154 @@
+"""Instructions that the lanes of a warp run together, and the lanes that wait at one for the others."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernellab.emulator import diagnostics
+from kernellab.emulator.budget import Halt
+from kernellab.emulator.flow import Segment
+from kernellab.emulator.instructions.decoder import Collective
+from kernellab.emulator.lanes import FULL_MASK, Array, Group, Lanes, pick, some, spread
+from kernellab.emulator.wave import Wave
+
+
+def _collective(segment: Segment) -> Collective:
+    assert segment.sync_op and segment.sync_op.collective
+    return segment.sync_op.collective
+
+
+@dataclass(frozen=True)
+class _WaitingLanes:
+    """Lanes that wait at a warp-wide instruction, with the operands that they brought."""
+
+    segment: Segment
+    threads: Array
+    operands: Sequence[Array]  # the mask first
+    since: int
+
+    def subset(self, chosen: Array) -> "_WaitingLanes":
+        return _WaitingLanes(
+            self.segment, self.threads[chosen], [pick(value, chosen) for value in self.operands], self.since
+        )
+
+
+class Collectives:
+    def __init__(self, wave: Wave) -> None:
+        self.wave = wave
+        self.waiting: list[_WaitingLanes] = []
+
+    def arrive(self, group: Group, segment: Segment) -> bool:
+        """Run the instruction if every lane that it waits for is here, and say whether it ran."""
+        wave, lanes, collective = self.wave, group.lanes, _collective(segment)
+        mask, operands = collective.mask(group), [read(group) for read in collective.sources]
+        if not (lanes.whole_warps and len(mask) == 1 and mask[0] == FULL_MASK):
+            wave.budget.charge(60 if len(mask) == 1 else 160, group.size)
+            if not some(mask != mask[0]):
+                mask = mask[:1]
+            if len(outside := np.flatnonzero(mask & lanes.bit == 0)):
+                thread, wrong = int(lanes.threads[outside[0]]), int(spread(mask, group.size)[outside[0]])
+                lane = int(wave.geometry.lane[thread])
+                diagnostics.report(
+                    wave,
+                    "wrong-mask",
+                    segment.line,
+                    thread,
+                    instruction=collective.what,
+                    mask=wrong,
+                    lane=lane,
+                )
+                mask = lanes.present
+            if some(self._absent(lanes, mask) & wave.live_lanes[lanes.warp]):
+                if wave.stored_at is None:
+                    wave.stored_at = np.zeros(wave.geometry.size, np.int64)
+                self.waiting.append(
+                    _WaitingLanes(segment, lanes.threads, [mask, *operands], wave.budget.spent)
+                )
+                return False
+        for write, value in zip(collective.targets, self._run(group, segment, mask, operands), strict=True):
+            write(group, value)
+        return True
+
+    def _absent(self, lanes: Lanes, mask: Array) -> Array:
+        return mask & ~(
+            lanes.present if len(mask) == 1 else lanes.across_team(mask, np.bitwise_or, lanes.bit)
+        )
+
+    def _run(self, group: Group, segment: Segment, mask: Array, operands: Sequence[Array]) -> Sequence[Array]:
+        collective = _collective(segment)
+        if collective.needs_whole_warp and not group.lanes.whole_warps:
+            self._report_missing(segment, group.lanes, ~group.lanes.present)
+            raise Halt
+        return collective.compute(group, mask, *operands)
+
+    def _report_missing(self, segment: Segment, lanes: Lanes, missing: Array) -> None:
+        position = int(np.flatnonzero(missing)[0])
+        lane = (int(missing[position]) & -int(missing[position])).bit_length() - 1
+        thread, what = int(lanes.threads[position]), _collective(segment).what
+        diagnostics.report(self.wave, "lane-missing", segment.line, thread, instruction=what, lane=lane)
+
+    def release(self) -> Iterator[tuple[Segment, Group]]:
+        """Lanes may wait for each other at any instruction of the same kind, except matrix instructions."""
+        kinds: defaultdict[object, list[_WaitingLanes]] = defaultdict(list)
+        for waiter in self.waiting:
+            assert waiter.segment.sync_op
+            alone = _collective(waiter.segment).needs_whole_warp
+            kinds[waiter.segment if alone else waiter.segment.sync_op.statement.name].append(waiter)
+        self.waiting = []
+        for waiting in kinds.values():
+            yield from self._release(waiting)
+
+    def _release(self, waiting: Sequence[_WaitingLanes]) -> Iterator[tuple[Segment, Group]]:
+        wave = self.wave
+        sizes = [len(waiter.threads) for waiter in waiting]
+        wave.budget.charge(200, sum(sizes))
+        wave.budget.charge(30 * len(waiting), sum(sizes) // 4)
+        threads = np.concatenate([waiter.threads for waiter in waiting])
+        order = np.argsort(threads, kind="stable")
+        lanes, origin = Lanes(wave.geometry, threads[order]), np.arange(len(waiting)).repeat(sizes)[order]
+        mask, *operands = (
+            np.concatenate(
+                [
+                    spread(value.view(f"u{value.itemsize}"), size)
+                    for value, size in zip(values, sizes, strict=True)
+                ]
+            )[order].view(values[0].dtype)
+            for values in zip(*(waiter.operands for waiter in waiting), strict=True)
+        )
+        absent = self._absent(lanes, mask)
+        ready = absent & wave.live_lanes[lanes.warp] == 0
+        self.waiting += [
+            p.subset(~ready[origin == n]) for n, p in enumerate(waiting) if some(~ready[origin == n])
+        ]
+        if not some(ready):
+            return
+        if some(diverged := absent * ready & self._stored_since(waiting[0].since)[lanes.warp]):
+            self._report_missing(waiting[origin[np.flatnonzero(diverged)[0]]].segment, lanes, diverged)
+        group, origin = Group(wave, lanes.subset(ready)), origin[ready]
+        fullest = max(
+            (waiter.segment for waiter in waiting), key=lambda segment: len(_collective(segment).targets)
+        )
+        results = self._run(group, fullest, mask[ready], [value[ready] for value in operands])
+        for number in np.unique(origin):
+            segment, here = waiting[number].segment, origin == number
+            part = group.subset(here)
+            for write, value in zip(_collective(segment).targets, results, strict=False):
+                write(part, pick(value, here))
+            yield segment, part
+
+    def _stored_since(self, since: int) -> Array:
+        """By warp, the lanes that went on working while others waited: they did not just return early."""
+        assert self.wave.stored_at is not None
+        busy = Lanes(self.wave.geometry, np.flatnonzero(self.wave.stored_at > since))
+        masks = np.zeros(self.wave.geometry.warps, np.uint32)
+        np.bitwise_or.at(masks, busy.warp, busy.bit)
+        return masks
+
+    def report_deadlock(self) -> None:
+        waiter = self.waiting[0]
+        lanes = Lanes(self.wave.geometry, waiter.threads)
+        self._report_missing(
+            waiter.segment, lanes, self._absent(lanes, waiter.operands[0]) & self.wave.live_lanes[lanes.warp]
+        )
