@@ -7,11 +7,14 @@ from pathlib import Path
 import numpy as np
 
 import kernellab
+from kernellab.core.card import EMULATED_CARD
 from kernellab.core.plan import Buffer, Launch, Module, Plan, View
 from kernellab.emulator import run_plan
 from tests.emulator.truth.case import Ptx
 
 RECORDED = Path(__file__).parent / "truth" / "recorded"
+# Every count in which the emulator and a card differ, with both figures, and the toolkit that made the PTX.
+KNOWN_DIFFERENCES = json.loads(Path(__file__).with_name("known_differences.json").read_text())
 SECTOR_COUNTS = (
     "global_load_requests",
     "global_load_sectors",
@@ -26,11 +29,11 @@ def ptx_launch(names, grid=1, block=32, shared_bytes=0):
     return Launch(0, "k", "k", grid, block, views, shared_bytes)
 
 
-def run_ptx(kernel, grid, block, *arrays, shared_bytes=0, watch=None):
+def run_ptx(kernel, grid, block, *arrays, shared_bytes=0, card=EMULATED_CARD, watch=None):
     named = {f"array{number}": array for number, array in enumerate(arrays)}
     buffers = tuple(Buffer(name, array.dtype.name, array.shape, "inout") for name, array in named.items())
     plan = Plan(buffers, (Module(kernel.text),), (ptx_launch(named, grid, block, shared_bytes),))
-    return run_plan(plan, named, watch=watch)
+    return run_plan(plan, named, card, watch=watch)
 
 
 def emulate(case):
@@ -68,6 +71,11 @@ def emulator_counts(counters):
     counts["shared_wavefronts"] = counters.shared_wavefronts + counters.shared_atomic_requests + conflicts
     counts["shared_bank_conflicts"] = counters.shared_bank_conflicts + conflicts
     return counts
+
+
+def differing_counts(counters, profile):
+    ours, card = emulator_counts(counters), card_counts(profile)
+    return {key: {"emulator": ours[key], "card": card[key]} for key in card if ours[key] != card[key]}
 
 
 def card_counts(profile):

@@ -8,9 +8,16 @@ import pytest
 from kernellab.emulator.instructions.rounding import FORMATS, widen
 from kernellab.emulator.ptx.syntax import TYPE_BITS
 from tests.emulator import harness
-from tests.emulator.harness import SECTOR_COUNTS, card_counts, emulator_counts, recording
+from tests.emulator.harness import (
+    KNOWN_DIFFERENCES,
+    SECTOR_COUNTS,
+    differing_counts,
+    emulator_counts,
+    recording,
+)
 from tests.emulator.truth import instructions, patterns
 from tests.emulator.truth.record import cases_of
+from tests.emulator.truth.same_ptx import TOOLKIT
 
 KERNEL_SUITES = ("cases", "cuda_c", "numba_kernels", "idioms", "tensor_cores", "generated")
 CASES = {f"{suite}:{case.name}": case for suite in KERNEL_SUITES for case in cases_of(suite)}
@@ -64,11 +71,7 @@ def emulated(name):
 
 def differences(name):
     suite, case = name.split(":")
-    ours, card = (
-        emulator_counts(emulated(name)[0].counters),
-        card_counts(recording(suite)[1]["counters"][case]),
-    )
-    return {key: {"emulator": ours[key], "card": card[key]} for key in card if ours[key] != card[key]}
+    return differing_counts(emulated(name)[0].counters, recording(suite)[1]["counters"][case])
 
 
 @pytest.mark.parametrize("name", SOUND)
@@ -81,6 +84,8 @@ def test_a_sound_kernel_gives_the_cards_results_and_counts_and_no_finding(name):
             key for keys, *lists in NOT_MODELLED.values() for names in lists if name in names for key in keys
         }
         assert {key: pair for key, pair in differences(name).items() if key not in excused} == {}
+        if KNOWN_DIFFERENCES["toolkit"] == TOOLKIT:  # another makes other PTX, which differs by other amounts
+            assert differences(name) == KNOWN_DIFFERENCES["recorded"].get(name, {})
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in SOUND])
@@ -139,7 +144,13 @@ def test_approximate_instructions_lie_within_the_cards_error():
 # both ends are contiguous, as in `async_reverse` and `attention`.
 PATTERNS = [name for name in patterns.INSTRUCTIONS if "_cg_" not in name]
 # In these, sparse 16-byte loads, the card takes one wavefront more.
-ODD_PATTERNS = {"shared_load_16": [145, 146, 157]}
+ODD_PATTERNS = {
+    "shared_load_16": {
+        145: {"emulator": (2, 1), "card": (3, 2)},
+        146: {"emulator": (2, 1), "card": (3, 2)},
+        157: {"emulator": (2, 0), "card": (3, 0)},
+    }
+}
 
 
 @cache
@@ -153,12 +164,13 @@ def pattern_counts(name):
 
 
 def odd_patterns(name):
-    """The patterns whose wavefronts or conflicts are not the card's."""
+    """The patterns whose wavefronts or conflicts are not the card's, with both pairs of figures."""
     profile, table = recording("patterns")[1]["counters"][name], patterns.INSTRUCTIONS[name][1]
     taken, ideal = (np.array(profile[f"shared_wavefronts{key}_each"].split(), int) for key in ("", "_ideal"))
     assert len(taken) == len(ideal) == len(table)
     ours = [tuple(counts[key] for key in SHARED) for counts in pattern_counts(name)]
-    return [n for n, pair in enumerate(ours) if pair != (taken[n], taken[n] - ideal[n])]
+    card = zip(taken.tolist(), (taken - ideal).tolist(), strict=True)
+    return {n: {"emulator": a, "card": b} for n, (a, b) in enumerate(zip(ours, card, strict=True)) if a != b}
 
 
 @pytest.mark.parametrize("name", PATTERNS)
@@ -167,7 +179,7 @@ def test_access_patterns_cost_what_they_cost_on_the_card(name):
     for key in SECTOR_COUNTS:
         assert sum(counts[key] for counts in pattern_counts(name)) == card[key], key
     if card["shared_wavefronts"]:
-        assert odd_patterns(name) == ODD_PATTERNS.get(name, [])
+        assert odd_patterns(name) == ODD_PATTERNS.get(name, {})
 
 
 def summary():

@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 from tests.emulator import harness, test_recorded
-from tests.emulator.harness import RECORDED, SECTOR_COUNTS, card_counts, emulator_counts
+from tests.emulator.harness import KNOWN_DIFFERENCES, RECORDED, SECTOR_COUNTS, differing_counts
 from tests.emulator.truth.record import cases_of
 from tests.emulator.truth.same_ptx import TOOLKIT, WITHOUT_YIELD
 
@@ -18,7 +18,8 @@ CASES = {
     for case in cases_of(suite)
     if case.profiled and not case.fault
 }
-# Every kernel that differs even without YIELD, by its cause. docs/emulator.md has the evidence.
+# Every kernel that differs even without YIELD, by its cause. docs/emulator.md has the evidence,
+# and known_differences.json the counts.
 DIFFERENT = {
     "a warp stays in pieces after a call through a pointer, or a recursion, that parted its threads": [
         "cuda_c:calls",
@@ -56,11 +57,7 @@ def emulated(name):
 def differences(name, variant=""):
     suite, case = name.split(":")
     profiles = RECORDS[suite]["counters"]
-    ours, card = (
-        emulator_counts(emulated(name).counters),
-        card_counts(profiles.get(case + variant, profiles[case])),
-    )
-    return {key: {"emulator": ours[key], "card": card[key]} for key in card if ours[key] != card[key]}
+    return differing_counts(emulated(name).counters, profiles.get(case + variant, profiles[case]))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -71,7 +68,15 @@ def test_the_counts_are_the_cards_unless_a_known_cause_parts_them(name):
     found = differences(name, WITHOUT_YIELD)
     if conflicts := found.get("shared_bank_conflicts"):
         assert conflicts["card"], "a kernel that is clean on the card would lose marks"
-    assert bool(found) == any(name in names for names in DIFFERENT.values()), found
+    assert found == KNOWN_DIFFERENCES["same_ptx_without_yield"].get(name, {})
+    assert differences(name) == KNOWN_DIFFERENCES["same_ptx_with_yield"].get(name, found)
+
+
+def test_each_pinned_difference_has_one_cause_and_names_a_kernel():
+    explained = [name for names in DIFFERENT.values() for name in names]
+    assert sorted(explained) == sorted(KNOWN_DIFFERENCES["same_ptx_without_yield"])
+    assert {*explained, *KNOWN_DIFFERENCES["same_ptx_with_yield"]} <= CASES.keys()
+    assert KNOWN_DIFFERENCES["recorded"].keys() <= set(test_recorded.PROFILED)
 
 
 def summary():

@@ -5,8 +5,8 @@ from dataclasses import fields
 import numpy as np
 
 from kernellab.core.evidence import Counters
+from kernellab.emulator.counting import CountCollector, add_counters
 from kernellab.emulator.launch import WAVE_THREADS
-from kernellab.emulator.tally import Tally, add_counters
 from tests.emulator.harness import run_ptx
 from tests.emulator.truth.case import ptx_kernel, zeros
 
@@ -52,8 +52,10 @@ def test_one_request_may_reach_two_arrays_and_a_copy_is_a_load():
 
 
 def test_the_extents_are_the_hull_of_what_was_read_and_of_what_was_written(monkeypatch):
-    tallies, counters = [], Tally.counters
-    monkeypatch.setattr(Tally, "counters", lambda tally: tallies.append(tally) or counters(tally))
+    collectors, counters = [], CountCollector.counters
+    monkeypatch.setattr(
+        CountCollector, "counters", lambda collector: collectors.append(collector) or counters(collector)
+    )
     kernel = ptx_kernel(
         ["a"],
         """.reg .u32 x; .reg .u64 at;
@@ -61,7 +63,7 @@ def test_the_extents_are_the_hull_of_what_was_read_and_of_what_was_written(monke
         red.global.add.u32 [a+900], x;""",
     )
     run_ptx(kernel, 1, 32, zeros(256))
-    assert tallies[0].extents == {("array0", False): (8, 136), ("array0", True): (512, 904)}
+    assert collectors[0].extents == {("array0", False): (8, 136), ("array0", True): (512, 904)}
 
 
 def test_launches_are_summed_in_every_field():
