@@ -18,8 +18,10 @@ from kernellab.core.errors import KernellabError
 
 PIECE_BYTES = 2**18
 # The words that a team shares. TAKEN and DONE count bytes of the present read, and are guarded by LOCK.
-_LOCK, _AT_WORK, _DISMISSED, _FILE, _TARGET, _OFFSET, _SIZE, _TAKEN, _DONE, _FAILED, _BELL = range(11)
-_WORDS = _BELL + 4  # the bell is a sem_t, on which the helpers sleep
+# BELL is the eventfd on which the helpers sleep, and RUNG takes what they read from it.
+_WORDS = 12
+_LOCK, _AT_WORK, _DISMISSED, _FILE, _TARGET, _OFFSET, _SIZE, _TAKEN, _DONE, _FAILED = range(_WORDS - 2)
+_BELL, _RUNG = _WORDS - 2, _WORDS - 1
 _WORD = ctypes.c_int64
 
 
@@ -33,7 +35,7 @@ class Team:
         self._helpers: list[int] = []
         help_until_dismissed, self._read = _compiled()
         _libc("pthread_spin_init", 2)(shared.ctypes.data, 0)
-        _libc("sem_init", 3)(shared[_BELL:].ctypes.data, 0, 0)
+        shared[_BELL] = os.eventfd(0, os.EFD_SEMAPHORE | os.EFD_CLOEXEC)
         weakref.finalize(self, _dismiss, shared, self._helpers, os.getpid())
         handle, start = _WORD(), help_until_dismissed.address
         for _ in range(min(threads, len(os.sched_getaffinity(0))) - 1):
@@ -46,7 +48,7 @@ class Team:
         """The helpers look for work all the while, and so keep their cores busy."""
         try:
             self._shared[_AT_WORK] = 1
-            _ring(self._shared, len(self._helpers))
+            os.eventfd_write(int(self._shared[_BELL]), len(self._helpers))
             yield
         finally:
             self._shared[_AT_WORK] = 0
@@ -59,19 +61,14 @@ class Team:
             raise KernellabError(f"Cannot read bytes {offset:,} to {offset + nbytes - 1:,} of the file.")
 
 
-def _ring(shared: np.ndarray, times: int) -> None:
-    post, bell = _libc("sem_post", 1), shared[_BELL:].ctypes.data
-    for _ in range(times):
-        post(bell)
-
-
 def _dismiss(shared: np.ndarray, helpers: list[int], process: int) -> None:
     if process != os.getpid():  # a forked process has none of the threads
         return
     shared[_AT_WORK], shared[_DISMISSED] = 0, 1
-    _ring(shared, len(helpers))
+    os.eventfd_write(int(shared[_BELL]), len(helpers))
     for helper in helpers:
         _libc("pthread_join", 2)(helper, 0)
+    os.close(int(shared[_BELL]))
 
 
 @cache
@@ -84,7 +81,7 @@ def _compiled() -> tuple[Any, Any]:
     from numba import carray, cfunc, njit
 
     lock, unlock = _libc("pthread_spin_lock", 1), _libc("pthread_spin_unlock", 1)
-    pread, give_way, sleep_on = _libc("pread", 4), _libc("sched_yield", 0), _libc("sem_wait", 1)
+    pread, give_way, sleep_on = _libc("pread", 4), _libc("sched_yield", 0), _libc("eventfd_read", 2)
 
     @njit
     def read_a_piece(shared: Any) -> None:
@@ -107,7 +104,7 @@ def _compiled() -> tuple[Any, Any]:
     def help_until_dismissed(start: Any) -> int:
         shared = carray(start, _WORDS)
         while not shared[_DISMISSED]:
-            sleep_on(shared[_BELL:].ctypes.data)
+            sleep_on(shared[_BELL], shared[_RUNG:].ctypes.data)
             while shared[_AT_WORK]:
                 read_a_piece(shared)
         return 0
