@@ -366,15 +366,14 @@ lab.log(
     hypothesis="With two slots, the card works on one chunk while the host reads the next.",
     prediction="The uploads and kernels are hidden, and only the read is left: about a tenth less.",
     keep=True,
-    reason="The uploads are hidden, but the reads became slower. It should pay once the reads are short.",
 )
 lab.timeline("overlap", zoom_ms=30)
 
 # %% [markdown]
 """
-The card's work is now hidden behind the reads, and the stages add up to more than the clock shows. Yet the prediction has failed: the model solution takes {{ms overlap}} ms, against {{ms reuse}} ms before.
+The card's work is now hidden behind the reads, and the stages add up to more than the clock shows. The model solution takes {{ms overlap}} ms, against {{ms reuse}} ms before.
 
-There was little to win. Overlap can only hide the shorter stage behind the longer, and the longer is nearly all that there was. And there was something to lose: compare `read` in the last two tables. The likely cause is that the CPU has a cache too, and two slots take twice the room in it. Stages that run at once still share the machine.
+There was little to win. Overlap can only hide the shorter stage behind the longer, and the longer is nearly all that there was. On some hosts this pass even loses, because the reads slow down: compare `read` in your last two tables. The CPU has a cache too, and two slots take twice the room in it. Stages that run at once still share the machine.
 
 ## Pass 5: many readers
 
@@ -423,11 +422,11 @@ lab.timeline("threads", zoom_ms=4)
 """
 The model solution takes {{ms threads}} ms, which is {{speedup threads / naive}} times as fast as the naive one, and {{speedup threads / the slower transfer}} of the slower bare transfer.
 
-Now it is the uploads that follow each other without a gap, and the host that waits. The limit has moved to where we wanted it. Uploads on the two streams even seem to overlap, but there is only one bus: a bar starts when its stream is ready, and includes any wait for the bus.
+That is by far the largest gain of the lab, and yet the prediction has failed, and so has the target. The timeline says why. Had the bus become the limit, the uploads would follow each other without a gap, and the host would wait for them. But it is still the row of reads that is full.
+
+Compare `read` in the table with the {{ms bare read}} ms of the bare read. Each bare transfer had the host's memory to itself. Here every byte is read from that memory, written to it, and fetched from it again by the card, all at once. **A floor that is measured one stage at a time assumes that the stages share nothing.** The recording comes from a host that also serves other people's programs, as most do. On one whose memory has bandwidth to spare, the same code does fill the bus, and meets the target. Which kind is yours?
 
 Look too at the time to the first result. And see what pass 4 is worth *now*: without it, the read and the upload would add up. An idea that gains little may only be waiting for its turn.
-
-On your machine the reads may still fill their row. Each bare transfer had the host's memory to itself, but here every byte is read from it, written to it, and fetched from it again, all at once. With few cores, or with other people's programs on the same host, the reads fall behind, and the target may be out of reach. Smaller chunks can help there.
 
 One caution for your own programs. These threads run compiled code, and stay awake between reads. Python's own threads take turns to hold one lock, and would spend longer waking and queueing than a piece takes to read. With them, use pieces of several megabytes.
 
@@ -561,8 +560,8 @@ lab.write(
 lab.write(
     "uncertain",
     """
-    All times are for a warm file, on one quiet machine with 16 cores. A cold file would be limited by
-    the disk, and a busy host by its memory. The buffers were pinned and the threads started before the
+    All times are for a warm file, on one shared machine with 16 cores. A cold file would be limited by
+    the disk, and a quiet host by its bus. The buffers were pinned and the threads started before the
     clock, so a program that reads one file and exits would gain less. The slow passes have few samples,
     so their p95 means little.
     """,
@@ -577,9 +576,10 @@ lab.write(
 lab.write(
     "next",
     """
-    Nothing inside this contract: the bus is full, and a faster kernel would gain nothing. To go on, send
-    fewer bytes, or send them once. If the frames stayed on the card, a change of mask would cost only
-    the kernel's time.
+    Smaller chunks, which may stay in the CPU's cache between the read and the upload. The most that
+    they can gain is the gap to the bare upload, about a quarter; a faster kernel would gain nothing. To
+    go beyond that, send fewer bytes, or send them once. If the frames stayed on the card, a change of
+    mask would cost only the kernel's time.
     """,
 )
 
@@ -622,7 +622,7 @@ timer.timeline
 
 # %% [markdown]
 """
-With a GPU, test the guess about the CPU's cache: give pass 4 a `CHUNK` of 128, so that its two slots take the room of pass 3's one. Then try pass 5 with four slots, and with a `CHUNK` of 64. Predict, sweep, and log each. Then drop the upload, and give `detect` the pinned buffer itself. That is called **zero copy**. With four detectors, how many times may a pixel cross the bus, and how would you change the kernel to make it once?
+With a GPU, see whether the CPU's cache matters on your host: give pass 4 a `CHUNK` of 128, so that its two slots take the room of pass 3's one. Then try pass 5 with four slots, and with a `CHUNK` of 64. Predict, sweep, and log each. Then drop the upload, and give `detect` the pinned buffer itself. That is called **zero copy**. With four detectors, how many times may a pixel cross the bus, and how would you change the kernel to make it once?
 
 **That is the end of the course.** Take a slow program of your own, and begin with its timeline.
 """

@@ -88,6 +88,7 @@ def test_the_record_shows_what_the_lesson_says_of_it():
     assert ms["fuse"] == pytest.approx(ms["naive"], rel=0.15)
     assert stage["naive", "upload"] > 3 * ms["bare upload"] > 2 * stage["pinned", "upload"]
     assert ms["pinned"] > ms["fuse"] > ms["reuse"] < ms["managed"]
-    assert stage["reuse", "read"] < min(stage["naive", "read"], stage["overlap", "read"])
-    assert ms["overlap"] > 0.95 * ms["reuse"]
-    assert stage["threads", "read"] < timelines["threads"].clock().p50 < stage["threads", "upload"]
+    assert stage["reuse", "read"] < stage["naive", "read"]
+    assert 0.8 * ms["reuse"] < ms["overlap"] < ms["reuse"]
+    assert stage["threads", "read"] > max(stage["threads", "upload"], 1.2 * ms["bare read"])
+    assert 0.7 < record.ratio < 0.8
