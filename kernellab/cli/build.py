@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import kernellab
-from kernellab.cli.common import CourseOption, say
+from kernellab.cli.common import CourseOption, say, say_lists
 from kernellab.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def build(
     """Check each lab for mistakes, and generate its learner and solution notebooks."""
     from kernellab.authoring import build as notebooks
     from kernellab.course.loading import candidate_courses
+    from kernellab.course.migration import migrate
     from kernellab.course.record import course_records, stale_passes
 
     found = candidate_courses(course)[0]
@@ -36,6 +37,8 @@ def build(
             "There is no course around the current folder, and the installed one is not for editing. "
             "Name yours with --course DIR, or start one with `kernellab new NAME`."
         )
+    if not check:
+        say_lists(migrate(found.root).by_heading())
     _require_references(found, labs or [])
     chosen = [found.lab(name) for name in labs] if labs else _labs_with_lessons(found)
     out_of_date = []

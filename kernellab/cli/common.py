@@ -1,5 +1,6 @@
 """What the commands share: options and output."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -17,3 +18,10 @@ CourseOption = Annotated[
 
 def say(text: str = "", error: bool = False) -> None:
     typer.echo(text, err=error)
+
+
+def say_lists(lists: Mapping[str, Sequence[str]]) -> None:
+    """Each under its heading, unless it is empty."""
+    for heading, names in lists.items():
+        if names:
+            say("\n  ".join([f"{heading}:", *names]))

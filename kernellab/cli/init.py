@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from kernellab.cli.common import say
+from kernellab.cli.common import say, say_lists
+from kernellab.core.errors import UsageError
 
 _LAB_NOTEBOOK = re.compile(r"labs/([^/]+)\.ipynb")
 
@@ -21,29 +22,46 @@ def init(
         Path | None,
         typer.Option("--course", metavar="DIR", help="The course to copy. By default, the built-in one."),
     ] = None,
+    migrate_only: Annotated[
+        bool,
+        typer.Option("--migrate-only", help="Copy nothing: only update the imports of the course in DIR."),
+    ] = False,
 ) -> None:
     """Copy the course into a folder to work in, or bring that folder up to date after an upgrade.
 
-    A file is replaced only if it is exactly as this command left it. Your work is never touched.
+    A file is replaced only if it is exactly as this command left it. Your notebooks are never touched.
+    Imports of what has moved in kernellab are rewritten, and the originals are kept.
     """
-    from kernellab.cli.copying import copy_course
+    from kernellab.course.copying import copy_course
     from kernellab.course.loading import built_in_course, open_course
+    from kernellab.course.migration import migrate
+    from kernellab.course.receipt import ORIGINALS
 
+    if migrate_only:
+        if solutions or course:
+            raise UsageError("--migrate-only copies nothing, so it takes neither --solutions nor --course.")
+        migrated = migrate(open_course(folder).root)
+        say_lists(migrated.by_heading())
+        if migrated.links:
+            raise typer.Exit(1)
+        say(f"The imports of {folder} are up to date.")
+        return
     is_new = not (folder / "labs").exists()
     done = copy_course(open_course(course) if course else None, folder, solutions)
     say(f"Copied {len(done.added)} files to {folder}." if done.added else f"{folder} lacks no files.")
     if not is_new and (labs := [m[1] for name in done.added if (m := _LAB_NOTEBOOK.fullmatch(name))]):
         say(f"New labs: {', '.join(labs)}.")
-    for heading, names in (
-        ("Refreshed, since you had not changed them", done.refreshed),
-        ("Kept, with your changes", done.edited),
-        ("Kept, since they may hold your changes, although the course's own are now different", done.behind),
-        ("Kept as they were, since a kept notebook needs them", done.held),
-        ("Kept, since they came from another course", done.foreign),
-        ("Left in place, although the course no longer has them", done.dropped),
-    ):
-        if names:
-            say(f"{heading}:\n" + "\n".join(f"  {name}" for name in names))
+    say_lists(
+        {
+            "Refreshed, since you had not changed them": done.refreshed,
+            f"Moved to {ORIGINALS}/, since the course no longer has them": done.removed,
+            "Kept, with your changes": done.edited,
+            "Kept, since they may hold your changes, although the course's own are now different": done.behind,
+            "Kept, since they came from another course": done.foreign,
+            "Left in place, although the course no longer has them": done.left,
+        }
+    )
+    say_lists(migrate(folder).by_heading())
     if done.foreign:
         say(
             f"To refresh those, name their course with --course. The built-in one is {built_in_course().root}."

@@ -11,6 +11,7 @@ from types import ModuleType
 
 from kernellab.core.errors import UsageError
 from kernellab.course.definition import Definition, known
+from kernellab.course.migration import require_migrated
 from kernellab.course.places import Mistake, Place, mistakes_at, place_of_text
 
 COURSE_VARIABLE = "KERNELLAB_COURSE"
@@ -50,7 +51,10 @@ class Course:
         if package not in sys.modules:
             sys.modules[package] = ModuleType(package)
             sys.modules[package].__path__ = [str(self.root)]
-        with mistakes_at(Place(self.root / f"{dotted.replace('.', '/')}.py"), self.root):
+        path = self.root / f"{dotted.replace('.', '/')}.py"
+        with mistakes_at(Place(path), self.root):
+            if f"{package}.{dotted}" not in sys.modules:
+                require_migrated(self.root, path)
             return importlib.import_module(f"{package}.{dotted}")
 
 
@@ -137,7 +141,9 @@ def _kernel_script() -> Path | None:
 def find_lab(name: str, chosen: Path | None = None, near: Path | None = None) -> CourseLab:
     courses = candidate_courses(chosen, near)
     if course := next((course for course in courses if course.match(name)), None):
-        return course.lab(name)
+        lab = course.lab(name)
+        require_migrated(course.root, lab.reference)  # before a command starts on the lab's notebook
+        return lab
     try:
         return courses[0].lab(name)
     except UsageError as error:

@@ -13,7 +13,7 @@ def test_the_published_figures_are_those_of_the_record():
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
     readme, docs = COURSE.root / "README.md", sorted((COURSE.root / "docs").glob("*.md"))
-    for page in (readme, *docs):
+    for page in (readme, COURSE.root / "CHANGELOG.md", *docs):
         prose = re.sub(r"`+[^`]*`+", "", page.read_text(encoding="utf-8"))
         targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
         assert [target for target in targets if not (page.parent / target).exists()] == [], page

@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from kernellab import TODO, Lab
 from kernellab.cli import app
-from kernellab.cli.copying import copy_course
 from kernellab.core.errors import UsageError
+from kernellab.course.copying import copy_course
 from kernellab.course.loading import COURSE_VARIABLE, Course
 from kernellab.notebook import verdict_log
 from kernellab.notebook.progress import progress_in

@@ -4,14 +4,15 @@ import json
 import shutil
 
 import pytest
-from typer.testing import CliRunner
 
-from kernellab.cli import app
-from kernellab.cli.copying import RECEIPT, copy_course
 from kernellab.core.errors import UsageError
+from kernellab.core.storage import write_atomically
+from kernellab.course.copying import copy_course
 from kernellab.course.loading import Course
+from kernellab.course.receipt import ORIGINALS, RECEIPT
 from kernellab.notebook.progress import progress_in
 from tests.labs.support import COURSE
+from tests.upgrade.support import contents, init
 
 OLDER = [
     "labs/01_saxpy.ipynb",
@@ -23,22 +24,12 @@ OLDER = [
     "report_templates/page.html",
     "kernels/saxpy/1_guard.py",
 ]
-
-
-def contents(folder):
-    paths = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-
-
-def init(*args):
-    done = CliRunner().invoke(app, ["init", *map(str, args)], catch_exceptions=False)
-    assert done.exit_code == 0
-    return done.stdout
+RETIRED = ["reference/_retired.py", "report_templates/retired.html"]
 
 
 @pytest.fixture(scope="module")
 def older(tmp_path_factory):
-    """Without lab 15, its helpers or its times; with a file since dropped; and with other text in OLDER."""
+    """Without lab 15, its helpers or its times; with files since dropped; and with other text in OLDER."""
     root = tmp_path_factory.mktemp("older")
     copy_course(COURSE, root, solutions=True)
     for path in [
@@ -50,7 +41,8 @@ def older(tmp_path_factory):
     record = json.loads((root / "reference/recorded/h100.json").read_text())
     record["labs"].pop("15_pagerank")
     (root / "reference/recorded/h100.json").write_text(json.dumps(record))
-    (root / "reference/_retired.py").write_text("")
+    for name in RETIRED:
+        (root / name).write_text("# retired")
     for name in OLDER:
         (root / name).write_bytes((root / name).read_bytes() + b"\n")
     return root
@@ -60,7 +52,7 @@ def older(tmp_path_factory):
 def mine(older, tmp_path):
     """As the older kernellab would have left it."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("kernellab.cli.copying.built_in_course", lambda: Course(older))
+        patch.setattr("kernellab.course.copying.built_in_course", lambda: Course(older))
         init(tmp_path / "mine")
     return tmp_path / "mine"
 
@@ -87,34 +79,66 @@ def test_an_untouched_copy_becomes_a_new_one(mine, tmp_path):
     said = init(mine)
     init(tmp_path / "new")
     now, new = contents(mine), contents(tmp_path / "new")
-    assert {name for name in now | new if now.get(name) != new.get(name)} == {
-        RECEIPT,
-        "reference/_retired.py",
-    }
+    differing = {name for name in now | new if now.get(name) != new.get(name)}
+    assert sorted(name.rpartition(".")[0] for name in differing) == [f"{ORIGINALS}/{n}" for n in RETIRED]
     assert "New labs: 15_pagerank." in said
-    assert "no longer has them:\n  reference/_retired.py" in said
+    assert "/, since the course no longer has them:\n  reference/_retired.py" in said
     assert progress_in(Course(mine).lab("15")).trouble == ""
     assert "Refreshed" not in init(mine)
     assert contents(mine) == now
 
 
-def test_edited_files_are_kept_and_named_and_a_kept_notebook_keeps_its_definition(mine):
+def test_edited_files_are_kept_and_named_and_a_begun_lab_gets_its_new_definition(mine):
     edited = ["labs/01_saxpy.ipynb", "labs/03_transpose.ipynb", "reference/_inputs.py"]
     for name in edited:
         (mine / name).write_text("my work")
-    before = contents(mine)
     for refreshed in (True, False):
         done = copy_course(COURSE, mine, solutions=False)
         assert (done.behind, done.edited) == ([edited[0], edited[2]], [edited[1]])
-        assert done.held == ["labs/pictures/01_saxpy.py", "reference/saxpy.py"]
-        assert all((mine / name).read_bytes() == before[name] for name in edited + done.held)
-        assert ("reference/coalescing.py" in done.refreshed) == refreshed
+        assert all((mine / name).read_text() == "my work" for name in edited)
+        assert ({"labs/pictures/01_saxpy.py", "reference/saxpy.py"} <= set(done.refreshed)) == refreshed
     said = init(mine)
-    assert all(f"  {name}\n" in said for name in edited + done.held)
+    assert all(f"  {name}\n" in said for name in edited)
     assert "newer labs may need" in said
     (mine / edited[0]).rename(mine / "labs/old.ipynb")
+    assert copy_course(COURSE, mine, solutions=False).added == [edited[0]]
+
+
+@pytest.mark.parametrize(
+    ("written", "left"),
+    [
+        (["labs/01_saxpy.ipynb"], []),
+        ([RETIRED[1]], [RETIRED[1]]),
+        (["reference/saxpy.py"], [RETIRED[0]]),
+        (["labs/40_own.ipynb", "reference/own.py"], [RETIRED[0]]),
+    ],
+)
+def test_a_dropped_file_stays_if_it_was_edited_or_the_learners_own_code_may_need_it(mine, written, left):
+    for name in written:
+        (mine / name).write_text("# my work")
     done = copy_course(COURSE, mine, solutions=False)
-    assert (done.added, done.refreshed) == ([edited[0]], ["labs/pictures/01_saxpy.py", "reference/saxpy.py"])
+    assert done.left == left == [name for name in RETIRED if (mine / name).exists()]
+    assert done.removed == [name for name in RETIRED if name not in left]
+
+
+def test_a_second_course_in_one_folder_removes_none_of_the_first(mine, tmp_path):
+    for name in ("labs/40_own.ipynb", "reference/own.py"):
+        write_atomically(tmp_path / "own" / name, "")
+    init(mine)
+    before = contents(mine)
+    for source in (tmp_path / "own", COURSE.root) * 2:
+        init(mine, "--course", source)
+    assert set(contents(mine)) == {*before, "labs/40_own.ipynb", "reference/own.py"}
+
+
+def test_a_receipt_cannot_have_other_files_removed(mine, tmp_path):
+    receipt = json.loads((mine / RECEIPT).read_text())
+    for name in ("../notes.py", "notes.py"):
+        shutil.copy(mine / RETIRED[0], mine / name)
+        receipt["files"][name] = receipt["files"][RETIRED[0]]
+    (mine / RECEIPT).write_text(json.dumps(receipt))
+    assert copy_course(COURSE, mine, solutions=False).removed == RETIRED
+    assert (mine / "notes.py").exists() and (tmp_path / "notes.py").exists()
 
 
 def test_without_proof_nothing_is_replaced(mine):
