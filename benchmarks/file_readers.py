@@ -27,7 +27,7 @@ from kernellab.gpu.memory import make_array
 from kernellab.gpu.probe import require_gpu
 from kernellab.gpu.readers import Team
 from kernellab.gpu.timing import measure_wall
-from kernellab.judge.answers import trace_answer
+from kernellab.judge.session import Session
 from kernellab.judge.workload import first_fault, make_workload
 
 RESULT = Path(__file__).parent / "results" / "file_readers.json"
@@ -77,7 +77,7 @@ def main() -> None:
     (case,) = problem.cases_for("time")
     workload, file = make_workload(problem, case, 0), problem.host_arguments(case)["file"]
     plans = {f"bare read, chunks of {mb} MB": bare_read(file, mb * MB) for mb in (32, 128)}
-    plans["threads"] = trace_answer(model_answer(lab, "threads"), problem, [case], card).plans[case.name]
+    plans["threads"] = Session(problem, card=card).gpu_plan(model_answer(lab, "threads"), case)
     buffers = {buffer.name: buffer for plan in plans.values() for buffer in plan.buffers}
     arrays = {name: make_array(buffer, workload.inputs.get(name)) for name, buffer in buffers.items()}
 

@@ -7,10 +7,12 @@ from pathlib import Path
 import nbformat
 
 from kernellab.course.loading import Course, built_in_course
-from kernellab.course.record import COPY, LabRecord, Record, course_records
+from kernellab.course.record import COPY, LabRecord, Record
+from kernellab.course.recordings import course_records
 from kernellab.judge.speed import recorded_speeds, speed_ratio
+from kernellab.views.document import Table
 from kernellab.views.render import table_markdown
-from kernellab.views.verdicts import Table, speed_panel
+from kernellab.views.speed import speed_panel
 
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 

@@ -6,32 +6,27 @@ from collections.abc import Callable
 from kernellab.authoring.solution_checks import SolutionFails
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.evidence import Timing
-from kernellab.course import Case, Problem
+from kernellab.course import Case, Peer, Problem
 from kernellab.course.loading import CourseLab
 from kernellab.course.record import CaseTimes, LabRecord, timed_cases
-from kernellab.course.sources import source_hash
+from kernellab.course.recordings import source_hashes
 from kernellab.gpu.probe import Gpu, versions
-from kernellab.judge.answers import trace_answer
-from kernellab.judge.assess import assess
-from kernellab.judge.on_gpu import GpuBench
 from kernellab.judge.roofline import on_chip_intensity
+from kernellab.judge.session import Session
 from kernellab.judge.speed import fastest, speed_ratio
 from kernellab.judge.verdict import STATUS_TEXT
 
-SEED = 0
 
-
-def bench_lab(
-    lab: CourseLab, gpu: Gpu, progress: Callable[[str], None], bench: GpuBench | None = None
-) -> LabRecord:
+def bench_lab(lab: CourseLab, gpu: Gpu, session: Session, progress: Callable[[str], None]) -> LabRecord:
     definition, problem = lab.definition, lab.definition.problem
-    bench = bench or GpuBench(gpu.card, SEED)
     beside = [step for step in definition.passes if step.problem and step.problem.cases_for("time")]
     hosts = {step.name: model_answer(lab, step.name) for step in (*definition.ladder, *beside)}
     verdicts = {}
     for step in (*definition.ladder, *beside):
         progress(f"{lab.id}: {step.name}")
-        verdicts[step.name] = verdict = assess(definition, step, hosts[step.name], SEED, bench)[0]
+        verdicts[step.name] = verdict = session.on(definition.problem_of(step)).assess(
+            step, hosts[step.name]
+        )[0]
         if verdict.status != "passed":
             reasons = " ".join([verdict.message, *(finding.message for finding in verdict.findings)])
             raise SolutionFails(f"{lab.id}, `{step.name}`: {STATUS_TEXT[verdict.status]}. {reasons}")
@@ -40,16 +35,18 @@ def bench_lab(
 
     def times_in(its: Problem, case: Case) -> CaseTimes:
         steps = [step for step in (*definition.ladder, *beside) if case in definition.problem_of(step).cases]
-        return _case_times(its, case, {s.name: verdicts[s.name].timings[case.name] for s in steps}, bench)
+        return _case_times(
+            session.on(its), case, {s.name: verdicts[s.name].timings[case.name] for s in steps}
+        )
 
     main, *others = (times_in(its, case) for its, case in timed_cases(definition) if case.use == "time")
     best = definition.problem_of(definition.find_pass(main.best))
     for case in problem.cases_for("survey"):
-        trial = next(bench.trials(best, trace_answer(hosts[main.best], best, [case], gpu.card)))
+        trial = session.on(best).time(hosts[main.best], case)
         if trial.objection:
-            raise SolutionFails(f"{lab.id}, `{main.best}`: {trial.objection.message}")
+            raise SolutionFails(f"{lab.id}, `{main.best}`: {trial.objection.text}")
         assert trial.timing is not None
-        others.append(_case_times(problem, case, {main.best: trial.timing}, bench))
+        others.append(_case_times(session, case, {main.best: trial.timing}))
     target = problem.spec.target
     return LabRecord(
         **vars(main),
@@ -58,24 +55,24 @@ def bench_lab(
         # The host's own work, which a plan does ahead, would swamp the comparison; and CuPy cannot build for sm_90a.
         own_launch=None
         if problem.needs or problem.is_end_to_end or problem.metadata(cases[0])
-        else bench.time_call(problem, cases[0], main.best, hosts[main.best]),
+        else session.time_peer(Peer(main.best, hosts[main.best]), cases[0]),
         other_cases=tuple(others),
         on_chip_intensities={
             name: on_chip_intensity(problem, verdict.counters)
             for name, verdict in verdicts.items()
             if verdict.counters and not definition.find_pass(name).problem
         },
-        source_hashes={name: source_hash(file) for name in hosts if (file := lab.kernel_file(name))},
+        source_hashes=source_hashes(lab, hosts),
         date=datetime.date.today().isoformat(),
         versions=versions() | {"driver": f"CUDA {gpu.driver}"},
     )
 
 
-def _case_times(problem: Problem, case: Case, passes: dict[str, Timing], bench: GpuBench) -> CaseTimes:
-    peers = bench.time_peers(problem, case)
+def _case_times(session: Session, case: Case, passes: dict[str, Timing]) -> CaseTimes:
+    peers = session.time_peers(case)
     best = fastest(passes)
     assert best is not None
-    target = problem.spec.target
+    target = session.problem.spec.target
     return CaseTimes(
         str(case), speed_ratio(peers[target.of] if target else None, passes[best]), best, passes, peers
     )

@@ -15,7 +15,7 @@ from kernellab.authoring.solution_checks import SolutionFails, check_cells_ran, 
 from kernellab.core.storage import write_atomically
 from kernellab.course.loading import CourseLab
 from kernellab.course.places import read_source
-from kernellab.course.record import record_for
+from kernellab.course.recordings import record_for
 from kernellab.judge.execution import execute_lab_notebook
 
 __all__ = ["SolutionFails", "build", "drift"]

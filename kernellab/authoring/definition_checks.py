@@ -83,7 +83,7 @@ def _refuse_twins(lab: CourseLab, kind: str, names: list[str]) -> None:
 
 def _check_cases(lab: CourseLab, problem: Problem) -> None:
     _refuse_twins(lab, "Case", [case.name for case in problem.cases])
-    if not problem.cases_for("count") and not problem.needs:
+    if not problem.cases_for("count") and problem.is_emulated:
         raise Mistake(
             place_of(lab, "Case", problem.cases[0].name) if problem.cases else place_of(lab, "Problem"),
             'no case is counted, so criteria and the roofline have nothing to read. Give a small one the use "count", '

@@ -16,7 +16,8 @@ from kernellab.core.errors import UsageError
 from kernellab.course.definition import known
 from kernellab.course.loading import CourseLab
 from kernellab.course.places import Place, mistakes_at
-from kernellab.course.record import bare_moves, record_for, timed_cases
+from kernellab.course.record import bare_moves, timed_cases
+from kernellab.course.recordings import record_for
 from kernellab.views.text import number
 
 _FORMS = {"gpu": "", "ms": " A", "wall": " A", "gbs": " A", "tflops": " A", "speedup": " A / B"}

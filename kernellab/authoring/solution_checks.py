@@ -68,7 +68,7 @@ def check_verdicts(lab: CourseLab, results: Results) -> None:
             raise _failure(lab, exercise, verdict, results.seed)
     for step in lab.definition.ladder:
         before = lab.definition.before(step)
-        if step.kind == "counted" and before and not lab.definition.problem.needs:
+        if step.kind == "counted" and before and lab.definition.problem.is_emulated:
             _check_it_rejects(lab, step, before, results)
 
 

@@ -28,8 +28,8 @@ def build(
     """Check each lab for mistakes, and generate its learner and solution notebooks."""
     from kernellab.authoring import build as notebooks
     from kernellab.course.loading import candidate_courses
-    from kernellab.course.migration import migrate
-    from kernellab.course.record import course_records, stale_passes
+    from kernellab.course.recordings import course_records, stale_times
+    from kernellab.methods.recorder import KINDS
 
     found = candidate_courses(course)[0]
     if not check and found.root.is_relative_to(Path(kernellab.__file__).resolve().parent):
@@ -49,8 +49,13 @@ def build(
         else:
             notebooks.build(lab, execute)
         for record in course_records(found):
-            if lab.id in record.labs and (stale := stale_passes(lab, record.labs[lab.id])):
+            if lab.id in record.labs and (stale := stale_times(lab, record)):
                 say(f"  Changed since timed on the {record.gpu}: {', '.join(stale)}. Run `kernellab bench`.")
+        for kind in KINDS.values():
+            if (recording := kind.read(lab)) and (stale := kind.stale(lab, recording)):
+                say(
+                    f"  Changed since its {kind.folder} recording: {', '.join(stale)}. Run `kernellab bench`."
+                )
     for path in out_of_date:
         say(f"{path} differs from its lesson. `kernellab build` regenerates it, and discards edits to it.")
     if out_of_date:

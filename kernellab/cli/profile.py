@@ -12,7 +12,7 @@ from kernellab.core.errors import UsageError
 
 if TYPE_CHECKING:
     from kernellab.gpu.probe import Gpu
-    from kernellab.profiling.targets import Target
+    from kernellab.profiling.targets import ProfileTarget
 
 
 def profile(
@@ -30,9 +30,6 @@ def profile(
         bool,
         typer.Option("--sanitizers-only", help="Just memcheck and racecheck, all at once; writes no files."),
     ] = False,
-    record: Annotated[
-        bool, typer.Option("--record", help="For authors: store the tools' output for a lesson to show.")
-    ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where the output goes.", show_default="out/LAB")
     ] = None,
@@ -47,9 +44,7 @@ def profile(
 
     if not names and not solution:
         raise UsageError("Name a lab or a notebook, or give --solution for the model solutions of every lab.")
-    if record and (passes or sanitizers_only or seed or not names):
-        raise UsageError("--record takes whole labs, by name, with no --pass, --seed or --sanitizers-only.")
-    targets = _targets(names or [], solution or record, tuple(passes or ()), course)
+    targets = _targets(names or [], solution, tuple(passes or ()), course)
     if not sanitizers_only and len({target.lab.id for target in targets}) < len(targets):
         raise UsageError(
             "Two of these are of the same lab, and would share a folder. Profile them one by one."
@@ -61,9 +56,7 @@ def profile(
         sound = [_sanitize(targets, gpu, seed)]
     else:
         sound = [
-            _profile(
-                t, gpu, out if out and len(targets) == 1 else (out or Path("out")) / t.lab.id, seed, record
-            )
+            _profile(t, gpu, out if out and len(targets) == 1 else (out or Path("out")) / t.lab.id, seed)
             for t in targets
         ]
     if not all(sound):
@@ -72,53 +65,47 @@ def profile(
 
 def _targets(
     names: list[str], solution: bool, passes: tuple[str, ...], course: Path | None
-) -> list["Target"]:
+) -> list["ProfileTarget"]:
     from kernellab.course.loading import candidate_courses
-    from kernellab.profiling.targets import Target
+    from kernellab.profiling.targets import ProfileTarget
 
     if not solution:
-        return [Target(*locate(name, False, course), passes) for name in names]
+        return [ProfileTarget(*locate(name, False, course), passes) for name in names]
     courses = candidate_courses(course)
     found = next((c for c in courses if (c.root / "kernels").is_dir()), courses[0])
-    return [Target(lab, None, passes) for lab in ([found.lab(name) for name in names] or found.labs())]
+    return [ProfileTarget(lab, None, passes) for lab in ([found.lab(name) for name in names] or found.labs())]
 
 
-def _profile(target: "Target", gpu: "Gpu", folder: Path, seed: int, record: bool) -> bool:
-    from kernellab.profiling import panels, recorded
+def _profile(target: "ProfileTarget", gpu: "Gpu", folder: Path, seed: int) -> bool:
+    from kernellab.profiling import panels
     from kernellab.profiling.collect import collect
-    from kernellab.profiling.page import write_page
     from kernellab.views.render import panel_text
 
     lab, progress = target.lab, partial(say, error=True)
     report = folder / f"{lab.id}.ncu-rep"
-    if record:
-        found, written = recorded.record(lab, gpu, report, progress), [recorded.recording_path(lab)]
-    else:
-        progress(f"{lab.id}: {target.notebook or 'the model solutions'}")
-        subjects = target.subjects(gpu.card)
-        folder.mkdir(
-            parents=True, exist_ok=True
-        )  # a folder that cannot be made should fail before the slow part
-        found, written = collect(lab, subjects, gpu, report, seed, progress=progress), []
-    written += write_page(lab, found, folder) + [report] * any(one.large for one in found.passes)
+    progress(f"{lab.id}: {target.notebook or 'the model solutions'}")
+    plans = target.plans(gpu.card)
+    folder.mkdir(parents=True, exist_ok=True)  # one that cannot be made should fail before the slow part
+    found = collect(lab, plans, gpu, report, seed, progress=progress)
+    written = panels.write_profile(lab, found, folder) + [report] * any(one.large for one in found.passes)
     say(panel_text(panels.overview(found)) if found.passes else panels.headline(found))
     for gap in found.gaps:
         say(gap)
     say("Wrote:\n" + "\n".join(f"  {path}" for path in written))
-    return record or not any(one.is_faulty for one in found.passes)
+    return not any(one.is_faulty for one in found.passes)
 
 
-def _sanitize(targets: list["Target"], gpu: "Gpu", seed: int) -> bool:
+def _sanitize(targets: list["ProfileTarget"], gpu: "Gpu", seed: int) -> bool:
     from kernellab.profiling.diagnosis import diagnose
     from kernellab.profiling.panels import checks_table
-    from kernellab.profiling.targets import sweep
+    from kernellab.profiling.targets import sanitize_all
     from kernellab.profiling.tools import find_tool
+    from kernellab.views.document import Panel
     from kernellab.views.render import panel_text
-    from kernellab.views.verdicts import Panel
 
     find_tool("compute-sanitizer")
     clean = tried = 0
-    for target, passes in zip(targets, sweep(targets, gpu.card, seed), strict=True):
+    for target, passes in zip(targets, sanitize_all(targets, gpu.card, seed), strict=True):
         notes = tuple(f"  `{found.name}`: {diagnose(found)}" for found in passes if not found.checks)
         say(panel_text(Panel(str(target.notebook or target.lab.id), table=checks_table(passes), notes=notes)))
         for found in passes:

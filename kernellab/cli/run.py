@@ -30,9 +30,9 @@ def run(
     Leaves the executed notebook, report.html, report.md, roofline.png and verdicts.json.
     Exits with 1 if an answer fails or a cell raises; an exercise that is not attempted is no failure.
     """
+    from kernellab.judge.backend import choose_backend
     from kernellab.judge.execution import VERDICTS_FILE, execute_lab_notebook
     from kernellab.judge.verdict import FAILURES
-    from kernellab.notebook.backend import choose_backend
     from kernellab.views.lab_report import write_report
     from kernellab.views.render import panel_text
     from kernellab.views.verdicts import progress_panel

@@ -18,6 +18,10 @@ class UsageError(KernellabError):
     """Wrong use or unusable input."""
 
 
+class NeedsGpu(UsageError):
+    """What was asked for would work on a machine with a card."""
+
+
 class SourceError(KernellabError):
     """An error that belongs to a line of the user's code."""
 
@@ -28,6 +32,14 @@ class SourceError(KernellabError):
 
 class CompileError(SourceError):
     """The compiler rejected a kernel."""
+
+
+class CardTooOld(CompileError):
+    """The assembler has an instruction of the kernel only from the architecture `target` on, such as sm_80."""
+
+    def __init__(self, message: str, target: str) -> None:
+        super().__init__(message)
+        self.target = target
 
 
 class Unsupported(SourceError):

@@ -27,7 +27,7 @@ class Pass:
     predict: Metric | None = None  # what the learner is asked to predict
     problem: Problem | None = None  # in place of the lab's
     library: tuple[str, ...] = ()  # the library calls that this pass may use
-    # For a problem that `needs` a card: the kinds of instruction (gpu/instructions.py) that its code must hold.
+    # For a problem that is not emulated: the kinds of instruction (gpu/instructions.py) that its code must hold.
     uses: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -149,6 +149,9 @@ class Definition:
             or names.index(known(case.from_pass, names, "pass")) <= names.index(step.name)
         )
         return self.problem if len(cases) == len(self.problem.cases) else replace(self.problem, cases=cases)
+
+    def shown_for(self, step: Pass) -> tuple[Metric, ...]:
+        return () if step.problem else self.shown
 
     def before(self, step: Pass) -> Pass | None:
         ladder = self.ladder

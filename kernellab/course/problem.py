@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from kernellab.core.card import Arithmetic, Ceilings
+from kernellab.core.card import Arithmetic, Capability, Card, Ceilings
 from kernellab.core.errors import UsageError
 from kernellab.core.plan import Buffer, Call, Plan, written_steps
 from kernellab.course.spec import Array, Scalar, Spec, require_tuple
@@ -17,6 +17,8 @@ from kernellab.course.spec import Array, Scalar, Spec, require_tuple
 # "large" and "time" cases need a GPU. The first "time" case is the one that the speed target is about.
 # A "survey" case is no part of a verdict: `kernellab bench` checks and times the best pass and the peers in it.
 Use = Literal["check", "count", "large", "time", "survey"]
+SMALL_USES: tuple[Use, ...] = ("check", "count")
+JUDGED_USES: tuple[Use, ...] = (*SMALL_USES, "large", "time")
 InputMaker = Callable[..., Mapping[str, np.ndarray]]
 # make_metadata(rng, **case.values) returns the metadata arrays by name, and any sizes that follow from them.
 MetadataMaker = Callable[..., Mapping[str, Any]]
@@ -70,18 +72,29 @@ class Problem:
     flops: Callable[..., int] | None = None  # without it, work is counted in elements
     peers: tuple[Peer, ...] = ()
     arithmetic: Arithmetic = "float32"  # whose ceiling is the flat roof over the FLOPs
-    # The one compute capability that its kernels run on. The emulator then runs none of them.
-    needs: tuple[int, int] | None = None
+    needs: Capability | None = None  # the one compute capability that its kernels are compiled for
     make_metadata: MetadataMaker | None = None
     library: tuple[str, ...] = ()  # the library calls that an answer may make
+    emulated: bool | None = None  # whether the emulator can run them; by default, unless it `needs` a card
 
     def __post_init__(self) -> None:
         require_tuple(self.cases, Case, "A Problem's cases")
         require_tuple(self.peers, Peer, "A Problem's peers")
+        if not self.is_emulated and self.needs is None:
+            raise UsageError(
+                "A Problem that is not emulated must name the compute capability that it `needs`."
+            )
         if self.arithmetic not in get_args(Arithmetic):
             raise UsageError(
                 f"A Problem's arithmetic is one of {get_args(Arithmetic)}, not {self.arithmetic!r}."
             )
+
+    @property
+    def is_emulated(self) -> bool:
+        return self.needs is None if self.emulated is None else self.emulated
+
+    def runs_on(self, card: Card) -> bool:
+        return self.needs in (None, card.compute_capability)
 
     def cases_for(self, *uses: Use) -> list[Case]:
         return [case for case in self.cases if case.use in uses]

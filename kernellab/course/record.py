@@ -1,16 +1,12 @@
-"""What `kernellab bench` measured: the format of the files under reference/recorded/."""
+"""The times that `kernellab bench` took on one card: the format of reference/recorded/*.json."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from kernellab.core.card import Ceilings
 from kernellab.core.evidence import Timing
-from kernellab.core.storage import from_json
 from kernellab.course.definition import Definition
-from kernellab.course.loading import Course, CourseLab, built_in_course
 from kernellab.course.problem import Case, Problem
-from kernellab.course.sources import source_hash
 
 RECORD_VERSION = 1
 COPY = "copy"  # the peer that every lab has: a device copy of the compulsory bytes
@@ -64,27 +60,3 @@ def bare_moves(problem: Problem) -> tuple[str, ...]:
     """The names of the peers that only move the problem's bytes."""
     in_a_file = any(array.place == "file" for array in problem.spec.arrays().values())
     return (BARE_READ, BARE_UPLOAD, SLOWER_TRANSFER) if in_a_file else (COPY,)
-
-
-def read_record(path: Path) -> Record:
-    return from_json(Record, path.read_bytes(), str(path), RECORD_VERSION)
-
-
-def course_records(course: Course) -> list[Record]:
-    return [read_record(path) for path in sorted((course.root / "reference" / "recorded").glob("*.json"))]
-
-
-def record_for(lab: CourseLab) -> Record | None:
-    """The first record, by file name, that has this lab; failing that, any that has ceilings to lend."""
-    own = course_records(lab.course)
-    with_lab = [record for record in own if lab.id in record.labs]
-    lent = [Record(record.gpu, record.ceilings, {}) for record in own or course_records(built_in_course())]
-    return next(iter(with_lab + lent), None)
-
-
-def stale_passes(lab: CourseLab, record: LabRecord) -> list[str]:
-    """The passes whose code has changed, or that were added, since they were timed."""
-    files = {step.name: lab.kernel_file(step.name) for step in lab.definition.ladder}
-    return [
-        name for name, file in files.items() if file and record.source_hashes.get(name) != source_hash(file)
-    ]

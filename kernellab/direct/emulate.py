@@ -7,6 +7,7 @@ from kernellab.core.card import EMULATED_CARD
 from kernellab.core.errors import LaunchRefused
 from kernellab.core.evidence import Counters, Run
 from kernellab.core.plan import Plan
+from kernellab.core.trace_only import skipped_if_trace_only
 from kernellab.direct.buffers import gather
 from kernellab.emulator import run_plan
 from kernellab.gpu.resources import Resources, resources_of
@@ -24,6 +25,7 @@ class KernelRun(Run):
         return resources_of(self._plan, self._plan.launches[0], EMULATED_CARD) if self._plan else None
 
 
+@skipped_if_trace_only
 def emulate(kernel: Any, grid: Any, block: Any, *args: Any, shared_bytes: int = 0) -> KernelRun:
     """Run a `@cuda.jit` function or a `cupy.RawKernel` on the CPU, and count what it does.
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from kernellab.core.card import EMULATED_CARD, Card
-from kernellab.core.errors import UsageError
+from kernellab.core.errors import NeedsGpu, UsageError
 from kernellab.core.library import ROUTINES
 from kernellab.core.plan import TENSOR_MAP_BYTES, Place, TensorMap, View
 from kernellab.core.wellformed import tensor_map_fault
@@ -62,9 +62,7 @@ class HostTools:
         """A descriptor of `array` for the copy engine of sm_90. `box` has a size for each of its axes."""
         is_traced = current_builder() is not None
         if not is_traced and not isinstance(array, cupy.ndarray):
-            raise UsageError(
-                "Outside an answer, a tensor map needs a CuPy array on a card of sm_90 or later."
-            )
+            raise NeedsGpu("Outside an answer, a tensor map needs a CuPy array on a card of sm_90 or later.")
         view = host_steps.view_of(array, "`lab.tensor_map`") if is_traced else _view(array)
         described = TensorMap(view, tuple(map(operator.index, box)), operator.index(swizzle))
         if fault := tensor_map_fault(described):

@@ -11,8 +11,9 @@ import cupy
 import numpy as np
 from numba import cuda
 
+from kernellab.core import trace_only
 from kernellab.core.card import EMULATED_CARD
-from kernellab.core.errors import UsageError
+from kernellab.core.errors import NeedsGpu
 from kernellab.direct import device_array
 from kernellab.direct.emulate import emulate
 from kernellab.frontends import numba_jit
@@ -43,6 +44,7 @@ def use_emulator(on: bool = True) -> None:
 
     Findings are printed to stderr. Opening a lab without a GPU does this for you.
     """
+    on = on or trace_only.is_on()
     intercept.install()
     _patches.close()
     intercept.send_untraced_launches_to(_launch if on else None)
@@ -82,8 +84,8 @@ def _launch(kernel: Any, grid: Any, block: Any, args: Sequence[Any], shared_byte
 
 
 def _no_cupy_arrays(*args: Any, **kwargs: Any) -> NoReturn:
-    raise UsageError("CuPy's arrays need a GPU: on the emulator, give your kernels NumPy arrays instead.")
+    raise NeedsGpu("CuPy's arrays need a GPU: on the emulator, give your kernels NumPy arrays instead.")
 
 
 def _no_times(*args: Any, **kwargs: Any) -> NoReturn:
-    raise UsageError("CUDA events need a GPU: the emulator counts what a kernel does, but cannot time it.")
+    raise NeedsGpu("CUDA events need a GPU: the emulator counts what a kernel does, but cannot time it.")

@@ -9,6 +9,7 @@ import numpy as np
 from kernellab.core.card import EMULATED_CARD, Card
 from kernellab.core.evidence import Run, Watch
 from kernellab.core.plan import Plan
+from kernellab.core.trace_only import skipped_if_trace_only
 from kernellab.core.wellformed import require_wellformed
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.counting import add_counters
@@ -17,6 +18,7 @@ from kernellab.emulator.host import Host
 from kernellab.emulator.lanes import Array
 
 
+@skipped_if_trace_only
 def run_plan(
     plan: Plan, arrays: Mapping[str, Array], card: Card = EMULATED_CARD, *, watch: Watch | None = None
 ) -> Run:

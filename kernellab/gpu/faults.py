@@ -1,5 +1,6 @@
 """The driver's error codes, as findings."""
 
+from dataclasses import replace
 from typing import Any
 
 from cuda.bindings import driver
@@ -16,8 +17,16 @@ class GpuFault(KernellabError):
     """The card refused a launch, or stopped in one."""
 
     def __init__(self, finding: Finding) -> None:
-        super().__init__(finding.message)
+        super().__init__(with_remedy(finding).message)
         self.finding = finding
+
+
+def with_remedy(finding: Finding) -> Finding:
+    """For a fault in the user's own process. A worker that had one is simply replaced."""
+    if not finding.details.get("is_fatal"):
+        return finding
+    remedy = "Restart the notebook's kernel: this process cannot use the card again."
+    return replace(finding, message=f"{finding.message} {remedy}")
 
 
 def checked(result: tuple, doing: str) -> Any:
@@ -25,8 +34,7 @@ def checked(result: tuple, doing: str) -> Any:
     status, *values = result
     if status != driver.CUresult.CUDA_SUCCESS:
         kind: FindingKind = next((kind for part, kind in _KINDS.items() if part in status.name), "limit")
+        details = {"status": status.name, "is_fatal": int(any(part in status.name for part in _FATAL))}
         message = f"The GPU reported {status.name} {doing}."
-        if any(part in status.name for part in _FATAL):
-            message += " Restart the notebook's kernel: this process cannot use the card again."
-        raise GpuFault(Finding(kind, message))
+        raise GpuFault(Finding(kind, message, code="gpu-fault", details=details))
     return values[0] if values else None

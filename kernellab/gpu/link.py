@@ -1,5 +1,6 @@
 """PTX to machine code with nvJitLink, which needs no driver and so no driver as new as the PTX."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from cuda.bindings import nvjitlink
 from cuda.pathfinder import find_static_lib
 
-from kernellab.core.errors import CompileError
+from kernellab.core.errors import CardTooOld, CompileError
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,9 @@ def link(ptx: str, cc: tuple[int, int]) -> Linked:
         return Linked(cubin, _text(_read(nvjitlink.get_info_log_size, nvjitlink.get_info_log, handle)))
     except nvjitlink.nvJitLinkError:
         log = _text(_read(nvjitlink.get_error_log_size, nvjitlink.get_error_log, handle))
-        raise CompileError(f"The assembler rejected the kernel for sm_{cc[0]}{cc[1]}:\n{log}") from None
+        message = f"The assembler rejected the kernel for sm_{cc[0]}{cc[1]}:\n{log}"
+        newer = re.search(r"requires \.target (sm_\d+) or higher", log)
+        raise (CardTooOld(message, newer[1]) if newer else CompileError(message)) from None
     finally:
         nvjitlink.destroy(handle)
 

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import metadata
 
 from kernellab.core.card import Card
-from kernellab.core.errors import UsageError
+from kernellab.core.errors import NeedsGpu
 
 _OLDEST_CAPABILITY = {12: (5, 0), 13: (7, 5)}
 _FIRST_DRIVER = {12: 525, 13: 580}
@@ -25,6 +25,7 @@ class Gpu:
 class NoGpu:
     cause: str
     remedy: str
+    card: None = None
 
 
 @cache
@@ -65,7 +66,7 @@ def find_gpu() -> Gpu | NoGpu:
 def require_gpu(wanted_by: str, otherwise: str = "") -> Gpu:
     found = find_gpu()
     if isinstance(found, NoGpu):
-        raise UsageError(f"{wanted_by} needs a GPU, but {found.cause}. {found.remedy} {otherwise}".strip())
+        raise NeedsGpu(f"{wanted_by} needs a GPU, but {found.cause}. {found.remedy} {otherwise}".strip())
     return found
 
 

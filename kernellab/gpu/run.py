@@ -216,7 +216,11 @@ class _Loaded:
         if buffer not in self._allocated:
             return address(self._arrays[buffer])
         if buffer not in self._allocations.addresses:
-            raise GpuFault(Finding("out-of-bounds", f"`{buffer}` is used when it is not allocated."))
+            raise GpuFault(
+                Finding(
+                    "out-of-bounds", f"`{buffer}` is used when it is not allocated.", code="not-allocated"
+                )
+            )
         return self._allocations.addresses[buffer]
 
     def _start(self, view: View) -> int:

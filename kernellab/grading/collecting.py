@@ -32,9 +32,7 @@ class Incident:
 
 @dataclass
 class Collected:
-    answers: dict[str, str] = field(
-        default_factory=dict
-    )  # each a Delivery, as JSON that is yet to be checked
+    answers: dict[str, str] = field(default_factory=dict)  # each a Answer, as JSON that is yet to be checked
     answered_in: dict[str, list[int]] = field(default_factory=dict)  # cells
     withheld: set[str] = field(default_factory=set)
     written: dict[str, str] = field(default_factory=dict)

@@ -1,7 +1,7 @@
 """One answer as it leaves a notebook, and the checks that make it safe to judge."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from kernellab.core.errors import InvalidPlan
 from kernellab.core.plan import (
@@ -17,14 +17,12 @@ from kernellab.core.plan import (
     written_steps,
 )
 from kernellab.core.wellformed import require_wellformed
-from kernellab.course.problem import Use
 from kernellab.grading.limits import clipped
 from kernellab.judge.answers import Traced
+from kernellab.judge.decisions import Given
 from kernellab.judge.emulated import MOST_SCRATCH_BYTES
-from kernellab.judge.suites import Suite
 from kernellab.judge.verdict import Objection
 
-GPU_USES: tuple[Use, ...] = ("check", "count", "large", "time")
 MOST_ITEMS = 1024  # buffers of a plan, or parameters of a launch
 MOST_AXES = 32
 _DTYPE = re.compile(r"\|[biu]1|<(?:[iuf][248]|c8|c16)")
@@ -33,21 +31,26 @@ _PARAMETER = re.compile(r"(?:[0-9a-f]{2}){1,4096}")
 _OWN_FAULTS = ("not-attempted", "does-not-compile", "unsafe")
 
 
-@dataclass(frozen=True)
-class Delivery:
-    emulated: Traced | None = None
-    on_gpu: Traced | None = None
-    suite: Suite | Objection | None = None
+def checked_given(given: Given | None) -> Given:
+    if given is None:
+        raise InvalidPlan("It holds no decision.")
+    return {name: clipped(value) if isinstance(value, str) else value for name, value in given.items()}
 
 
 def checked_objection(objection: Objection) -> Objection:
     if objection.status not in _OWN_FAULTS:
         raise InvalidPlan(f"It claims the verdict “{objection.status}”, which only the grader can give.")
     findings = tuple(
-        replace(finding, message=clipped(finding.message), source="", array=None)
+        replace(
+            finding,
+            message=clipped(finding.message),
+            source="",
+            array=None,
+            details={k: v for k, v in finding.details.items() if k == "bytes" and isinstance(v, int)},
+        )
         for finding in objection.findings[:10]
     )
-    return Objection(objection.status, clipped(objection.message), None, findings)
+    return Objection(objection.status, clipped(objection.text), None, findings)
 
 
 def checked_plans(

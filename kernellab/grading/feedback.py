@@ -12,9 +12,10 @@ from kernellab.grading.limits import clipped
 from kernellab.grading.marks import Row, Scheme, figure
 from kernellab.judge.results import Results
 from kernellab.judge.verdict import STATUS_TEXT
+from kernellab.views.document import Panel
+from kernellab.views.pages import render
 from kernellab.views.render import panel_text
-from kernellab.views.templates import render
-from kernellab.views.verdicts import SYMBOLS, Panel, verdict_panel
+from kernellab.views.verdicts import SYMBOLS, verdict_panel
 
 _CONTEXT_LINES = 3
 _INCIDENT_TEXT = {"raised": "raised an error", "stopped": "was stopped", "left-out": "was passed over"}

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kernellab.core.errors import InvalidPlan, UsageError
 from kernellab.core.plan import Buffer
@@ -12,19 +11,17 @@ from kernellab.core.process import open_replies, restrict, take_request
 from kernellab.core.storage import from_json, to_json
 from kernellab.course import Case, Decision, Pass, Problem, TestDesign
 from kernellab.course.loading import Course
+from kernellab.course.problem import JUDGED_USES, SMALL_USES
 from kernellab.course.record import COPY
 from kernellab.gpu.probe import require_gpu
-from kernellab.grading.decisions import hear_decision
-from kernellab.grading.delivery import GPU_USES, Delivery, checked_objection, checked_plans
+from kernellab.grading.delivery import checked_given, checked_objection, checked_plans
 from kernellab.grading.limits import JUDGE_LIMITS, MOST_SCRATCH_BYTES, clipped
 from kernellab.grading.verdicts import Docket, Judged
-from kernellab.judge.emulated import emulator_trials
-from kernellab.judge.judging import judge
+from kernellab.judge.answers import Answer
+from kernellab.judge.decisions import given_values, judge_decision
+from kernellab.judge.session import Session
 from kernellab.judge.suites import judge_suite
 from kernellab.judge.verdict import Objection, Verdict
-
-if TYPE_CHECKING:
-    from kernellab.judge.on_gpu import GpuBench
 
 
 @dataclass
@@ -37,48 +34,50 @@ class Court:
     def hear(self, name: str, answer: str) -> Judged:
         exercise = next(exercise for exercise in self._definition.exercises if exercise.name == name)
         try:
+            delivery = from_json(Answer, answer, "It")
             if isinstance(exercise, Decision):
-                return hear_decision(exercise, answer)
-            delivery = from_json(Delivery, answer, "It")
+                given = given_values(exercise, checked_given(delivery.given))
+                return Judged(judge_decision(exercise, given), given=given)
             if isinstance(exercise, TestDesign):
                 return Judged(self._test_design(exercise, delivery))
             return self._pass(exercise, delivery)
         except (InvalidPlan, UsageError) as error:
             return Judged(Verdict(name, "not-judged", f"The answer was refused. {clipped(str(error), 500)}"))
 
-    def _test_design(self, design: TestDesign, delivery: Delivery) -> Verdict:
+    def _test_design(self, design: TestDesign, delivery: Answer) -> Verdict:
         suite = delivery.suite
         if suite is None:
             raise InvalidPlan("It holds no test cases.")
         return judge_suite(design, checked_objection(suite) if isinstance(suite, Objection) else suite)
 
-    def _pass(self, step: Pass, delivery: Delivery) -> Judged:
+    def _pass(self, step: Pass, delivery: Answer) -> Judged:
         problem = self._definition.problem_of(step)
-        traced = checked_plans(delivery.emulated, _buffers(problem, problem.cases_for("check", "count")))
-        trials = list(emulator_trials(problem, traced, self.docket.seed))
-        if not self.docket.use_gpu or trials[-1].objection:
-            return Judged(judge(self._definition, step, trials))
-        from kernellab.judge.assess import judge_with_gpu  # loads CuPy
-
-        most_scratch = require_gpu("--gpu").memory_bytes // 2
-        traced = checked_plans(delivery.on_gpu, _buffers(problem, problem.cases_for(*GPU_USES)), most_scratch)
-        verdict = judge_with_gpu(self._definition, step, trials, traced, self._bench)
+        emulated = checked_plans(delivery.emulated, _buffers(problem, problem.cases_for(*SMALL_USES)))
+        on_gpu, card = None, self._session.card
+        if card and problem.runs_on(card) and not emulated.objection:
+            own, most_scratch = (
+                _buffers(problem, problem.cases_for(*JUDGED_USES)),
+                require_gpu("--gpu").memory_bytes // 2,
+            )
+            on_gpu = checked_plans(delivery.on_gpu, own, most_scratch)
+        verdict, _ = self._session.on(problem).assess(
+            step, Answer(emulated, on_gpu), self._definition.shown_for(step)
+        )
         timed = [verdict.timings.get(case.name) for case in problem.cases_for("time")[:1]]
         if step.problem or not (timed and timed[0] and self._yardstick_ms):
             return Judged(verdict)
         return Judged(verdict, self._yardstick_ms / timed[0].p50)
 
     @cached_property
-    def _bench(self) -> "GpuBench":
-        from kernellab.judge.on_gpu import GpuBench
-
-        return GpuBench(require_gpu("--gpu").card, self.docket.seed)
+    def _session(self) -> Session:
+        card = require_gpu("--gpu").card if self.docket.use_gpu else None
+        return Session(self._definition.problem, self.docket.seed, card)
 
     @cached_property
     def _yardstick_ms(self) -> float | None:
         problem = self._definition.problem
         target = problem.spec.target
-        timing = self._bench.time_peers(problem, problem.cases_for("time")[0])[target.of if target else COPY]
+        timing = self._session.time_peers(problem.cases_for("time")[0])[target.of if target else COPY]
         return timing.p50 if timing else None
 
 

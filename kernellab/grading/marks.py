@@ -85,7 +85,9 @@ def make_scheme(definition: Definition, settings: Iterable[str], partial: float)
     if not any(weights.values()):
         raise UsageError(f"No exercise of “{definition.title}” carries marks. Give one some with --weight.")
     return Scheme(
-        {name: weights[name] for name in exercises if name in weights}, partial, definition.problem.needs
+        {name: weights[name] for name in exercises if name in weights},
+        partial,
+        None if definition.problem.is_emulated else definition.problem.needs,
     )
 
 

@@ -34,7 +34,7 @@ class Message:
         "reached",  # a statement is about to run; `number` is the memory in use
         "raised",  # an error, in `text`, ended the cell
         "left-out",  # a statement needs something, named in `text`, that the sandbox lacks
-        "answer",  # `text` is a Delivery, or a packed decision
+        "answer",  # `text` is a Answer, or a packed decision
         "withheld",  # the answer `name` depends on a statement that was not run
         "written",
         "predicted",

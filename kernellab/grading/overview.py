@@ -10,7 +10,7 @@ from kernellab.grading.batch import BatchRecord
 from kernellab.grading.feedback import file_stem
 from kernellab.grading.marks import Row, Scheme, figure
 from kernellab.judge.verdict import STATUS_TEXT
-from kernellab.views.templates import render
+from kernellab.views.pages import render
 
 BANDS = 10
 MOST_FINDINGS = 10

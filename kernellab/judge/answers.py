@@ -1,36 +1,32 @@
-"""A host function as data: one plan for each case, or the reason why there is none."""
+"""An answer as data. It is all that leaves a notebook that is graded or profiled."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from kernellab.core.card import Card
-from kernellab.core.errors import CompileError, HostError, LaunchRefused, NotAttempted
 from kernellab.core.plan import Plan
-from kernellab.course import Case, Problem
+from kernellab.course import Case
+from kernellab.judge.decisions import Given
+from kernellab.judge.suites import Suite
 from kernellab.judge.verdict import Objection
 
 
 @dataclass(frozen=True)
 class Traced:
+    """A host function for one card: a plan for each case, or the reason why there is none."""
+
     plans: Mapping[str, Plan] = field(default_factory=dict)  # by the name of the case
     objection: Objection | None = None
 
+    def plan_for(self, case: Case) -> Plan | Objection:
+        missing = Objection("not-judged", "there is no plan.", code="invalid-plan", case=str(case))
+        return self.objection or self.plans.get(case.name, missing)
 
-def trace_answer(host: Callable[..., object], problem: Problem, cases: Iterable[Case], card: Card) -> Traced:
-    from kernellab.tracing.trace import trace  # loads Numba and CuPy, which judging plans does not need
 
-    plans = {}
-    for case in cases:
-        try:
-            plans[case.name] = plan = trace(host, problem.host_arguments(case), card, problem.metadata(case))
-            if objection := problem.objection_to(plan):
-                raise HostError(objection)
-        except NotAttempted as error:
-            return Traced(objection=Objection("not-attempted", str(error)))
-        except CompileError as error:
-            return Traced(objection=Objection("does-not-compile", str(error), error.line))
-        except HostError as error:
-            return Traced(objection=Objection("does-not-compile", f"In the case {case}: {error}", error.line))
-        except LaunchRefused as error:
-            return Traced(objection=Objection("unsafe", f"In the case {case}:", None, error.findings))
-    return Traced(plans)
+@dataclass(frozen=True)
+class Answer:
+    """A pass has plans, a test design has a suite, and a decision has given values."""
+
+    emulated: Traced | None = None
+    on_gpu: Traced | None = None  # with grids that suit the real card, and with the large cases
+    suite: Suite | Objection | None = None
+    given: Given | None = None

@@ -1,25 +1,23 @@
-"""Try plans on the emulator."""
+"""Try one plan on the emulator; or, where the emulator cannot run it, on the assembler."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
-from kernellab.core.errors import InvalidPlan, Unsupported
-from kernellab.core.evidence import Run, Watch
+import numpy as np
+
+from kernellab.core.card import Card
+from kernellab.core.errors import CompileError, InvalidPlan
 from kernellab.core.plan import Plan
 from kernellab.course import Case, Problem
 from kernellab.emulator import run_plan
-from kernellab.judge.answers import Traced
-from kernellab.judge.judging import Trial
-from kernellab.judge.unemulated import assembly_trial
-from kernellab.judge.verdict import Objection
-from kernellab.judge.workload import first_fault, initial_array, make_workload
+from kernellab.judge.judging import Skip, Trial
+from kernellab.judge.verdict import Objection, objection_to
+from kernellab.judge.workload import Workload, first_fault, initial_array
 
 MOST_SCRATCH_BYTES = 256 * 2**20
 
 
-def run_case(
-    problem: Problem, case: Case, plan: Plan, seed: int, watch: Watch | None = None
-) -> tuple[Run, str | None]:
-    """The emulator's evidence, and what is wrong with the results."""
+def initial_arrays(problem: Problem, case: Case, plan: Plan, workload: Workload) -> dict[str, np.ndarray]:
+    """Raises InvalidPlan if the plan is not one of this case, or too large for the emulator."""
     own = problem.buffers(case)
     scratch = plan.buffers[len(own) :]
     names = {buffer.name for buffer in plan.buffers}
@@ -33,38 +31,30 @@ def run_case(
         raise InvalidPlan(f"It asks for more than {MOST_SCRATCH_BYTES >> 20} MB of scratch memory.")
     if objection := problem.objection_to(plan):
         raise InvalidPlan(objection)
-    workload = make_workload(problem, case, seed)
-    arrays = {buffer.name: initial_array(buffer, workload) for buffer in plan.buffers}
-    return run_plan(plan, arrays, watch=watch), first_fault(workload, arrays)
+    return {buffer.name: initial_array(buffer, workload) for buffer in plan.buffers}
 
 
-def emulator_trials(problem: Problem, traced: Traced, seed: int) -> Iterator[Trial]:
-    """The small cases in order, up to the first that fails."""
-    if problem.needs:
-        yield assembly_trial(problem, traced)
-        return
-    for case in problem.cases_for("check", "count"):
-        trial = _try(problem, case, traced, seed)
-        yield trial
-        if trial.objection:
-            return
-
-
-def _try(problem: Problem, case: Case, traced: Traced, seed: int) -> Trial:
-    where = f"In the case {case}:"
-    if traced.objection or case.name not in traced.plans:
-        return Trial(case, traced.objection or Objection("not-judged", f"{where} there is no plan."))
+def try_plan(problem: Problem, case: Case, plan: Plan, card: Card, data: Callable[[Case], Workload]) -> Trial:
     try:
-        run, fault = run_case(problem, case, traced.plans[case.name], seed)
-    except Unsupported as error:
-        return Trial(case, Objection("not-judged", str(error), error.line))
-    except InvalidPlan as error:
-        return Trial(case, Objection("not-judged", f"{where} {error}"))
+        workload = data(case)
+        arrays = initial_arrays(problem, case, plan, workload)
+        run, fault = run_plan(plan, arrays, card), first_fault(workload, arrays)
     except Exception as error:  # a fault of the engine's own must cost neither a mark nor the notebook
-        message = f"{where} kernellab itself failed ({type(error).__name__}: {error}). Please report it."
-        return Trial(case, Objection("not-judged", message))
+        return Trial(case, objection_to(error, case))
     if run.findings:
-        return Trial(case, Objection("unsafe", where, run.findings[0].line, run.findings))
+        return Trial(case, Objection("unsafe", "", run.findings[0].line, run.findings, "findings", str(case)))
     if fault:
-        return Trial(case, Objection("wrong-result", f"{where} {fault}"))
+        return Trial(case, Objection("wrong-result", fault, code="result", case=str(case)))
     return Trial(case, counters=run.counters)
+
+
+def assemble(case: Case, plan: Plan, card: Card) -> Trial:
+    """Inline PTX passes through the compiler unread, so its errors show only when it is assembled."""
+    from kernellab.gpu.link import link
+
+    try:
+        for module in plan.modules:
+            link(module.ptx, card.compute_capability)
+    except CompileError as error:
+        return Trial(case, objection_to(error, case))
+    return Trial(case, skip=Skip("not-emulated"))

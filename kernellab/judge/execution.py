@@ -22,10 +22,11 @@ VERDICTS_FILE = "verdicts.json"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Executed:
     notebook: Path  # the executed copy
     results: Results | None  # None if the notebook never opened its lab
     errors: tuple[str, ...]  # one for each cell that raised, and one if the kernel died
+    has_died: bool = False
 
 
 def read_notebook(path: Path) -> nbformat.NotebookNode:
@@ -40,8 +41,14 @@ def read_notebook(path: Path) -> nbformat.NotebookNode:
 
 
 def execute_lab_notebook(
-    path: Path, folder: Path, course: Course, parameters: Mapping[str, object], progress: bool = False
-) -> Outcome:
+    path: Path,
+    folder: Path,
+    course: Course,
+    parameters: Mapping[str, object],
+    progress: bool = False,
+    kernel: str = "ipykernel_launcher",
+    variables: Mapping[str, str] | None = None,
+) -> Executed:
     """Leaves the executed notebook and verdicts.json in `folder`. A cell that raises does not stop the rest."""
     notebook, executed, verdicts = read_notebook(path), folder / path.name, folder / VERDICTS_FILE
     if executed.resolve() == path.resolve():
@@ -50,8 +57,12 @@ def execute_lab_notebook(
     notebook.metadata["kernelspec"] = {"display_name": "Python 3", "language": "python", "name": "python3"}
     folder.mkdir(parents=True, exist_ok=True)
     verdicts.unlink(missing_ok=True)
-    variables = {COURSE_VARIABLE: str(course.root), RESULTS_VARIABLE: str(verdicts.resolve())}
-    errors = []
+    variables = {
+        **(variables or {}),
+        COURSE_VARIABLE: str(course.root),
+        RESULTS_VARIABLE: str(verdicts.resolve()),
+    }
+    errors, has_died = [], False
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     with tempfile.TemporaryDirectory(prefix="kernellab-") as private:
         try:
@@ -63,11 +74,12 @@ def execute_lab_notebook(
                 progress_bar=progress,
                 allow_errors=True,
                 coalesce_streams=True,
-                **kernel_options("ipykernel_launcher", variables, Path(private)),
+                **kernel_options(kernel, variables, Path(private)),
             )
         except papermill.PapermillExecutionError:
             pass  # every cell's error is read from the executed notebook
         except DeadKernelError:
+            has_died = True
             errors.append("The notebook's kernel died, and the cells after that point did not run.")
     errors[:0] = [
         f"Cell [{cell.execution_count}] raised {output.ename}: {output.evalue}"
@@ -75,7 +87,7 @@ def execute_lab_notebook(
         for output in cell.get("outputs", ())
         if output.output_type == "error"
     ]
-    return Outcome(executed, read_results(verdicts) if verdicts.is_file() else None, tuple(errors))
+    return Executed(executed, read_results(verdicts) if verdicts.is_file() else None, tuple(errors), has_died)
 
 
 def _mark_parameters(notebook: nbformat.NotebookNode) -> None:

@@ -13,6 +13,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO
 
 from kernellab.core.card import Card
@@ -35,7 +36,7 @@ _HANG = (
     "a byte or a round that never comes?"
 )
 
-Attempt = Callable[[Workload, Case, Plan, Card], Trial]
+Trier = Callable[[Workload, Case, Plan, Card], Trial]
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class _Reply:
     timing: Timing | None
 
 
-class Apart:
+class GpuWorker:
     """One child at a time. It is kept from case to case, and replaced after anything that may have spoilt it."""
 
     def __init__(self, card: Card, command: Sequence[str] = _COMMAND) -> None:
@@ -65,7 +66,7 @@ class Apart:
         child, self._child = self._child, None
         child = child if child and child.is_alive else _Child(self._command)
         try:
-            reply = _exchange(child, request, f"On the GPU, in the case {case}:", seconds)
+            reply = _exchange(child, request, case, seconds)
             if not reply.objection or reply.objection.status == "wrong-result":
                 self._child = child
         finally:  # an interrupt too
@@ -115,7 +116,8 @@ def _end(process: subprocess.Popen, errors: IO[bytes]) -> None:
         pass
 
 
-def _exchange(child: _Child, request: object, where: str, seconds: float) -> _Reply:
+def _exchange(child: _Child, request: object, case: Case, seconds: float) -> _Reply:
+    at = partial(Objection, case=str(case), on_gpu=True)
     if line := child.ask(request):
         return from_json(_Reply, line, "The reply of the process that ran the kernel")
     errors = child.errors()
@@ -123,14 +125,21 @@ def _exchange(child: _Child, request: object, where: str, seconds: float) -> _Re
         cause = f"failed ({errors[-1] if errors else 'with no message'})"
     elif child.is_ready:
         return _Reply(
-            Objection("unsafe", where, None, (Finding("limit", _HANG.format(seconds=seconds)),)), None
+            at(
+                "unsafe",
+                "",
+                None,
+                (Finding("limit", _HANG.format(seconds=seconds), code="gpu-hang"),),
+                "findings",
+            ),
+            None,
         )
     else:
         cause = f"did not start within {START_SECONDS:.0f} s"
-    return _Reply(Objection("not-judged", f"{where} the process that was to run it {cause}."), None)
+    return _Reply(at("not-judged", f"the process that was to run it {cause}.", code="no-card"), None)
 
 
-def serve(prepare: Callable[[], Attempt]) -> None:
+def serve(prepare: Callable[[], Trier]) -> None:
     """The child's side. faulthandler's timer needs no Python to run, and works though the parent is gone."""
     replies = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)  # what a kernel prints is no reply
@@ -146,21 +155,10 @@ def serve(prepare: Callable[[], Attempt]) -> None:
             os._exit(0)  # freeing arrays in a dead context would raise
         faulthandler.dump_traceback_later(seconds, exit=True)
         trial = attempt(*request)
-        line = (
-            to_json(_Reply(trial.objection and _without_restart(trial.objection), trial.timing)).encode()
-            + b"\n"
-        )
+        line = to_json(_Reply(trial.objection, trial.timing)).encode() + b"\n"
 
 
-def _without_restart(objection: Objection) -> Objection:
-    """The notebook has lost nothing, so it need not be restarted."""
-    findings = (
-        replace(f, message=f.message.partition(" Restart the notebook")[0]) for f in objection.findings
-    )
-    return replace(objection, findings=tuple(findings))
-
-
-def _on_the_card() -> Attempt:
+def _on_the_card() -> Trier:
     import cupy
 
     from kernellab.gpu.timing import measure

@@ -2,11 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from kernellab.core.card import describe_need
 from kernellab.core.evidence import Counters, Timing
-from kernellab.course import Case, Criterion, Definition, Pass
+from kernellab.course import Case, Criterion, Metric, Pass, Problem
 from kernellab.judge.verdict import Check, Objection, Verdict
+
+SkipCode = Literal[
+    "not-emulated",  # it assembles, and that is all that is known
+    "wrong-card",  # not the compute capability that the problem needs
+    "card-too-old",  # it lacks an instruction or the shared memory that the emulated card has
+    "card-faulted",  # in an earlier case
+    "unsafe",  # on the emulator, in some case
+    "unchecked",  # the emulator could not run this case
+    "small-case-fails",
+    "no-small-case",
+]
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Why a back end did not run a case. It is not held against the answer."""
+
+    code: SkipCode
+    card: str = ""
+    target: str = ""  # the architecture that a card lacks
+    shared_bytes: int = 0  # or else the shared memory
+
+    @property
+    def lack(self) -> str:
+        return self.target or f"{self.shared_bytes:,} bytes of shared memory for a block"
 
 
 @dataclass(frozen=True)
@@ -19,19 +45,22 @@ class Trial:
     timing: Timing | None = None
     on_gpu: bool = False
     instructions: frozenset[str] = frozenset()  # the kinds that its kernels hold, where none are counted
+    skip: Skip | None = None
 
 
 def objected(name: str, objection: Objection) -> Verdict:
-    return Verdict(name, objection.status, objection.message, objection.line, objection.findings)
+    return Verdict(name, objection.status, objection.text, objection.line, objection.findings)
 
 
-def judge(definition: Definition, step: Pass, trials: Sequence[Trial]) -> Verdict:
+def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence[Metric] = ()) -> Verdict:
+    """`shown` are the metrics to report beside the pass's own."""
     for trial in trials:
         if trial.objection:
             return objected(step.name, trial.objection)
-    problem = definition.problem_of(step)
-    if problem.needs:
-        return _judge_uncounted(step, problem.needs, [trial for trial in trials if trial.on_gpu])
+    too_old = next((t.skip for t in trials if t.skip and t.skip.code == "card-too-old"), None)
+    trials = [trial for trial in trials if not trial.skip and not (too_old and trial.on_gpu)]
+    if problem.needs and not problem.is_emulated:
+        return _judge_uncounted(step, problem.needs, trials)
     counted = [(t.case, t.counters) for t in trials if t.counters and t.case.use == "count"]
 
     def check(criterion: Criterion) -> Check:
@@ -42,7 +71,7 @@ def judge(definition: Definition, step: Pass, trials: Sequence[Trial]) -> Verdic
         return Check(label, value, criterion.relation, float(criterion.bound), met, criterion.advice)
 
     checks = tuple(check(criterion) for criterion in step.criteria)
-    shown = (*(() if step.problem else definition.shown), *filter(None, [step.predict]))
+    shown = (*shown, *filter(None, [step.predict]))
     metrics = {
         metric.label: float(metric.of(counters, problem.elements_in(case)))
         for case, counters in counted[:1]
@@ -53,6 +82,8 @@ def judge(definition: Definition, step: Pass, trials: Sequence[Trial]) -> Verdic
     message += f" and {on_gpu} on the GPU." if on_gpu else "."
     if counted:
         message += f" Counts are from the case {counted[0][0]}."
+    if too_old:
+        message += f" It needs {too_old.lack}, which this {too_old.card} lacks, so only the emulator ran it."
     return Verdict(
         step.name,
         "passed" if all(result.met for result in checks) else "not-shown",

@@ -1,4 +1,4 @@
-"""All that one sitting of a lab produced: the format of verdicts.json."""
+"""All that one run of a lab's notebook produced: the format of verdicts.json."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

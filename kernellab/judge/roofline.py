@@ -1,5 +1,6 @@
 """The roofline of a lab: which limit each pass is under, and how near it comes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kernellab.core.card import Arithmetic, Ceilings
@@ -7,6 +8,7 @@ from kernellab.core.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, Counters
 from kernellab.course import Definition, Problem
 from kernellab.judge.results import Results
 from kernellab.judge.speed import SpeedReport
+from kernellab.judge.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -52,24 +54,29 @@ def on_chip_intensity(problem: Problem, counters: Counters) -> float:
     return problem.work(problem.cases_for("count")[0]) / on_chip_bytes(counters)
 
 
-def roofline_of(definition: Definition, results: Results, speeds: SpeedReport) -> Roofline:
-    problem, ceilings = definition.problem, speeds.ceilings
+def lab_roofline(definition: Definition, results: Results, speeds: SpeedReport) -> Roofline:
+    verdicts = {step.name: results.verdicts.get(step.name) for step in definition.ladder}
+    return roofline_of(definition.problem, verdicts, speeds)
+
+
+def roofline_of(problem: Problem, verdicts: Mapping[str, Verdict | None], speeds: SpeedReport) -> Roofline:
+    ceilings = speeds.ceilings
     work = problem.work(speeds.case)
     dram_intensity = work / problem.compulsory_bytes(speeds.case)
     compute_roof = problem.compute_roof(ceilings)
     flat_roof = min(dram_intensity * ceilings.dram_gb_per_s, compute_roof or float("inf"))
     points = []
-    for number, step in enumerate(definition.ladder):
-        verdict, timing = results.verdicts.get(step.name), speeds.passes.get(step.name)
+    for number, (name, verdict) in enumerate(verdicts.items()):
+        timing = speeds.passes.get(name)
         intensity = on_chip_intensity(problem, verdict.counters) if verdict and verdict.counters else None
         points.append(
             Point(
                 number,
-                step.name,
+                name,
                 intensity,
                 bound=intensity and min(flat_roof, intensity * ceilings.on_chip_gb_per_s),
                 rate=work / timing.p50 / 1e6 if timing else None,
-                rate_intensity=intensity if speeds.measured else speeds.recorded_intensities.get(step.name),
+                rate_intensity=intensity if speeds.measured else speeds.recorded_intensities.get(name),
             )
         )
     yardstick = speeds.target and speeds.peers.get(speeds.target.of)
@@ -82,6 +89,6 @@ def roofline_of(definition: Definition, results: Results, speeds: SpeedReport) -
         speeds.measured,
         speeds.gpu,
         problem.arithmetic,
-        is_counted=not problem.needs,
+        is_counted=problem.is_emulated,
         yardstick=(speeds.target.of, work / yardstick.p50 / 1e6) if speeds.target and yardstick else None,
     )

@@ -7,7 +7,8 @@ from kernellab.core.card import Ceilings
 from kernellab.core.evidence import Timing
 from kernellab.course import Case, Target
 from kernellab.course.loading import CourseLab
-from kernellab.course.record import Record, record_for, stale_passes
+from kernellab.course.record import Record
+from kernellab.course.recordings import record_for, stale_times
 from kernellab.judge.results import Results
 
 
@@ -79,9 +80,9 @@ def speed_report(lab: CourseLab, results: Results) -> SpeedReport | None:
     record = record_for(lab)
     if record is None:
         return None
-    if (own := record.labs.get(lab.id)) is None:
+    if lab.id not in record.labs:
         return SpeedReport(False, record.gpu, record.ceilings, case, target, {}, {}, {})
-    return replace(recorded_speeds(lab, record), stale=tuple(stale_passes(lab, own)))
+    return replace(recorded_speeds(lab, record), stale=tuple(stale_times(lab, record)))
 
 
 def recorded_speeds(lab: CourseLab, record: Record) -> SpeedReport:

@@ -9,7 +9,7 @@ import numpy as np
 from kernellab.core.errors import HostError, NotAttempted, UsageError
 from kernellab.course import Array, Spec, TestDesign
 from kernellab.judge.judging import objected
-from kernellab.judge.verdict import Check, Objection, Verdict
+from kernellab.judge.verdict import Check, Objection, Verdict, objection_to
 from kernellab.judge.workload import Workload, named_outputs, workload_of, wrong_elements
 
 
@@ -53,10 +53,8 @@ def collect_suite(design: TestDesign, author: Callable[[], Any]) -> Suite | Obje
 
     try:
         return call_authors_function(author, lambda: _suite_from(design, author()))
-    except NotAttempted as error:
-        return Objection("not-attempted", str(error))
-    except HostError as error:
-        return Objection("does-not-compile", str(error), error.line)
+    except (NotAttempted, HostError) as error:
+        return objection_to(error, case="")
 
 
 def _suite_from(design: TestDesign, returned: Any) -> Suite:

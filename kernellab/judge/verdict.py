@@ -2,8 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
+from kernellab.core.errors import (
+    CardTooOld,
+    CompileError,
+    HostError,
+    InvalidPlan,
+    LaunchRefused,
+    NotAttempted,
+    Unsupported,
+    UsageError,
+)
 from kernellab.core.evidence import Counters, Finding, Timing
 
 Status = Literal[
@@ -21,6 +32,13 @@ STATUS_TEXT: dict[Status, str] = {
 FAILURES: tuple[Status, ...] = ("wrong-result", "unsafe", "not-shown", "does-not-compile")
 
 
+# What stopped an answer, more closely than its status says.
+ObjectionCode = Literal[
+    "open-gap", "compiler", "host-error", "launch-refused", "findings", "result", "unsupported", "invalid-plan",
+    "engine-error", "card-too-old", "wrong-card", "no-card", "no-reference", "",
+]  # fmt: skip
+
+
 @dataclass(frozen=True)
 class Objection:
     """Why an answer got no further."""
@@ -29,6 +47,42 @@ class Objection:
     message: str
     line: int | None = None
     findings: tuple[Finding, ...] = ()
+    code: ObjectionCode = ""
+    case: str = ""  # described, if the objection is to one case
+    on_gpu: bool = False
+    target: str = ""  # the architecture that the kernel needs, for "card-too-old"
+
+    @property
+    def text(self) -> str:
+        where = f"{'On the GPU, in' if self.on_gpu else 'In'} the case {self.case}:" if self.case else ""
+        return f"{where} {self.message}".strip()
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether it is against code that was written."""
+        return self.status not in ("not-attempted", "not-judged")
+
+
+def objection_to(error: Exception, case: object, on_gpu: bool = False) -> Objection:
+    """What an error in tracing or running a case means for the answer."""
+    at = partial(Objection, case=str(case), on_gpu=on_gpu)
+    match error:
+        case NotAttempted():
+            return Objection("not-attempted", str(error), code="open-gap")
+        case CardTooOld():
+            return Objection("does-not-compile", str(error), code="card-too-old", target=error.target)
+        case CompileError():
+            return Objection("does-not-compile", str(error), error.line, code="compiler")
+        case HostError():
+            return at("does-not-compile", str(error), error.line, code="host-error")
+        case LaunchRefused():
+            return at("unsafe", "", None, error.findings, "launch-refused")
+        case Unsupported():
+            return Objection("not-judged", str(error), error.line, code="unsupported")
+        case InvalidPlan() | UsageError():
+            return at("not-judged", str(error), code="invalid-plan")
+    message = f"kernellab itself failed ({type(error).__name__}: {error}). Please report it."
+    return at("not-judged", message, code="engine-error")
 
 
 @dataclass(frozen=True)

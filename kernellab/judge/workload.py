@@ -13,7 +13,7 @@ from kernellab.course import Case, Problem, Spec, Tolerance
 _CHUNK = 1 << 20  # elements compared at a time, which keeps the temporaries of a large case small
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Workload:
     inputs: Mapping[str, np.ndarray]
     expected: Mapping[str, np.ndarray]

@@ -2,8 +2,9 @@
 
 import inspect
 import itertools
+import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,27 +14,25 @@ from matplotlib.figure import Figure
 from kernellab.core.card import EMULATED_CARD
 from kernellab.core.errors import CompileError, UsageError
 from kernellab.core.evidence import Timing
-from kernellab.core.storage import from_json, to_json, write_atomically
+from kernellab.core.storage import to_json, write_atomically
 from kernellab.course import Problem
+from kernellab.course.recordings import RecordingKind
 from kernellab.figures.style import BLUE, GREEN, GREY
 from kernellab.gpu.resources import Resources, resources_of
-from kernellab.judge.answers import trace_answer
-from kernellab.judge.assess import newer_card_needed
-from kernellab.judge.emulated import emulator_trials
-from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.lab_state import LabState
+from kernellab.judge.results import RESULTS_VARIABLE
 from kernellab.judge.roofline import on_chip_intensity
-from kernellab.judge.verdict import STATUS_TEXT, Objection
-from kernellab.views.display import show_figure, show_panel
+from kernellab.judge.session import Session
+from kernellab.judge.verdict import STATUS_TEXT, Objection, objection_to
+from kernellab.views.document import Block, Panel, Picture, Table
 from kernellab.views.text import number
-from kernellab.views.verdicts import Panel, Table
 
-SWEEP_VERSION = 1
 Settings = Mapping[str, int]
 Builder = Callable[..., Callable[..., object]]
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Configuration:
     settings: Settings
     discarded: str | None = None  # why
     resources: Resources | None = None  # of the launch that spills most, or else needs the most registers
@@ -42,10 +41,11 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class AutotuneResult:
     device: str
-    candidates: tuple[Candidate, ...]
-    version: int = SWEEP_VERSION
+    candidates: tuple[Configuration, ...]
+    source_hashes: Mapping[str, str] = field(default_factory=dict)  # only in a recording
+    version: int = 1
 
     @property
     def best(self) -> Settings | None:
@@ -60,24 +60,21 @@ class Sweep:
         write_atomically(Path(path), to_json(self, indent=1) + "\n")
 
 
-def read_sweep(path: Path) -> Sweep:
-    return from_json(Sweep, path.read_bytes(), str(path), SWEEP_VERSION)
+AUTOTUNINGS = RecordingKind("sweeps", AutotuneResult)
 
 
-def run_sweep(
-    problem: Problem, build: Builder, candidates: Iterable[Settings], seed: int, gpu: GpuBench | None = None
-) -> Sweep:
+def autotune(session: Session, build: Builder, candidates: Iterable[Settings]) -> AutotuneResult:
     """`build(**settings)` returns the host function of one candidate.
 
-    If the card is too old for the kernels, the sweep is the emulator's.
+    If the card is too old for the kernels, the result is the emulator's.
     """
-    if not problem.cases_for("count"):
+    if not session.problem.cases_for("count"):
         raise UsageError("The autotuner needs a problem that has a `count` case.")
     listed = _checked(build, candidates)
-    tried = tuple(_try(problem, build, settings, seed, gpu) for settings in listed)
-    if gpu and all(c.discarded for c in tried) and any(newer_card_needed(c.discarded or "") for c in tried):
-        return run_sweep(problem, build, listed, seed)
-    return Sweep((gpu.card if gpu else EMULATED_CARD).name, tried)
+    tried, objections = zip(*(_try(session, build, settings) for settings in listed), strict=True)
+    if session.card and all(c.discarded for c in tried) and any(o and o.target for o in objections):
+        return autotune(session.on(session.problem, use_card=False), build, listed)
+    return AutotuneResult((session.card or EMULATED_CARD).name, tried)
 
 
 def _checked(build: Builder, candidates: Iterable[Settings]) -> list[Settings]:
@@ -97,60 +94,63 @@ def _checked(build: Builder, candidates: Iterable[Settings]) -> list[Settings]:
     return [{name: int(value) for name, value in settings.items()} for settings in listed]
 
 
-def _try(problem: Problem, build: Builder, settings: Settings, seed: int, gpu: GpuBench | None) -> Candidate:
-    """The cheapest test comes first, and only what the emulator finds sound reaches the GPU."""
+def _try(session: Session, build: Builder, settings: Settings) -> tuple[Configuration, Objection | None]:
+    """The cheapest test comes first."""
+    problem, found = session.problem, Configuration(settings)
+
+    def discarded(objection: Objection) -> tuple[Configuration, Objection]:
+        detail = objection.findings[0].message if objection.findings else objection.text
+        return replace(
+            found, discarded=f"{STATUS_TEXT[objection.status]}. {' '.join(detail.split())}"
+        ), objection
+
     try:
         host = build(**settings)
     except Exception as error:
-        return Candidate(settings, f"the builder raised {type(error).__name__}: {error}")
-    card, count_case = gpu.card if gpu else EMULATED_CARD, problem.cases_for("count")[0]
-    traced = trace_answer(host, problem, [count_case], card)
-    if traced.objection:
-        return Candidate(settings, _reason(traced.objection))
-    plan = traced.plans[count_case.name]
+        return Configuration(settings, f"the builder raised {type(error).__name__}: {error}"), None
+    counted = problem.cases_for("count")[0]
+    plan = session.trace(host, [counted], on_gpu=bool(session.card)).plan_for(counted)
+    if isinstance(plan, Objection):
+        return discarded(plan)
     try:
-        used = [resources_of(plan, launch, card) for launch in plan.launches]
+        used = [resources_of(plan, launch, session.card or session.emulated_card) for launch in plan.launches]
     except CompileError as error:
-        return Candidate(settings, _reason(Objection("does-not-compile", str(error))))
+        return discarded(objection_to(error, counted))
     resources = max(used, key=lambda each: (each.spill_bytes, each.registers))
-    found = Candidate(settings, resources=resources)
+    found = Configuration(settings, resources=resources)
     if resources.spill_bytes:
-        return replace(found, discarded=f"spills {resources.spill_bytes:,} bytes from each thread")
-
-    small = trace_answer(host, problem, problem.cases_for("check", "count"), EMULATED_CARD)
-    trials = list(emulator_trials(problem, small, seed))
-    if gpu and not trials[-1].objection:
-        trials += gpu.trials(problem, trace_answer(host, problem, problem.cases_for("time")[:1], card))
+        return replace(found, discarded=f"spills {resources.spill_bytes:,} bytes from each thread"), None
+    trials, _ = session.check(host, problem.cases_for("check", "count") + problem.cases_for("time")[:1])
     if objection := trials[-1].objection:
-        return replace(found, discarded=_reason(objection))
-    counters = next(trial.counters for trial in trials if trial.case is count_case and trial.counters)
-    return replace(found, intensity=on_chip_intensity(problem, counters), timing=trials[-1].timing)
+        return discarded(objection)
+    counters = next(trial.counters for trial in trials if trial.case is counted and trial.counters)
+    return replace(found, intensity=on_chip_intensity(problem, counters), timing=trials[-1].timing), None
 
 
-def _reason(objection: Objection) -> str:
-    detail = objection.findings[0].message if objection.findings else objection.message
-    return f"{STATUS_TEXT[objection.status]}. {' '.join(detail.split())}"
+def autotune_blocks(state: LabState, result: AutotuneResult) -> list[Block]:
+    """Where no GPU ran the candidates, the times are the course's recording, if it has one.
 
-
-def show_sweep(problem: Problem, sweep: Sweep, recorded: Path) -> None:
-    """Where the sweep ran without a GPU, the times are those in the file `recorded`, if there is one."""
-    times = sweep
-    whose = f"Times are of your kernels, measured on this {sweep.device}."
-    if sweep.device == EMULATED_CARD.name:
+    Where one did, `kernellab run` keeps them in its folder, and `kernellab bench` takes them from there.
+    """
+    problem, times = state.definition.problem, result
+    whose = f"Times are of your kernels, measured on this {result.device}."
+    if result.device == EMULATED_CARD.name:
         whose = "No GPU ran these kernels, so nothing was timed."
-        if recorded.is_file():
-            times = read_sweep(recorded)
+        if recorded := AUTOTUNINGS.read(state.lab):
+            times = recorded
             whose += f" The times are the model solution's, recorded on an {times.device}."
-    show_panel(_panel(problem, sweep, times, whose))
-    if any(candidate.intensity for candidate in sweep.candidates):
-        show_figure(partial(_draw, problem, sweep, times), "Picture: the candidates that were kept.")
+            whose += " It may have changed since." * bool(AUTOTUNINGS.stale(state.lab, recorded))
+    elif RESULTS_VARIABLE in os.environ:
+        AUTOTUNINGS.write(state.lab, result, state.answers, state.documents)
+    picture = Picture("Picture: the candidates that were kept.", partial(_draw, problem, result, times))
+    return [_panel(problem, result, times, whose), *[picture] * any(c.intensity for c in result.candidates)]
 
 
-def _panel(problem: Problem, sweep: Sweep, times: Sweep, whose: str) -> Panel:
-    names = list(dict.fromkeys(name for candidate in sweep.candidates for name in candidate.settings))
+def _panel(problem: Problem, result: AutotuneResult, times: AutotuneResult, whose: str) -> Panel:
+    names = list(dict.fromkeys(name for candidate in result.candidates for name in candidate.settings))
     header = ("", *names, "registers", "occupancy", f"{problem.work_unit}s per on-chip byte", "ms", "")
     rows, reasons = [], []
-    for index, candidate in enumerate(sweep.candidates, 1):
+    for index, candidate in enumerate(result.candidates, 1):
         used, ms = candidate.resources, times.ms(candidate.settings)
         rows.append(
             (
@@ -171,20 +171,20 @@ def _panel(problem: Problem, sweep: Sweep, times: Sweep, whose: str) -> Panel:
     ]
     return Panel(
         f"Autotuning: {len(rows) - len(reasons)} of {len(rows)} candidates kept",
-        lead=(f"Registers and occupancy are for an {sweep.device}. {whose}",),
+        lead=(f"Registers and occupancy are for an {result.device}. {whose}",),
         table=Table(header, tuple(rows)).without_empty_columns(),
         notes=tuple(notes),
     )
 
 
-def _draw(problem: Problem, sweep: Sweep, times: Sweep) -> Figure:
-    kept = {index: c for index, c in enumerate(sweep.candidates, 1) if c.intensity}
+def _draw(problem: Problem, result: AutotuneResult, times: AutotuneResult) -> Figure:
+    kept = {index: c for index, c in enumerate(result.candidates, 1) if c.intensity}
     columns: dict[str, list[float | None]] = {
         "Occupancy, %": [100 * c.resources.occupancy if c.resources else None for c in kept.values()],
         f"{problem.work_unit}s per on-chip byte": [c.intensity for c in kept.values()],
     }
     if times.best is not None:
-        title = "Measured time, ms" if times is sweep else "Model solution's recorded time, ms"
+        title = "Measured time, ms" if times is result else "Model solution's recorded time, ms"
         columns[title] = [times.ms(c.settings) for c in kept.values()]
     figure = Figure(figsize=(1.5 + 2.7 * len(columns), 1 + 0.32 * len(kept)), layout="constrained")
     labels = [f"{index}: {', '.join(map(str, c.settings.values()))}" for index, c in kept.items()]

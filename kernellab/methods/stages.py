@@ -11,9 +11,9 @@ import cupy
 import psutil
 from cupy.cuda import runtime
 
-from kernellab.core.errors import UsageError
+from kernellab.core.errors import NeedsGpu, UsageError
 from kernellab.gpu.probe import Gpu, NoGpu
-from kernellab.methods.hardware import usable_gpu
+from kernellab.judge.backend import usable_gpu
 from kernellab.methods.timeline import Cache, Interval, TimedRun, Timeline, check_cache
 
 SECONDS_BETWEEN_MEMORY_SAMPLES = 0.005
@@ -137,7 +137,7 @@ class StageTimer:
     def _handle(self, name: str, stream: Any) -> int:
         found = usable_gpu() if self.has_gpu else self._gpu
         if isinstance(found, NoGpu):
-            raise UsageError(
+            raise NeedsGpu(
                 f"Timing `{name}` on the device needs a GPU, but {found.cause}. The emulator's time says nothing "
                 "about a card's, so only host stages can be timed here: ask `timer.has_gpu` first."
             )

@@ -6,21 +6,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kernellab.core.card import EMULATED_CARD, Card
 from kernellab.core.errors import UsageError
+from kernellab.core.plan import Plan
 from kernellab.course import Case, Problem
 from kernellab.course.definition import known
-from kernellab.gpu.probe import Gpu, NoGpu
-from kernellab.judge.answers import trace_answer
-from kernellab.judge.emulated import emulator_trials
-from kernellab.judge.judging import Trial
-from kernellab.judge.on_gpu import GpuBench
-from kernellab.judge.unemulated import runs_on
-from kernellab.judge.verdict import STATUS_TEXT, Status
-from kernellab.judge.workload import Workload, make_workload, named_outputs, wrong_elements
-from kernellab.methods.hardware import usable_gpu
-from kernellab.methods.shown import Shown
-from kernellab.views.verdicts import Panel, Table
+from kernellab.judge.backend import usable_gpu
+from kernellab.judge.judging import SkipCode, Trial
+from kernellab.judge.session import Session
+from kernellab.judge.verdict import STATUS_TEXT, Objection, Status
+from kernellab.judge.workload import Workload, named_outputs, wrong_elements
+from kernellab.tracing.snapshot import Host
+from kernellab.views.displayable import Displayable
+from kernellab.views.document import Panel, Table
 
 # A size is for the emulator if it is within these, or no larger than a small case of the problem's own.
 EMULATED_BYTES = 4 * 2**20
@@ -45,6 +42,16 @@ class Cell:
         return texts.get(self.state, "the reference")
 
 
+_IDLE = Cell("not run", "nothing to compare")
+_NOT_RUN: dict[SkipCode, str] = {
+    "card-faulted": "the card faulted at an earlier size",
+    "unsafe": "the emulator found it unsafe",
+    "unchecked": "the emulator could not check it",
+    "small-case-fails": "it fails at a smaller size",
+    "no-small-case": "the emulator must pass a small size first",
+}
+
+
 @dataclass(frozen=True)
 class SizeRow:
     size: str
@@ -66,7 +73,7 @@ class SizeRow:
 
 
 @dataclass(frozen=True)
-class SizeSweep(Shown):
+class SizeSweep(Displayable):
     name: str
     rows: tuple[SizeRow, ...]
     gpu: str | None = None
@@ -121,42 +128,49 @@ def sweep_sizes(
     seed: int = 0,
 ) -> SizeSweep:
     """Compare `host` with the problem's reference at each size. `cpu` is a second NumPy version to compare."""
+    if not isinstance(problem, Problem):
+        raise UsageError(f"A sweep needs a kernellab.course.Problem, not a {type(problem).__name__}.")
     found = usable_gpu()
-    card = found.card if isinstance(found, Gpu) else found
-    return sweep_on(card, getattr(host, "__name__", "the host function"), problem, host, sizes, cpu, seed)
+    name, no_card = getattr(host, "__name__", "the host function"), getattr(found, "cause", "")
+    return sweep_on(Session(problem, seed, found.card), name, host, sizes, cpu, no_card)
 
 
 def sweep_on(
-    card: Card | NoGpu,
+    session: Session,
     name: str,
-    problem: Problem,
-    host: Callable[..., object],
+    host: Host,
     sizes: Iterable[Size],
-    cpu: Callable[..., Any] | None,
-    seed: int,
+    cpu: Callable[..., Any] | None = None,
+    no_card: str = "no GPU is in use",
 ) -> SizeSweep:
-    """The emulator tries all the sizes that it can before the card sees any."""
-    if not isinstance(problem, Problem):
-        raise UsageError(f"A sweep needs a kernellab.course.Problem, not a {type(problem).__name__}.")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise UsageError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
-    cases = cases_of(problem, sizes)
-    idle = Cell("not run", "nothing to compare")
-    rows = {case.name: SizeRow(case.name, idle, _beyond_the_emulator(problem), idle) for case in cases}
-    for case in cases:
-        if not problem.needs and fits_the_emulator(problem, case):
-            on_cpu, alone = try_on_cpu(problem, case, cpu, seed)
-            rows[case.name] = SizeRow(case.name, on_cpu, _emulate(alone, host, seed) if alone else idle, idle)
-    for case in cases:
-        row = rows[case.name]
-        if barred := _kept_from_the_card(problem, card, row, list(rows.values())):
-            rows[case.name] = replace(row, gpu=Cell("not run", barred))
-        elif isinstance(card, Card):
-            on_cpu, alone = try_on_cpu(problem, case, cpu, seed)
-            rows[case.name] = replace(
-                row, cpu=on_cpu, gpu=_on_gpu(alone, host, card, seed) if alone else idle
-            )
-    return SizeSweep(name, tuple(rows.values()), card.name if isinstance(card, Card) else None)
+    problem = session.problem
+    cases = [
+        c if fits_the_emulator(problem, c) else replace(c, use="large") for c in cases_of(problem, sizes)
+    ]
+    on_cpu: dict[str, Cell] = {}
+    broken: set[str] = set()  # where there is no reference
+
+    def plan_of(case: Case, on_gpu: bool) -> Plan | Objection:
+        if case.name not in on_cpu:
+            fault = reference_fault(session, case)
+            on_cpu[case.name] = Cell("fails", "no reference", fault) if fault else _on_cpu(session, case, cpu)
+            broken.update([case.name] * bool(fault))
+        if case.name in broken:
+            return Objection("not-judged", "", code="no-reference")
+        return session.trace(host, [case], on_gpu).plan_for(case)
+
+    cells = {(t.case.name, t.on_gpu): _cell(problem, t) for t in session.trials(plan_of, cases)}
+    beyond = Cell("not run", "too large" if problem.is_emulated else _needs(problem))
+    rows = (
+        SizeRow(
+            case.name,
+            on_cpu.get(case.name, _IDLE),
+            cells.get((case.name, False), beyond),
+            cells.get((case.name, True), Cell("not run", no_card)),
+        )
+        for case in cases
+    )
+    return SizeSweep(name, tuple(rows), session.card.name if session.card else None)
 
 
 def cases_of(problem: Problem, sizes: Iterable[Size]) -> list[Case]:
@@ -216,58 +230,26 @@ def fits_the_emulator(problem: Problem, case: Case) -> bool:
         ) from error
 
 
-def _beyond_the_emulator(problem: Problem) -> Cell:
-    return Cell("not run", "needs an sm_{}{} card".format(*problem.needs) if problem.needs else "too large")
-
-
-def _kept_from_the_card(
-    problem: Problem, card: Card | NoGpu, row: SizeRow, rows: list[SizeRow]
-) -> str | None:
-    """One illegal access ends the process's use of a card, so it gets only what the emulator found safe."""
-    if isinstance(card, NoGpu):
-        return card.cause
-    unsafe, wrong = STATUS_TEXT["unsafe"], STATUS_TEXT["wrong-result"]
-    if any(other.gpu.why == unsafe for other in rows):
-        return "the card faulted at an earlier size"
-    if problem.needs:
-        return None if runs_on(problem, card) else _beyond_the_emulator(problem).why
-    if any(other.emulator.why == unsafe for other in rows):
-        return "the emulator found it unsafe"
-    if row.emulator.state == "agrees" or row.emulator.why == wrong:
-        return None
-    if row.emulator != _beyond_the_emulator(problem):
-        return "the emulator could not check it"
-    if any(other.emulator.state == "fails" for other in rows):
-        return "it fails at a smaller size"
-    if not any(other.emulator.state == "agrees" for other in rows):
-        return "the emulator must pass a small size first"
-    return None
-
-
-def try_on_cpu(
-    problem: Problem, case: Case, cpu: Callable[..., Any] | None, seed: int
-) -> tuple[Cell, Problem | None]:
-    """The CPU's cell; and, if the reference worked, the problem of this one case with its answer known."""
+def reference_fault(session: Session, case: Case) -> str | None:
+    """What is wrong with the problem's own input maker or reference at this size."""
     try:
-        workload = make_workload(problem, case, seed)
-        fault = _breach_of_the_spec(problem, case, workload)
+        fault = _breach_of_the_spec(session.problem, case, session.workload(case))
     except Exception as error:
         fault = f"the input maker or the reference raised {type(error).__name__}: {error}"
-    if fault:
-        return Cell("fails", "no reference", f"At {case.name}, {fault}"), None
-    expected = tuple(workload.expected.values())
-    alone = replace(problem, cases=(case,), reference=lambda **inputs: expected)
+    return fault and f"At {case.name}, {fault}"
+
+
+def _on_cpu(session: Session, case: Case, cpu: Callable[..., Any] | None) -> Cell:
     if cpu is None:
-        return Cell("reference"), alone
+        return Cell("reference")
+    problem, workload = session.problem, session.workload(case)
     try:
         inputs = {name: np.array(array) for name, array in workload.inputs.items()}
         outputs = named_outputs(problem.spec, cpu(**inputs, **problem.scalars(case)))
         fault = next(filter(None, (wrong_elements(workload, *output) for output in outputs.items())), None)
     except Exception as error:
-        return Cell("fails", "raises", f"On the CPU, at {case.name}: {type(error).__name__}: {error}"), alone
-    return Cell("fails", "wrong result", f"On the CPU, at {case.name}: {fault}") if fault else Cell(
-        "agrees"
-    ), alone
+        return Cell("fails", "raises", f"On the CPU, at {case.name}: {type(error).__name__}: {error}")
+    return Cell("fails", "wrong result", f"On the CPU, at {case.name}: {fault}") if fault else Cell("agrees")
 
 
 def _breach_of_the_spec(problem: Problem, case: Case, workload: Workload) -> str | None:
@@ -287,19 +269,19 @@ def _breach_of_the_spec(problem: Problem, case: Case, workload: Workload) -> str
     return None
 
 
-def _emulate(alone: Problem, host: Callable[..., object], seed: int) -> Cell:
-    return _cell(next(emulator_trials(alone, trace_answer(host, alone, alone.cases, EMULATED_CARD), seed)))
+def _needs(problem: Problem) -> str:
+    return "needs an sm_{}{} card".format(*problem.needs or ())
 
 
-def _on_gpu(alone: Problem, host: Callable[..., object], card: Card, seed: int) -> Cell:
-    """A bench keeps the data of every case that it has seen, so each size gets its own."""
-    return _cell(next(GpuBench(card, seed).trials(alone, trace_answer(host, alone, alone.cases, card))))
-
-
-def _cell(trial: Trial) -> Cell:
+def _cell(problem: Problem, trial: Trial) -> Cell:
+    if skip := trial.skip:
+        if skip.code == "card-too-old":
+            return Cell("not run", f"needs {skip.lack}")
+        return Cell("not run", _NOT_RUN.get(skip.code) or _needs(problem))
     if (objection := trial.objection) is None:
         return Cell("agrees")
-    detail = " ".join([objection.message, *(finding.message for finding in objection.findings[:1])])
-    detail = detail.replace(f"the case {trial.case}", f"the case {trial.case.name}")
-    ran = objection.status not in ("not-attempted", "not-judged")
-    return Cell("fails" if ran else "not run", STATUS_TEXT[objection.status], detail)
+    if objection.code == "no-reference":
+        return _IDLE
+    text = replace(objection, case=objection.case and trial.case.name).text
+    detail = " ".join([text, *(finding.message for finding in objection.findings[:1])])
+    return Cell("fails" if objection.is_fault else "not run", STATUS_TEXT[objection.status], detail)

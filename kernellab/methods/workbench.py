@@ -4,7 +4,7 @@ import base64
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +14,27 @@ from kernellab.core.card import Arithmetic
 from kernellab.core.errors import UsageError
 from kernellab.core.evidence import Counts, Timing
 from kernellab.core.storage import write_atomically
-from kernellab.course import Case, Definition, Pass, Peer, Problem, Spec
+from kernellab.course import Case, Pass, Peer, Problem, Spec
 from kernellab.course.definition import known
 from kernellab.course.loading import built_in_course
-from kernellab.course.record import COPY, course_records
+from kernellab.course.record import COPY
+from kernellab.course.recordings import course_records
 from kernellab.direct.host_tools import HostTools
 from kernellab.figures.roofline import draw_roofline
-from kernellab.figures.style import styled, to_png
+from kernellab.frontends.registry import find_front_end
 from kernellab.gpu.ceilings import measure_ceilings
-from kernellab.gpu.probe import Gpu, NoGpu
-from kernellab.judge.assess import assess
-from kernellab.judge.on_gpu import GpuBench
-from kernellab.judge.results import Results
+from kernellab.gpu.probe import NoGpu
+from kernellab.judge.backend import usable_gpu
 from kernellab.judge.roofline import Roofline, roofline_of
+from kernellab.judge.session import Session
 from kernellab.judge.speed import SpeedReport
 from kernellab.judge.verdict import STATUS_TEXT, Verdict
-from kernellab.methods.hardware import usable_gpu
-from kernellab.methods.shown import Shown
-from kernellab.methods.sweep import Size, cases_of, fits_the_emulator, try_on_cpu
+from kernellab.methods.sweep import Size, cases_of, fits_the_emulator, reference_fault
+from kernellab.views.displayable import Displayable
+from kernellab.views.document import Panel, Picture, Table
+from kernellab.views.speed import speed_panel
 from kernellab.views.text import number
-from kernellab.views.verdicts import Panel, Table, speed_panel, verdict_panel
+from kernellab.views.verdicts import counts_panel
 
 _COLUMNS: dict[str, Callable[[Counts], int]] = {
     "loads": lambda c: c.global_load_requests,
@@ -54,7 +55,7 @@ _COLUMNS: dict[str, Callable[[Counts], int]] = {
 
 
 @dataclass(frozen=True, repr=False)
-class _Result(Shown):
+class _Result(Displayable):
     _panel: Panel
 
     def panels(self) -> tuple[Panel, ...]:
@@ -105,8 +106,6 @@ class Workbench(HostTools):
         seed: int = 0,
     ) -> None:
         _check_spec(spec, peers or {})
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise UsageError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
         problem = Problem(
             spec,
             # On copies, so that a reference may work in place.
@@ -118,24 +117,22 @@ class Workbench(HostTools):
             peers=tuple(Peer(name, call) for name, call in (peers or {}).items()),
             arithmetic=arithmetic,
         )
-        self._seed = int(seed)
-        self._problem = replace(problem, cases=_cases(problem, sizes, timed, self._seed))
         self._found = usable_gpu()
-        self._gpu = GpuBench(self._found.card, self._seed) if isinstance(self._found, Gpu) else None
+        self._problem = replace(problem, cases=_cases(Session(problem, seed), sizes, timed))
+        self._session = Session(self._problem, seed, self._found.card)
 
     def check(self, host: Callable[..., object], name: str | None = None) -> Checked:
         """Judge a host function at every size. With a GPU, a sound one is then checked and timed there too."""
-        if not callable(host) or type(host).__name__ in ("CUDADispatcher", "RawKernel"):
+        if not callable(host) or find_front_end(host):
             arguments = ", ".join(self._problem.spec.arguments)
             raise UsageError(
                 f"`check` takes a host function: a plain `def host({arguments}):` that launches."
             )
-        definition = self._definition([name or str(getattr(host, "__name__", "kernel"))])
-        (step,) = definition.passes
-        verdict, _ = assess(definition, step, host, self._seed, self._gpu)
-        return Checked(verdict_panel(definition, step, verdict, self._results([])), verdict, self._problem)
+        name, card = name or str(getattr(host, "__name__", "kernel")), self._session.card
+        verdict, _ = self._session.assess(Pass(name, name, "worked", ""), host)
+        return Checked(counts_panel(verdict, card.name if card else ""), verdict, self._problem)
 
-    def counters(self, checked: Checked) -> Shown:
+    def counters(self, checked: Checked) -> Displayable:
         """What each line of the source did, at the largest of the sizes."""
         (verdict,) = self._sound([checked])
         total = verdict.counters
@@ -175,14 +172,12 @@ class Workbench(HostTools):
     def roofline(self, *checked: Checked) -> RooflinePicture:
         """These versions under this GPU's roofs; without one, their counted bounds under a recorded card's."""
         verdicts = self._sound(checked)
-        definition = self._definition([verdict.name for verdict in verdicts])
-        roofline = roofline_of(definition, self._results(verdicts), self._speeds(verdicts))
+        roofline = roofline_of(self._problem, {v.name: v for v in verdicts}, self._speeds(verdicts))
         if roofline.measured:
             origin = f"Roofs and times measured on this {roofline.gpu}"
         else:
             origin = f"No GPU is in use: counted bounds, not times, under roofs recorded on an {roofline.gpu}"
-        with styled():
-            picture = to_png(draw_roofline(roofline, origin))
+        picture = Picture("The roofline", partial(draw_roofline, roofline, origin)).png
         return RooflinePicture(Panel("Roofline", lead=(f"{origin}.",), table=_table(roofline)), picture)
 
     def _sound(self, checked: Sequence[Checked]) -> list[Verdict]:
@@ -200,25 +195,17 @@ class Workbench(HostTools):
                 raise UsageError(f'The name `{verdict.name}` is used twice. Use `check(host, name="...")`.')
         return verdicts
 
-    def _definition(self, names: Iterable[str]) -> Definition:
-        return Definition("Workbench", self._problem, tuple(Pass(name, name, "worked", "") for name in names))
-
-    def _results(self, verdicts: Iterable[Verdict]) -> Results:
-        backend, device = ("gpu", self._gpu.card.name) if self._gpu else ("emulator", "emulator")
-        return Results("", backend, device, self._seed, {}, {verdict.name: verdict for verdict in verdicts})
-
     @cached_property
     def _peer_times(self) -> dict[str, Timing | None]:
-        return self._gpu.time_peers(self._problem, self._problem.cases_for("time")[0]) if self._gpu else {}
+        return self._session.time_peers(self._problem.cases_for("time")[0])
 
     def _speeds(self, verdicts: Iterable[Verdict]) -> SpeedReport:
         case, target = self._problem.cases_for("time")[0], self._problem.spec.target
-        if self._gpu is None:
+        if (card := self._session.card) is None:
             record = course_records(built_in_course())[0]
             return SpeedReport(False, record.gpu, record.ceilings, case, target, {}, {}, {})
         times = {verdict.name: verdict.timings[case.name] for verdict in verdicts if verdict.timings}
-        card = self._gpu.card.name
-        return SpeedReport(True, card, measure_ceilings(), case, target, times, self._peer_times, {})
+        return SpeedReport(True, card.name, measure_ceilings(), case, target, times, self._peer_times, {})
 
 
 def _peer_names(problem: Problem) -> list[str]:
@@ -241,15 +228,15 @@ def _check_spec(spec: Spec, peers: Mapping[str, Callable[..., Any]]) -> None:
         known(spec.target.of, [COPY, *peers], "peer for the target called")
 
 
-def _cases(problem: Problem, sizes: Iterable[Size], timed: Size, seed: int) -> tuple[Case, ...]:
+def _cases(session: Session, sizes: Iterable[Size], timed: Size) -> tuple[Case, ...]:
     """From the smallest, whose faults are the easiest to read. The largest of `sizes` is the counted one."""
+    problem = session.problem
     *smaller, largest = small = sorted(cases_of(problem, sizes), key=problem.compulsory_bytes)
     for case in small:
         if not fits_the_emulator(problem, case):
             raise UsageError(f"{case.name} is too large for the emulator. Large sizes go in `timed=`.")
-        cell, worked = try_on_cpu(problem, case, None, seed)
-        if worked is None:
-            raise UsageError(cell.detail)
+        if fault := reference_fault(session, case):
+            raise UsageError(fault)
         if problem.work(case) <= 0 and case is largest:
             raise UsageError(f"`flops` must be above 0 at {case.name}. Leave it out to count elements.")
     return (

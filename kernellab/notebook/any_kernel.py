@@ -5,16 +5,18 @@ from functools import partial
 from typing import Any
 
 from kernellab.core.errors import NotAttempted, UsageError
+from kernellab.core.trace_only import skipped_if_trace_only
 from kernellab.course import Tolerance
 from kernellab.course.definition import known
 from kernellab.notebook.widgets import show_explorer
-from kernellab.views.display import show_panel
+from kernellab.views.display import show
 from kernellab.views.explorers.subject import launch_subject
 from kernellab.views.explorers.views import VIEWS, varying, waiting
 
 CLOSE = Tolerance(absolute=1e-8, relative=1e-5)  # as in numpy.allclose
 
 
+@skipped_if_trace_only
 def explore(
     kernel: Any,
     grid: Any,
@@ -30,7 +32,7 @@ def explore(
     `view` is "accesses", "source", "wrong", "race", "occupancy" or "roofline". "wrong" compares with
     `expected`, which has the right values of each output by its parameter's name.
     """
-    show = VIEWS[known(view, VIEWS, "view")]
+    draw = VIEWS[known(view, VIEWS, "view")]
     if not isinstance(expected, Mapping | None):
         raise UsageError('`expected` names each output, as in expected={"out": array}.')
     if not isinstance(tolerance, Tolerance) or tolerance.scale:
@@ -40,11 +42,12 @@ def explore(
     try:
         subject = launch_subject((kernel, grid, block, *args), shared_bytes, expected or {}, tolerance)
     except NotAttempted as error:
-        show_panel(waiting(f"{error} Fill it in."))
+        show(waiting(f"{error} Fill it in."))
     else:
-        show_explorer(partial(show, subject))
+        show_explorer(partial(draw, subject))
 
 
+@skipped_if_trace_only
 def vary(launch: Callable[..., tuple], /, view: str = "accesses", **sliders: Sequence[float]) -> None:
     """Explore with a slider for each keyword. `launch(**values)` returns (kernel, grid, block, *args)."""
     show_explorer(varying(launch, sliders, VIEWS[known(view, [v for v in VIEWS if v != "wrong"], "view")]))

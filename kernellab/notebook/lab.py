@@ -1,83 +1,87 @@
-"""`Lab`: the one object that a notebook talks to."""
+"""`Lab`: the one object that a notebook talks to.
+
+It takes answers, and shows what the methods make of them. Each method is loaded when it is first used, so a
+notebook that is being graded loads none.
+"""
 
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
-from typing import Any, TypeVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from kernellab.core import trace_only
 from kernellab.core.card import EMULATED_CARD
 from kernellab.core.errors import UsageError
 from kernellab.core.evidence import Watch
-from kernellab.course import Pass, Spec, TestDesign
-from kernellab.course.definition import known
+from kernellab.core.trace_only import skipped_if_trace_only
+from kernellab.course import Pass, Spec
+from kernellab.course.definition import Exercise, known
 from kernellab.course.loading import find_lab
+from kernellab.direct.host_tools import HostTools
 from kernellab.direct.switch import use_emulator
-from kernellab.figures import accesses
 from kernellab.frontends.todo import TODO
-from kernellab.gpu.ceilings import measure_ceilings
-from kernellab.gpu.probe import Gpu, NoGpu, versions
-from kernellab.judge.answers import Traced
-from kernellab.judge.assess import assess
-from kernellab.judge.emulated import run_case
-from kernellab.judge.on_gpu import GpuBench
+from kernellab.gpu.probe import versions
+from kernellab.judge.answers import Answer
+from kernellab.judge.backend import choose_backend, suited
+from kernellab.judge.decisions import given_values, is_open, judge_decision, option_named
+from kernellab.judge.lab_state import CellRun, LabState
+from kernellab.judge.listener import Listener
 from kernellab.judge.results import Results
-from kernellab.judge.speed import SpeedReport, speed_report
+from kernellab.judge.session import Session
 from kernellab.judge.suites import collect_suite, judge_suite
 from kernellab.judge.verdict import Verdict
-from kernellab.methods.autotune import Builder, Settings, Sweep, run_sweep, show_sweep
-from kernellab.notebook.backend import choose_backend
-from kernellab.notebook.decisions import DecisionsMethods
-from kernellab.notebook.exploring import ExploringMethods
-from kernellab.notebook.machine_code import MachineCodeMethods, banner_for_need, suited
-from kernellab.notebook.pressure import PressureMethods
-from kernellab.notebook.whole_path import WholePathMethods
-from kernellab.notebook.widgets import show_explorer
+from kernellab.notebook.machine import banner, machine_panel
+from kernellab.notebook.verdict_log import log_verdict
 from kernellab.tracing.snapshot import HostSnapshot
-from kernellab.views import verdicts as tables
-from kernellab.views.display import show_figure, show_panel
-from kernellab.views.explorers.rooflines import explore_rooflines, lab_rooflines
-from kernellab.views.verdicts import Panel, Table
+from kernellab.views import verdicts
+from kernellab.views.display import show
+from kernellab.views.document import Panel, Picture, Table
+from kernellab.views.speed import floor_panel, speed_panel
+
+if TYPE_CHECKING:
+    from kernellab.methods.autotune import AutotuneResult, Builder, Settings
+    from kernellab.methods.ledger.lab import Experiments
+    from kernellab.methods.sweep import Size
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_NO_SPEEDS = Panel("There is nothing to show: this needs a timed case, and a GPU or a record of one.")
 
 
-class Lab(DecisionsMethods, ExploringMethods, MachineCodeMethods, PressureMethods, WholePathMethods):
+class Lab(HostTools):
     """Open a lab by its id or number. `backend` is "auto", "gpu" or "emulator"; `seed` makes the inputs."""
 
     def __init__(self, name: str, backend: str = "auto", seed: int = 0) -> None:
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise UsageError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
-        self._lab = find_lab(str(name))
-        self._definition = self._lab.definition
-        found = suited(self._definition.problem, choose_backend(backend))
-        self._gpu = GpuBench(found.card, int(seed)) if isinstance(found, Gpu) else None
-        card = self._gpu.card if self._gpu else EMULATED_CARD
-        self._results = Results(
-            self._lab.id, "gpu" if self._gpu else "emulator", card.name, int(seed), versions()
-        )
-        self._traced: dict[str, Traced] = {}
-        self._hosts: dict[str, HostSnapshot] = {}
-        self._latest = {}
-        use_emulator(self._gpu is None)
+        Listener.current.opening(str(name))
+        lab = find_lab(str(name))
+        self._definition = definition = lab.definition
+        found = suited(definition.problem, choose_backend(backend))
+        session = Session(definition.problem, seed, found.card)
+        device = ("gpu", found.card.name) if found.card else ("emulator", EMULATED_CARD.name)
+        self._results = Results(lab.id, *device, session.seed, versions())
+        self._state = LabState(lab, definition, session, self._results)
+        use_emulator(found.card is None)
         # Small grids and host arrays are what a learner's experiments are made of.
         warnings.filterwarnings("ignore", message="Grid size .* under-utilization|Host array used in CUDA")
-        self._save()
-        banner = banner_for_need if self._definition.problem.needs else _banner
-        show_panel(banner(self._definition.title, found))
+        self._state.save()
+        if not trace_only.is_on():
+            show(banner(definition, found))
+
+    # What a learner hands in.
 
     def answer(self, name: str) -> Callable[[Function], Function]:
         """Decorate the host function of a pass: it is judged at once, and its verdict is kept."""
-        step = self._definition.find_pass(name)
+        step, listener = self._definition.find_pass(name), Listener.current
 
         def decorate(host: Function) -> Function:
-            self._hosts[name] = HostSnapshot(host)
-            verdict, self._traced[name] = assess(self._definition, step, host, self._results.seed, self._gpu)
-            self._latest[name] = verdict, self._traced[name], False
-            self._keep(step, verdict)
+            if listener.wants(name):
+                listener.answered(name, listener.session(self._definition.problem_of(step)).answer(host))
+            if not trace_only.is_on():
+                self._state.answers[name] = attempt = self._attempt(step, host, is_experiment=False)
+                self._keep(step, attempt.verdict)
             return host
 
         return decorate
@@ -87,11 +91,10 @@ class Lab(DecisionsMethods, ExploringMethods, MachineCodeMethods, PressureMethod
         step = self._definition.find_pass(name)
 
         def decorate(host: Function) -> Function:
-            gpu = self._gpu if self._definition.problem_of(step).needs else None
-            verdict, traced = assess(self._definition, step, host, self._results.seed, gpu)
-            self._latest[name] = verdict, traced, True
-            panel = tables.verdict_panel(self._definition, step, verdict, self._results)
-            show_panel(replace(panel, heading=f"{panel.heading} (an experiment: not kept)"))
+            if not trace_only.is_on():
+                verdict = self._attempt(step, host, is_experiment=True).verdict
+                panel = verdicts.verdict_panel(self._definition, step, verdict, self._results)
+                show(replace(panel, heading=f"{panel.heading} (an experiment: not kept)"))
             return host
 
         return decorate
@@ -101,126 +104,236 @@ class Lab(DecisionsMethods, ExploringMethods, MachineCodeMethods, PressureMethod
         design = self._definition.find_test_design(name)
 
         def decorate(author: Function) -> Function:
-            self._keep(design, judge_suite(design, collect_suite(design, author)))
+            suite = collect_suite(design, author)
+            self._hand_in(design, Answer(suite=suite), partial(judge_suite, design, suite))
             return author
 
         return decorate
 
-    def autotune(self, build: Builder, candidates: Iterable[Settings]) -> Sweep:
-        """Try the host function `build(**settings)` for each candidate. Nothing is kept or marked."""
-        problem = self._definition.problem
-        sweep = run_sweep(problem, build, candidates, self._results.seed, self._gpu)
-        show_sweep(problem, sweep, self._lab.course.root / f"reference/recorded/sweeps/{self._lab.id}.json")
-        return sweep
+    def decide(self, name: str, /, **answers: object) -> None:
+        """Hand in a decision, with a keyword for each part. It is judged at once, and its verdict is kept."""
+        decision = self._definition.find_decision(name)
+        self._results.decisions[name] = given = given_values(decision, answers)
+        self._hand_in(decision, Answer(given=given), partial(judge_decision, decision, given))
 
     def predict(self, name: str, value: Any) -> None:
         """Commit to a figure before you see it: "bytes", "flops", or the one that a pass asks for."""
-        known(
-            name,
-            ["bytes", "flops", *(step.name for step in self._definition.passes if step.predict)],
-            "prediction",
-        )
+        known(name, ["bytes", "flops", *(p.name for p in self._definition.passes if p.predict)], "prediction")
         if value is TODO:
             self._results.predictions.pop(name, None)
         elif isinstance(value, int | float | np.integer | np.floating) and -1e300 < value < 1e300:
             self._results.predictions[name] = float(value)
+            Listener.current.predicted(name, float(value))
         else:
             raise UsageError(f"A prediction is a finite number, such as 4 or 2 * 2**26, not {value!r}.")
-        self._save()
+        self._state.save()
 
     def write(self, name: str, text: Any) -> None:
         """Answer a written question. The text goes into the report."""
         known(name, self._definition.questions, "question")
-        text = "" if text is TODO else text
-        if not isinstance(text, str):
-            raise UsageError('A written answer is text: put it between """triple quotes""".')
-        if text.strip() in ("", "TODO"):
+        if is_open(text):
             self._results.written.pop(name, None)
-        else:
+        elif isinstance(text, str):
             self._results.written[name] = textwrap.dedent(text).strip().encode(errors="replace").decode()
-        self._save()
+        else:
+            raise UsageError('A written answer is text: put it between """triple quotes""".')
+        Listener.current.written(name, self._results.written.get(name, ""))
+        self._state.save()
 
+    # The lesson's tables and pictures.
+
+    @skipped_if_trace_only
+    def quiz(self, name: str, answer: object) -> None:
+        """Answer an unscored question. Nothing is kept."""
+        question = self._definition.find_quiz_question(name)
+        chosen = None if is_open(answer) else option_named(answer, tuple(question.replies), "An answer")
+        show(verdicts.quiz_panel(question, chosen))
+
+    @skipped_if_trace_only
+    def check_machine(self) -> None:
+        """What `kernellab doctor` finds: the packages, the two compilers and the GPU."""
+        show(machine_panel())
+
+    @skipped_if_trace_only
     def show_spec(self, spec: Spec) -> None:
         """The spec as a table. Answers are always judged by the course's own copy."""
         own = [self._definition.problem_of(step).spec for step in self._definition.passes]
         notes = () if spec in own else ("This is not the course's spec, which is the one that is checked.",)
-        show_panel(Panel("Spec", table=Table(("", ""), tuple(spec.rows())), notes=notes))
+        show(Panel("Spec", table=Table(("", ""), tuple(spec.rows())), notes=notes))
 
+    @skipped_if_trace_only
     def show_floor(self) -> None:
         """The shortest time that the problem's bytes and FLOPs allow."""
-        if speeds := self._speeds():
-            show_panel(tables.floor_panel(self._definition.problem, speeds, self._results))
+        speeds = self._state.speeds()
+        show(floor_panel(self._definition.problem, speeds, self._results) if speeds else _NO_SPEEDS)
 
+    @skipped_if_trace_only
     def picture(self, name: str) -> None:
         """One of the lesson's diagrams."""
-        module = self._lab.course.module(f"labs.pictures.{self._lab.id}")
+        module = self._state.lab.course.module(f"labs.pictures.{self._state.lab.id}")
         draw = getattr(module, known(name, module.__all__, "picture"))
-        show_figure(draw, f"Picture: {' '.join((draw.__doc__ or name).split())}")
+        show(Picture(f"Picture: {' '.join((draw.__doc__ or name).split())}", draw))
 
-    def show_accesses(self, name: str, block: int = 0, warp: int = 0) -> None:
-        """Draw which sectors and banks one warp of your answer touches, in the counted case."""
-        problem = self._definition.problem_of(self._definition.find_pass(name))
-        if not tables.verdict_of(self._results, name).is_correct:
-            show_panel(Panel(f"The picture of `{name}` appears once its results are right."))
-            return
-        case = problem.cases_for("count")[0]
-        run, _ = run_case(
-            problem, case, self._traced[name].plans[case.name], self._results.seed, Watch(block, warp)
-        )
-        shown = accesses.first_of_each_line(run.accesses)
-        if not shown:
-            raise UsageError(f"Warp {warp} of block {block} does not exist, or touches no memory, in {case}.")
-        show_figure(lambda: accesses.draw_accesses(shown), "\n".join(map(accesses.describe, shown)))
-
-    def roofline(self) -> None:
-        """Every pass on the roofline, the table against the library, and whether the target says stop."""
-        if self._gpu and not self._results.peers:
-            problem = self._definition.problem
-            for case in problem.cases_for("time")[:1]:
-                self._results.peers = self._gpu.time_peers(problem, case)
-        if speeds := self._speeds():
-            show_explorer(partial(explore_rooflines, lab_rooflines(self._lab, self._results, speeds)))
-            show_panel(tables.speed_panel(self._definition.problem, speeds))
-
-    def profile(self, name: str, recorded: bool = False) -> None:
-        """Your answer under compute-sanitizer and Nsight Compute; or the course's recording of its own kernel."""
-        from kernellab.notebook import profiles
-
-        self._definition.find_pass(name)
-        if recorded:
-            profiles.show_recording(self._lab, name)
-        else:
-            profiles.show_profile(self._lab, name, self._hosts.get(name), self._results)
-
+    @skipped_if_trace_only
     def summary(self) -> None:
         """The verdict of each exercise so far."""
-        show_panel(tables.progress_panel(self._definition, self._results))
+        show(verdicts.progress_panel(self._definition, self._results))
 
-    def _speeds(self) -> SpeedReport | None:
-        if self._gpu:
-            self._results.ceilings = measure_ceilings()
-            self._save()
-        speeds = speed_report(self._lab, self._results)
-        if speeds is None:
-            show_panel(
-                Panel("There is nothing to show: this needs a timed case, and a GPU or a record of one.")
-            )
-        return speeds
+    # What an answer did.
 
-    def _keep(self, exercise: Pass | TestDesign, verdict: Verdict) -> None:
+    @skipped_if_trace_only
+    def show_accesses(self, name: str, block: int = 0, warp: int = 0) -> None:
+        """Draw which sectors and banks one warp of your answer touches, in the counted case."""
+        from kernellab.views.explorers.lab import warp_accesses
+
+        show(warp_accesses(self._state, name, Watch(block, warp)))
+
+    @skipped_if_trace_only
+    def explore(self, name: str, view: str = "accesses") -> None:
+        """What your last answer or experiment for a pass did, right or wrong.
+
+        `view` is "accesses", "source", "wrong", "race" or "occupancy".
+        """
+        from kernellab.notebook.widgets import show_explorer
+        from kernellab.views.explorers.lab import explorer_of
+
+        explorer = explorer_of(self._state, name, view)
+        return show(explorer) if isinstance(explorer, Panel) else show_explorer(explorer)
+
+    @skipped_if_trace_only
+    def show_machine_code(self, *names: str) -> None:
+        """What the assembler made of these answers, or of all so far. It needs no GPU."""
+        from kernellab.views.machine_code import machine_code_panel
+
+        show(machine_code_panel(self._state, names))
+
+    @skipped_if_trace_only
+    def roofline(self) -> None:
+        """Every pass on the roofline, the table against the library, and whether the target says stop."""
+        from kernellab.notebook.widgets import show_explorer
+        from kernellab.views.explorers.rooflines import explore_rooflines, lab_rooflines
+
+        if (speeds := self._state.speeds(with_peers=True)) is None:
+            return show(_NO_SPEEDS)
+        show_explorer(partial(explore_rooflines, lab_rooflines(self._state.lab, self._results, speeds)))
+        show(speed_panel(self._definition.problem, speeds))
+
+    @skipped_if_trace_only
+    def profile(self, name: str, recorded: bool = False) -> None:
+        """Your answer under compute-sanitizer and Nsight Compute; or the course's recording of its own kernel."""
+        from kernellab.profiling.lab import own_profile, recorded_profile
+
+        self._definition.find_pass(name)
+        show(*(recorded_profile(self._state.lab, name) if recorded else own_profile(self._state, name)))
+
+    # The methods.
+
+    @skipped_if_trace_only
+    def autotune(self, build: "Builder", candidates: Iterable["Settings"]) -> "AutotuneResult":
+        """Try the host function `build(**settings)` for each candidate. Nothing is marked."""
+        from kernellab.methods.autotune import autotune, autotune_blocks
+
+        result = autotune(self._state.session, build, candidates)
+        show(*autotune_blocks(self._state, result))
+        return result
+
+    @skipped_if_trace_only
+    def show_evidence(self, name: str) -> None:
+        """The recorded times that an audit rests on. With a GPU, live ones stand beside them."""
+        from kernellab.methods.ownership.lab import evidence
+
+        show(evidence(self._state, name))
+
+    @skipped_if_trace_only
+    def decision_record(self) -> None:
+        """Show your audits as one document, and save it with their evidence as HTML and Markdown."""
+        from kernellab.methods.ownership.lab import save_decision_record
+
+        show(*save_decision_record(self._state))
+
+    @skipped_if_trace_only
+    def pressure(self, name: str, mismatches: bool = True) -> None:
+        """What each launch of an answer moves, computes and takes; and the mismatches that this supports."""
+        from kernellab.methods.pressure.lab import pressure_blocks
+
+        show(*pressure_blocks(self._state, name, mismatches))
+
+    @skipped_if_trace_only
+    def handoff(self) -> None:
+        """Show the handoff, from the first pass to your last good one, and save it as HTML and Markdown."""
+        from kernellab.methods.pressure.lab import save_handoff
+
+        show(*save_handoff(self._state))
+
+    @skipped_if_trace_only
+    def sweep(
+        self,
+        name: str,
+        sizes: Iterable["Size"],
+        host: Callable[..., object] | None = None,
+        cpu: Callable[..., Any] | None = None,
+    ) -> None:
+        """Compare an answer with the reference at each size. With `host`, `name` is an idea of your own."""
+        show(*self._experiments.sweep(name, sizes, host, cpu))
+
+    @skipped_if_trace_only
+    def timeline(self, name: str, zoom_ms: float | None = None) -> None:
+        """Every stage of a pass on one clock. `zoom_ms` draws the first milliseconds again, enlarged."""
+        from kernellab.methods.timeline.lab import timeline_blocks
+
+        show(*timeline_blocks(self._state, name, self._experiments.timeline(name), zoom_ms))
+
+    @skipped_if_trace_only
+    def log(
+        self,
+        name: str,
+        hypothesis: Any,
+        prediction: Any = "",
+        keep: Any = None,
+        reason: Any = "",
+        before: str | None = None,
+    ) -> None:
+        """Enter a pass or an idea in the ledger. The words are yours; the parity and the times are the lab's."""
+        show(self._experiments.log(name, hypothesis, prediction, keep, reason, before))
+
+    @skipped_if_trace_only
+    def tried(self, hypothesis: Any) -> None:
+        """Look in the ledger for a rejected experiment that reads like this one."""
+        show(self._experiments.tried(hypothesis))
+
+    @skipped_if_trace_only
+    def ledger(self, everything: bool = False) -> None:
+        """The experiments of this run of the notebook; or `everything` in the ledger's file."""
+        show(self._experiments.ledger_panel(everything))
+
+    @skipped_if_trace_only
+    def tuning_report(self) -> None:
+        """Show the report, and leave it among the lab's documents as tuning_report.html and .md."""
+        from kernellab.methods.ledger.tuning_report import save_tuning_report
+
+        show(*save_tuning_report(self._state, self._experiments))
+
+    @cached_property
+    def _experiments(self) -> "Experiments":
+        from kernellab.methods.ledger.lab import Experiments
+
+        return Experiments(self._state)
+
+    def _attempt(self, step: Pass, host: Callable[..., object], is_experiment: bool) -> CellRun:
+        problem, snapshot = self._definition.problem_of(step), HostSnapshot(host)
+        session = self._state.session.on(problem, use_card=not (is_experiment and problem.is_emulated))
+        verdict, traced = session.assess(step, snapshot, self._definition.shown_for(step))
+        self._state.latest[step.name] = attempt = CellRun(snapshot, verdict, traced, is_experiment)
+        return attempt
+
+    def _hand_in(self, exercise: Exercise, answer: Answer, judge: Callable[[], Verdict]) -> None:
+        if Listener.current.wants(exercise.name):
+            Listener.current.answered(exercise.name, answer)
+        if not trace_only.is_on():
+            self._keep(exercise, judge())
+
+    def _keep(self, exercise: Exercise, verdict: Verdict) -> None:
         self._results.verdicts[exercise.name] = verdict
-        self._save()
-        show_panel(tables.verdict_panel(self._definition, exercise, verdict, self._results))
-
-
-def _banner(title: str, found: Gpu | NoGpu) -> Panel:
-    if isinstance(found, Gpu):
-        text = (
-            f"Back end: GPU ({found.card.name}). The emulator checks and counts first; then the card times."
-        )
-    else:
-        text = (
-            f"Back end: emulator, because {found.cause}. Your kernels are compiled for a GPU, then run, "
-            "checked and counted on the CPU. Any time you see is a recording from a real card."
-        )
-    return Panel(title, lead=(text,))
+        self._state.save()
+        log_verdict(self._state.lab, verdict)
+        show(verdicts.verdict_panel(self._definition, exercise, verdict, self._results))

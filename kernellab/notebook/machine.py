@@ -1,33 +1,52 @@
-"""The machine check, for `kernellab doctor` and for a notebook."""
+"""What this machine can do: the check for `kernellab doctor` and a notebook, and a lab's opening banner."""
 
 import importlib.util
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-FAULT = "✗"  # begins the line of something that must be mended before any lab will run
+from kernellab.course import Definition
+from kernellab.gpu.probe import Gpu, NoGpu, find_gpu, versions
+from kernellab.views.document import Panel
+
 _REINSTALL = "Reinstall kernellab into a fresh virtual environment (docs/install.md)."
 
 
-def machine_lines() -> Iterator[str]:
-    """One line for each thing that was looked for. Every part of the install is tried, even after a fault."""
-    is_sound = True
+def banner(definition: Definition, found: Gpu | NoGpu) -> Panel:
+    recorded = "Any time you see is a recording from a real card."
+    if isinstance(found, Gpu) and definition.problem.is_emulated:
+        text = f"GPU ({found.card.name}). The emulator checks and counts first; then the card times."
+    elif isinstance(found, Gpu):
+        text = (
+            f"GPU ({found.card.name}). The emulator cannot run this lab, so your kernels go straight "
+            "to the card, in a process of their own and with a time limit."
+        )
+    elif definition.problem.is_emulated:
+        text = (
+            f"emulator, because {found.cause}. Your kernels are compiled for a GPU, then run, "
+            f"checked and counted on the CPU. {recorded}"
+        )
+    else:
+        text = (
+            f"the compiler alone, because {found.cause}. The emulator cannot run this lab, so your "
+            f"kernels are compiled, but neither run nor judged. {recorded}"
+        )
+    return Panel(definition.title, lead=(f"Back end: {text}",))
+
+
+def machine_panel() -> Panel:
+    """A line for each thing that was looked for. Every part of the install is tried, even after a fault."""
+    lines, is_sound = [], True
     for name, check in {"packages": _packages, "Numba kernels": _numba, "CUDA C kernels": _cuda_c}.items():
-        line = _tried(name, check)
-        is_sound &= not line.startswith(FAULT)
-        yield line
-    if is_sound:
-        yield from _card()
-
-
-def _tried(name: str, check: Callable[[], str]) -> str:
-    try:
-        return f"✓ {name}: {check()}"
-    except Exception as error:  # a broken install can raise anything, and this is the place to say so
-        return f"{FAULT} {name}: {type(error).__name__}: {error}\n  {_REINSTALL}"
+        try:
+            lines.append(f"✓ {name}: {check()}")
+        except Exception as error:  # a broken install can raise anything, and this is the place to say so
+            lines.append(f"✗ {name}: {type(error).__name__}: {error}\n  {_REINSTALL}")
+            is_sound = False
+    if not is_sound:
+        return Panel("✗ This machine is not ready", "wrong-result", tuple(lines))
+    return Panel("✓ This machine is ready", "passed", (*lines, *_card()))
 
 
 def _packages() -> str:
-    from kernellab.gpu.probe import versions
-
     return ", ".join(f"{name} {version}" for name, version in versions().items())
 
 
@@ -62,8 +81,6 @@ def _try(kernel: object) -> str:
 
 def _card() -> Iterator[str]:
     from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
-
-    from kernellab.gpu.probe import NoGpu, find_gpu
 
     gpu = find_gpu()
     if isinstance(gpu, NoGpu):

@@ -18,8 +18,9 @@ from kernellab.grading.notebooks import (
     text_of,
 )
 from kernellab.judge.verdict import FAILURES, STATUS_TEXT, Status
-from kernellab.notebook.verdict_log import Entry, cell_digest, marked_exercises, read_log
-from kernellab.views.verdicts import SYMBOLS, Panel, Table
+from kernellab.notebook.verdict_log import LoggedVerdict, cell_digest, marked_exercises, read_log
+from kernellab.views.document import Panel, Table
+from kernellab.views.verdicts import SYMBOLS
 
 # "to-run" is code that has no verdict: it was changed, was never run, or raised before it was judged.
 State = Status | Literal["to-run"]
@@ -77,7 +78,7 @@ def progress_in(lab: CourseLab) -> LabProgress:
         cells = _learners_cells(lab)
     except UsageError as error:
         return LabProgress(lab, trouble=str(error))
-    entries: Sequence[Entry] = ()
+    entries: Sequence[LoggedVerdict] = ()
     remark = ""
     try:
         entries = read_log(lab).entries
@@ -133,7 +134,7 @@ def _cell(stored: dict, number: int) -> _Cell:
     return _Cell(text_of(stored.get("source"), number), tuple(headings))
 
 
-def _state(name: str, cells: Sequence[_Cell], entries: Sequence[Entry]) -> State:
+def _state(name: str, cells: Sequence[_Cell], entries: Sequence[LoggedVerdict]) -> State:
     """The latest verdict on code that is still there; or, if none was ever logged, the saved one."""
     present = {cell_digest(cell.source) for cell in cells}
     logged = [entry for entry in entries if entry.exercise == name]

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +11,14 @@ from kernellab.core.errors import UsageError
 from kernellab.core.storage import from_json, to_json, write_atomically
 from kernellab.course import Definition
 from kernellab.course.loading import CourseLab
-from kernellab.judge.verdict import Status
+from kernellab.judge.verdict import Status, Verdict
 
 LOG_VERSION = 1
 _MOST_ENTRIES = 2000
 
 
 @dataclass(frozen=True)
-class Entry:
+class LoggedVerdict:
     exercise: str
     cell: str  # a digest: a verdict counts only while the learner's notebook holds the code that earned it
     status: Status
@@ -27,7 +26,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class VerdictLog:
-    entries: tuple[Entry, ...]  # the oldest first
+    entries: tuple[LoggedVerdict, ...]  # the oldest first
     version: int = LOG_VERSION
 
 
@@ -52,7 +51,7 @@ def read_log(lab: CourseLab) -> VerdictLog:
     )
 
 
-def log_verdicts(lab: CourseLab, statuses: Mapping[str, Status]) -> None:
+def log_verdict(lab: CourseLab, verdict: Verdict) -> None:
     """Note what the running cell has just earned, if it is run from among the learner's notebooks.
 
     Solutions, builds and the grader all run elsewhere. A log that cannot be read or written is left
@@ -60,11 +59,12 @@ def log_verdicts(lab: CourseLab, statuses: Mapping[str, Status]) -> None:
     """
     source = _running_cell()
     with suppress(OSError, UsageError):
-        if not source or not statuses or not lab.notebook().parent.samefile(os.curdir):
+        is_marked = verdict.name in marked_exercises(lab.definition)
+        if not source or not is_marked or not lab.notebook().parent.samefile(os.curdir):
             return
         old, cell = read_log(lab).entries, cell_digest(source)
-        kept = [entry for entry in old if entry.cell != cell or entry.exercise not in statuses]
-        new = [Entry(name, cell, status) for name, status in statuses.items() if status != "not-attempted"]
+        kept = [entry for entry in old if (entry.exercise, entry.cell) != (verdict.name, cell)]
+        new = [LoggedVerdict(verdict.name, cell, verdict.status)] * (verdict.status != "not-attempted")
         if new or len(kept) < len(old):
             write_atomically(log_path(lab), to_json(VerdictLog((*kept, *new)[-_MOST_ENTRIES:]), indent=1))
 

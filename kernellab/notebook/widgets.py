@@ -9,8 +9,8 @@ from IPython.display import display
 from kernellab.core.errors import cause_of
 from kernellab.figures.style import styled, to_png, to_png_quickly
 from kernellab.views.display import panel_bundle, picture_bundle, show_bundle
+from kernellab.views.document import Panel
 from kernellab.views.explorers.scene import Choices, Control, Explorer, Scene
-from kernellab.views.verdicts import Panel
 
 # The choices that a change of the key makes meaningless. They go back to where the explorer would start.
 _RESETS = {

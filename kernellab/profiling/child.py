@@ -16,14 +16,16 @@ import numpy as np
 from kernellab.core.errors import KernellabError
 from kernellab.core.plan import Plan
 from kernellab.core.storage import from_json
+from kernellab.gpu.faults import GpuFault
 from kernellab.gpu.probe import require_gpu
 
 JOB_VERSION = 1
-FINISHED = "Every launch finished."
+# How it ended, each on a line of its own.
+FINISHED, FAULTED = "Every launch finished.", "The card stopped."
 
 
 @dataclass(frozen=True)
-class Task:
+class PlanRun:
     name: str  # of the pass; this and the case each get an NVTX range
     case: str
     plan: Plan
@@ -32,12 +34,12 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Job:
-    tasks: tuple[Task, ...]
+class RunList:
+    tasks: tuple[PlanRun, ...]
     version: int = JOB_VERSION
 
 
-def run_job(job: Job) -> None:
+def run_job(job: RunList) -> None:
     import cupy
     from cupy.cuda import nvtx
 
@@ -67,9 +69,9 @@ def run_job(job: Job) -> None:
 
 def main(file: str) -> None:
     try:
-        run_job(from_json(Job, Path(file).read_bytes(), file, JOB_VERSION))
+        run_job(from_json(RunList, Path(file).read_bytes(), file, JOB_VERSION))
     except KernellabError as error:
-        print(str(error).partition(" Restart the notebook")[0], flush=True)
+        print(f"{FAULTED}\n{error.finding.message}" if isinstance(error, GpuFault) else error, flush=True)
         os._exit(1)  # freeing arrays in a dead context would bury that line under tracebacks
     print(FINISHED, flush=True)
 

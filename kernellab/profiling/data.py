@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 from kernellab.core.card import Ceilings
 from kernellab.core.evidence import Counters
-from kernellab.core.storage import from_json
 from kernellab.judge.verdict import Objection
 
 PROFILE_VERSION = 1
@@ -80,7 +78,7 @@ class PassProfile:
 
     @property
     def is_faulty(self) -> bool:
-        objects = self.objection is not None and self.objection.status not in ("not-attempted", "not-judged")
+        objects = self.objection is not None and self.objection.is_fault
         return objects or any(check.outcome == "faults" for check in self.checks)
 
 
@@ -95,7 +93,3 @@ class Profile:
     versions: Mapping[str, str] = field(default_factory=dict)
     source_hashes: Mapping[str, str] = field(default_factory=dict)  # only in a recording
     version: int = PROFILE_VERSION
-
-
-def read_profile(path: Path) -> Profile:
-    return from_json(Profile, path.read_bytes(), str(path), PROFILE_VERSION)

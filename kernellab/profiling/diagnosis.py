@@ -18,10 +18,10 @@ def diagnose(found: PassProfile) -> str:
             return f"Unsafe, says {check.tool}: {check.summary}"
     if objection := found.objection:
         if objection.findings:
-            witness = "the card" if objection.message.startswith("On the GPU") else "the emulator"
+            witness = "the card" if objection.on_gpu else "the emulator"
             return f"Unsafe, says {witness}: {objection.findings[0].message.split('. ')[0].rstrip('.')}."
         if objection.status != "not-judged" or not found.large:
-            return f"{STATUS_TEXT[objection.status].capitalize()}: {' '.join(objection.message.split())}"
+            return f"{STATUS_TEXT[objection.status].capitalize()}: {' '.join(objection.text.split())}"
     if found.large:
         return _from_the_card(found.large, found.compulsory_bytes)
     return _from_counts(found.emulated) if found.emulated else "Nothing was measured."

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kernellab.profiling import quantities
-from kernellab.profiling.child import FINISHED, Task
+from kernellab.profiling.child import FINISHED, PlanRun
 from kernellab.profiling.data import Kernel, Line, Measured
 from kernellab.profiling.tools import ToolUnavailable, find_tool, last_words, run_tool
 from kernellab.profiling.workspace import Workspace
@@ -31,17 +31,19 @@ _FORBIDDEN = (
 )
 
 
-def measure(bench: Workspace, tasks: Sequence[Task], large: Sequence[bool], report: Path) -> list[Measured]:
+def measure(
+    workspace: Workspace, tasks: Sequence[PlanRun], large: Sequence[bool], report: Path
+) -> list[Measured]:
     """Profile the tasks in one process, and keep the report. A `large` task's lines are its longest launch's."""
-    ncu, draft = find_tool("ncu"), bench.folder / "report.ncu-rep"
+    ncu, draft = find_tool("ncu"), workspace.folder / "report.ncu-rep"
     command = [ncu, "--config-file", "off", "--nvtx", "--export", draft.name]
     command += ["--clock-control", "none"]  # by default it locks the clocks, for everyone on the card
-    command += ["--import-source", "yes", "--source-folders", str(bench.folder)]
+    command += ["--import-source", "yes", "--source-folders", str(workspace.folder)]
     entries = sorted({re.escape(launch.entry) for task in tasks for launch in task.plan.launches})
     # A library call launches kernels too.
     command += ["--kernel-name-base", "mangled", "--kernel-name", f"regex:^({'|'.join(entries)})$"]
     command += [word for section in _SECTIONS for word in ("--section", section)]
-    output = bench.run(tasks, [*command, "--metrics", ",".join(quantities.BEYOND_THE_SECTIONS)])
+    output = workspace.run(tasks, [*command, "--metrics", ",".join(quantities.BEYOND_THE_SECTIONS)])
     if "ERR_NVGPUCTRPERM" in output:
         raise ToolUnavailable(_FORBIDDEN)
     if FINISHED not in output or not draft.is_file():
@@ -53,7 +55,7 @@ def measure(bench: Workspace, tasks: Sequence[Task], large: Sequence[bool], repo
 
     def page(*options: str) -> str:
         reading = [ncu, "--config-file", "off", "--import", draft.name, "--csv", "--print-units", "base"]
-        return run_tool([*reading, "--page", *options], bench.folder)
+        return run_tool([*reading, "--page", *options], workspace.folder)
 
     rows = read_raw_page(page("raw"))
     counts = [len(task.plan.launches) for task in tasks]

@@ -1,28 +1,24 @@
 """A profile in words and tables, from the coarse to the fine. Each pass is a column."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 from kernellab.core.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, Counts
+from kernellab.core.storage import to_json, write_atomically
 from kernellab.course import Definition
+from kernellab.course.loading import CourseLab
+from kernellab.figures.roofline import draw_roofline
 from kernellab.judge.roofline import Point, Roofline
 from kernellab.profiling import quantities as q
 from kernellab.profiling.data import DURATION, Line, Measured, PassProfile, Profile
 from kernellab.profiling.diagnosis import diagnose
+from kernellab.views.document import Block, Document, Panel, Paragraph, Picture, Table, Verbatim
+from kernellab.views.pages import save_document
 from kernellab.views.text import number
-from kernellab.views.verdicts import Panel, Table
 
 MOST_LINES = 6
 _MARKS = {"clean": "✓", "faults": "✗", "unfinished": "?"}
-
-
-@dataclass(frozen=True)
-class Section:
-    """A panel, and what is shown under it."""
-
-    panel: Panel
-    output: str = ""  # a tool's own words
-    roofline: Roofline | None = None
 
 
 def headline(profile: Profile) -> str:
@@ -41,17 +37,36 @@ def overview(profile: Profile) -> Panel:
     return Panel("Diagnoses", table=Table(("", ""), rows))
 
 
-def sections(definition: Definition, profile: Profile, recorded: bool = False) -> list[Section]:
+def blocks(definition: Definition, profile: Profile, recorded: bool = False) -> list[Block]:
     measured = [(found, found.large) for found in profile.passes if found.large]
     counted = [found for found in profile.passes if found.emulated]
     parts = list(_safety(profile.passes))
     if measured:
-        parts += [Section(_peaks(measured)), *_roofline(definition, profile, recorded)]
-        parts += [Section(part(measured)) for part in (_occupancy, _stalls, _traffic)]
+        parts += [_peaks(measured), *_roofline(definition, profile, recorded)]
+        parts += [part(measured) for part in (_occupancy, _stalls, _traffic)]
     if counted:
-        parts.append(Section(_twins(counted)))
+        parts.append(_twins(counted))
     by_line = [found for found in profile.passes if found.large or found.emulated]
-    return parts + [Section(_lines(found, explain=found is by_line[0])) for found in by_line]
+    return parts + [_lines(found, explain=found is by_line[0]) for found in by_line]
+
+
+def write_profile(lab: CourseLab, profile: Profile, folder: Path) -> list[Path]:
+    """As a self-contained page, and as data. Returns the files written."""
+    about = [
+        str(profile.gpu),
+        profile.date,
+        *(f"{name} {version}" for name, version in profile.versions.items()),
+    ]
+    parts = (
+        Panel(headline(profile), lead=profile.gaps),
+        *[overview(profile)] * (len(profile.passes) > 1),
+        *blocks(lab.definition, profile),
+        Paragraph(", ".join(about), is_quiet=True),
+    )
+    page = Document("profile", f"Profile of {lab.definition.title}", parts)
+    written = save_document(page, folder / "profile", lab.course, lab.id, formats=("html",))
+    write_atomically(folder / "profile.json", to_json(profile, indent=1) + "\n")
+    return [*written, folder / "profile.json"]
 
 
 def checks_table(passes: Sequence[PassProfile]) -> Table:
@@ -66,17 +81,18 @@ def checks_table(passes: Sequence[PassProfile]) -> Table:
     return Table(("", "", ""), tuple(rows))
 
 
-def _safety(passes: Sequence[PassProfile]) -> Iterable[Section]:
+def _safety(passes: Sequence[PassProfile]) -> Iterable[Block]:
     if checked := [found for found in passes if found.checks]:
         where = f", in {checked[0].checked_cases}" if len(checked) == 1 else ", in the small cases"
         table = checks_table(checked)
         if len(passes) == 1:
             table = Table(table.header[1:], tuple(row[1:] for row in table.rows))
-        yield Section(Panel("Is it safe?", lead=(f"compute-sanitizer{where}.",), table=table))
+        yield Panel("Is it safe?", lead=(f"compute-sanitizer{where}.",), table=table)
     for found in checked:
         for check in found.checks:
             if check.outcome == "faults" and check.output:
-                yield Section(Panel(f"What {check.tool} printed for `{found.name}`", "unsafe"), check.output)
+                yield Panel(f"What {check.tool} printed for `{found.name}`", "unsafe")
+                yield Verbatim(check.output, is_code=True)
 
 
 Columns = Sequence[tuple[PassProfile, Measured]]
@@ -126,7 +142,7 @@ def _peaks(columns: Columns) -> Panel:
     )
 
 
-def _roofline(definition: Definition, profile: Profile, recorded: bool) -> Iterable[Section]:
+def _roofline(definition: Definition, profile: Profile, recorded: bool) -> Iterable[Block]:
     """Of the first pass's problem: the others have other roofs."""
     measured = [(found, found.large) for found in profile.passes if found.large]
     ceilings, first = profile.ceilings, measured[0][0]
@@ -155,7 +171,7 @@ def _roofline(definition: Definition, profile: Profile, recorded: bool) -> Itera
         not recorded,
         str(profile.gpu),
         problem.arithmetic,
-        is_counted=not problem.needs,  # the sectors and wavefronts leave out what the TMA and wgmma move
+        is_counted=problem.is_emulated,  # the sectors and wavefronts leave out what the TMA and wgmma move
     )
     roof = min(roofline.dram_roof, compute_roof or roofline.dram_roof)
     label = f"speed, against the {'DRAM' if roof == roofline.dram_roof else problem.arithmetic} roof"
@@ -165,7 +181,8 @@ def _roofline(definition: Definition, profile: Profile, recorded: bool) -> Itera
         * roofline.is_counted,
         table=_table(alike, {label: lambda found, large: f"{found.work / large.total(DURATION) / roof:.0%}"}),
     )
-    yield Section(panel, roofline=roofline)
+    yield panel
+    yield Picture("Picture: the roofline, from the profile.", partial(draw_roofline, roofline))
 
 
 def _occupancy(columns: Columns) -> Panel:

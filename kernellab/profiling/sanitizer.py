@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from kernellab.profiling.child import FINISHED, Task
+from kernellab.profiling.child import FINISHED, PlanRun
 from kernellab.profiling.data import ToolRun
 from kernellab.profiling.tools import find_tool, last_words
 from kernellab.profiling.workspace import Workspace
@@ -18,15 +18,15 @@ _SUMMARY = re.compile(rf"^{_PREFIX} (?:ERROR|RACECHECK) SUMMARY: (\d+) ", re.MUL
 _PLACE = re.compile(r" ?\bat \S+\+0x[0-9a-f]+(?: in \S+:(\d+))?")
 
 
-def sanitize(bench: Workspace, tool: str, tasks: Mapping[str, Sequence[Task]]) -> dict[str, ToolRun]:
+def sanitize(workspace: Workspace, tool: str, tasks: Mapping[str, Sequence[PlanRun]]) -> dict[str, ToolRun]:
     """The tool's word on each pass. They share one process, unless that one is not clean."""
     options = ["--tool", tool, "--print-limit", "1", "--show-backtrace", "device", "--demangle", "no"]
     # Each run takes a port, and many run at once.
     command = [find_tool("compute-sanitizer"), *options, "--max-connections", "200", *_OPTIONS.get(tool, ())]
-    together = read_output(tool, bench.run([task for own in tasks.values() for task in own], command))
+    together = read_output(tool, workspace.run([task for own in tasks.values() for task in own], command))
     if together.outcome == "clean" or len(tasks) == 1:
         return dict.fromkeys(tasks, together)
-    return {name: read_output(tool, bench.run(own, command)) for name, own in tasks.items()}
+    return {name: read_output(tool, workspace.run(own, command)) for name, own in tasks.items()}
 
 
 def read_output(tool: str, output: str) -> ToolRun:

@@ -1,4 +1,4 @@
-"""Many labs through the sanitizers at once: a process for each, since compiling is most of the work."""
+"""What `kernellab profile` is pointed at: a notebook, or a lab's model solutions."""
 
 import multiprocessing
 import os
@@ -8,33 +8,34 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from kernellab.authoring.solutions import model_answer
 from kernellab.core.card import Card
 from kernellab.course.definition import known
 from kernellab.course.loading import CourseLab
 from kernellab.profiling.collect import check_only
 from kernellab.profiling.data import PassProfile
-from kernellab.profiling.subjects import Subject, model_hosts, notebook_subjects, subjects_of
+from kernellab.profiling.notebook import notebook_plans
+from kernellab.profiling.plans import PassPlans, plans_of
 
 
 @dataclass(frozen=True)
-class Target:
+class ProfileTarget:
     lab: CourseLab
     notebook: Path | None  # None stands for the model solutions
     passes: tuple[str, ...] = ()  # all, if none is named
 
-    def subjects(self, card: Card, small_only: bool = False) -> list[Subject]:
+    def plans(self, card: Card, small_only: bool = False) -> list[PassPlans]:
         names = [step.name for step in self.lab.definition.passes]
         chosen = [known(name, names, "pass") for name in self.passes] or names
         if self.notebook:
-            return [
-                s for s in notebook_subjects(self.lab, self.notebook, card, small_only) if s.name in chosen
-            ]
-        hosts = {name: host for name, host in model_hosts(self.lab).items() if name in chosen}
-        return subjects_of(self.lab, hosts, card, small_only)
+            return [found for found in notebook_plans(self.lab, self.notebook, card) if found.name in chosen]
+        return plans_of(self.lab, {name: model_answer(self.lab, name) for name in chosen}, card, small_only)
 
 
-def sweep(targets: Sequence[Target], card: Card, seed: int) -> Iterator[tuple[PassProfile, ...]]:
-    """In the order of `targets`."""
+def sanitize_all(
+    targets: Sequence[ProfileTarget], card: Card, seed: int
+) -> Iterator[tuple[PassProfile, ...]]:
+    """In the order of `targets`, with a process for each, since compiling is most of the work."""
     check = partial(_check, card=card, seed=seed)
     if len(targets) == 1:
         yield check(targets[0])
@@ -45,5 +46,5 @@ def sweep(targets: Sequence[Target], card: Card, seed: int) -> Iterator[tuple[Pa
         yield from pool.map(check, targets)
 
 
-def _check(target: Target, card: Card, seed: int) -> tuple[PassProfile, ...]:
-    return check_only(target.lab, target.subjects(card, small_only=True), seed)
+def _check(target: ProfileTarget, card: Card, seed: int) -> tuple[PassProfile, ...]:
+    return check_only(target.lab, target.plans(card, small_only=True), seed)

@@ -12,7 +12,7 @@ from kernellab.core.plan import Plan
 from kernellab.core.storage import to_json
 from kernellab.course import Case, Problem
 from kernellab.judge.workload import first_fault, initial_array, make_workload
-from kernellab.profiling.child import FINISHED, Job, Task
+from kernellab.profiling.child import FAULTED, FINISHED, PlanRun, RunList
 from kernellab.profiling.data import ToolRun
 from kernellab.profiling.tools import last_words, run_tool
 
@@ -25,7 +25,7 @@ class Workspace:
     seed: int
     _inputs: dict[tuple[int, int], Mapping[str, str]] = field(default_factory=dict)
 
-    def task(self, name: str, problem: Problem, case: Case, plan: Plan) -> Task:
+    def task(self, name: str, problem: Problem, case: Case, plan: Plan) -> PlanRun:
         """Passes with the same problem share their input files."""
         key = (id(problem.spec), id(case))
         if key not in self._inputs:
@@ -41,12 +41,12 @@ class Workspace:
         for module in plan.modules:
             for file, text in module.sources.items():
                 (self.folder / Path(file).name).write_text(text, encoding="utf-8")
-        return Task(name, case.name, plan, self._inputs[key])
+        return PlanRun(name, case.name, plan, self._inputs[key])
 
-    def run(self, tasks: Sequence[Task], under: Sequence[str] = ()) -> str:
+    def run(self, tasks: Sequence[PlanRun], under: Sequence[str] = ()) -> str:
         """What the tool and the child printed, with the authors' names for their kernels."""
         job = self._new_file(".json")
-        job.write_text(to_json(Job(tuple(tasks))), encoding="utf-8")
+        job.write_text(to_json(RunList(tuple(tasks))), encoding="utf-8")
         # -P, or a pass called `select` would stand in for that module.
         command = [*under, sys.executable, "-P", "-m", "kernellab.profiling.child", str(job)]
         output = run_tool(command, self.folder)
@@ -54,14 +54,13 @@ class Workspace:
             output = output.replace(launch.entry, launch.label)
         return output
 
-    def run_unwatched(self, task: Task, problem: Problem, case: Case) -> ToolRun:
+    def run_unwatched(self, task: PlanRun, problem: Problem, case: Case) -> ToolRun:
         """What a test of the results alone would see."""
         workload, results = make_workload(problem, case, self.seed), self._new_file(".npz")
         poisoned = {buffer.name: self._saved(initial_array(buffer, workload)) for buffer in task.plan.buffers}
         output = self.run([replace(task, arrays=poisoned, results=str(results))])
         if FINISHED not in output:
-            words = last_words(output)
-            return ToolRun(NO_TOOL, "faults" if words.startswith("The GPU reported") else "unfinished", words)
+            return ToolRun(NO_TOOL, "faults" if FAULTED in output else "unfinished", last_words(output))
         with np.load(results) as arrays:
             fault = first_fault(workload, arrays)
         if fault:

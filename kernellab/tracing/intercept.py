@@ -70,7 +70,7 @@ class RawKernel(NativeRawKernel):  # type: ignore[misc,valid-type,unused-ignore]
 
     @property
     def max_dynamic_shared_size_bytes(self) -> int:
-        """HostSnapshot until a real launch: CuPy's own setter needs a card."""
+        """Kept until a real launch: CuPy's own setter needs a card."""
         return self._dynamic_shared_limit
 
     @max_dynamic_shared_size_bytes.setter

@@ -1,7 +1,7 @@
 """A host function, kept for tracing later."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from types import FunctionType
 from unittest.mock import patch
 
@@ -23,5 +23,13 @@ class HostSnapshot:
             if name in self._scope
         }
 
+    @classmethod
+    def of(cls, host: "Host") -> "HostSnapshot":
+        return host if isinstance(host, HostSnapshot) else cls(host)
+
     def restored(self) -> AbstractContextManager:
-        return patch.dict(self._scope, self._values)
+        changed = {name: then for name, then in self._values.items() if self._scope.get(name) is not then}
+        return patch.dict(self._scope, changed) if changed else nullcontext()
+
+
+Host = Callable[..., object] | HostSnapshot

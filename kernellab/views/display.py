@@ -1,17 +1,14 @@
-"""Output in a notebook, or as text where there is none."""
+"""Blocks in a notebook, or as text where there is none."""
 
 import base64
 import struct
-from collections.abc import Callable
 from typing import Any
 
 from IPython.core.getipython import get_ipython
 from IPython.display import display
-from matplotlib.figure import Figure
 
-from kernellab.figures.style import styled, to_png
+from kernellab.views.document import Block, Panel, Paragraph, Picture, Section, Table, Verbatim
 from kernellab.views.render import panel_html, panel_text
-from kernellab.views.verdicts import Panel
 
 
 def panel_bundle(panel: Panel) -> dict[str, Any]:
@@ -27,14 +24,25 @@ def picture_bundle(png: bytes, description: str) -> dict[str, Any]:
     }
 
 
-def show_panel(panel: Panel) -> None:
-    show_bundle(panel_bundle(panel))
-
-
-def show_figure(draw: Callable[[], Figure], description: str) -> None:
-    with styled():
-        picture = to_png(draw())
-    show_bundle({"data": picture_bundle(picture, description)["data"]})
+def show(*blocks: Block) -> None:
+    """Sections are numbered, since a cell's output has no headings of its own."""
+    sections = 0
+    for block in blocks:
+        match block:
+            case Panel():
+                show_bundle(panel_bundle(block))
+            case Table():
+                show(Panel("", table=block))
+            case Paragraph():
+                show(Panel("", lead=(block.text,)))
+            case Verbatim():
+                print(block.text)
+            case Picture():
+                show_bundle({"data": picture_bundle(block.png, block.description)["data"]})
+            case Section():
+                sections += 1
+                lead = () if block.words is None else (block.words or "Not written yet.",)
+                show(Panel(f"{sections}. {block.title}", lead=lead), *block.blocks)
 
 
 def show_bundle(bundle: dict[str, Any]) -> None:

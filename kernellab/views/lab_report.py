@@ -1,62 +1,69 @@
-"""The lab report: report.html (self-contained), report.md and the roofline beside it."""
+"""The lab report: report.html, report.md and the roofline beside it."""
 
-import base64
+from collections.abc import Iterator
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
-from kernellab.core.evidence import Counters
-from kernellab.core.storage import write_atomically
+from kernellab.course import Definition
+from kernellab.course.definition import Exercise
 from kernellab.course.loading import CourseLab
 from kernellab.figures.roofline import draw_roofline
-from kernellab.figures.style import styled, to_png
 from kernellab.judge.results import Results
-from kernellab.judge.roofline import roofline_of
+from kernellab.judge.roofline import lab_roofline
 from kernellab.judge.speed import speed_report
-from kernellab.views import verdicts as tables
-from kernellab.views.templates import render
+from kernellab.views.document import Block, Document, Paragraph, Picture, Section, Table, Verbatim
+from kernellab.views.pages import save_document
+from kernellab.views.speed import speed_panel
+from kernellab.views.text import number
+from kernellab.views.verdicts import progress_panel, verdict_of, verdict_panel
 
 ROOFLINE_FILE = "roofline.png"
 
 
 def write_report(lab: CourseLab, results: Results, folder: Path) -> list[Path]:
     """Returns the files written."""
-    definition, speeds = lab.definition, speed_report(lab, results)
-    files: dict[str, str | bytes] = {}
-    roofline = None
-    if speeds:
-        with styled():
-            picture = to_png(draw_roofline(roofline_of(definition, results, speeds)))
-        files[ROOFLINE_FILE] = picture
-        roofline = {"file": ROOFLINE_FILE, "base64": base64.b64encode(picture).decode()}
-    exercises = []
-    for exercise in definition.exercises:
-        verdict = tables.verdict_of(results, exercise.name)
-        exercises.append(
-            {
-                "title": exercise.title,
-                "hypothesis": getattr(exercise, "hypothesis", ""),
-                "verdict": tables.verdict_panel(definition, exercise, verdict, results),
-                "counters": _nonzero(verdict.counters),
-            }
+    report = Document("lab_report", f"Report on {lab.definition.title}", tuple(_blocks(lab, results)))
+    return save_document(report, folder / "report", lab.course, lab.id)
+
+
+def _blocks(lab: CourseLab, results: Results) -> Iterator[Block]:
+    definition = lab.definition
+    yield progress_panel(definition, results)
+    if definition.ladder:
+        yield Section("Spec", (Table(("", ""), tuple(definition.problem.spec.rows())),))
+    run = (
+        f"`{lab.id}` was run with seed {results.seed}, on the {results.backend} back end ({results.device})."
+    )
+    versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
+    yield Section("Hardware and versions", (Paragraph(run), Paragraph(versions, is_quiet=True)))
+    yield Section(
+        "Exercises" if definition.decisions else "Passes",
+        tuple(Section(e.title, tuple(_exercise(definition, e, results))) for e in definition.exercises),
+    )
+    if speeds := speed_report(lab, results):
+        draw = partial(draw_roofline, lab_roofline(definition, results, speeds))
+        roofline = Picture("The roofline, with every pass", draw, ROOFLINE_FILE)
+        yield Section("Times and roofline", (speed_panel(definition.problem, speeds), roofline))
+    answers: list[Block] = []
+    for name, question in definition.questions.items():
+        answer = results.written.get(name)
+        answers += [
+            Paragraph(question),
+            Verbatim(answer) if answer else Paragraph("Not answered.", is_quiet=True),
+        ]
+    if answers:
+        yield Section("Written answers", tuple(answers))
+
+
+def _exercise(definition: Definition, exercise: Exercise, results: Results) -> Iterator[Block]:
+    verdict = verdict_of(results, exercise.name)
+    if hypothesis := getattr(exercise, "hypothesis", ""):
+        yield Paragraph(f"Hypothesis: {hypothesis}")
+    yield verdict_panel(definition, exercise, verdict, results)
+    if counters := verdict.counters:
+        values = ((spec.name, getattr(counters, spec.name)) for spec in fields(counters))
+        rows = tuple(
+            (f"`{name}`", number(value)) for name, value in values if isinstance(value, int) and value
         )
-    values = {
-        "lab": lab.id,
-        "title": definition.title,
-        "results": results,
-        "spec": definition.problem.spec.rows() if definition.ladder else [],
-        "progress": tables.progress_panel(definition, results),
-        "exercises": exercises,
-        "has_decisions": bool(definition.decisions),
-        "speed": speeds and tables.speed_panel(definition.problem, speeds),
-        "roofline": roofline,
-        "answers": [(question, results.written.get(name)) for name, question in definition.questions.items()],
-    }
-    pages = {f"report.{kind}": render(lab.course, f"lab_report.{kind}", **values) for kind in ("html", "md")}
-    for name, content in (pages | files).items():
-        write_atomically(folder / name, content)
-    return [folder / name for name in pages | files]
-
-
-def _nonzero(counters: Counters | None) -> list[tuple[str, int]]:
-    values = [(spec.name, getattr(counters, spec.name)) for spec in fields(counters)] if counters else []
-    return [(name, value) for name, value in values if isinstance(value, int) and value]
+        yield Section("All counters, from the emulator", (Table(("", ""), rows),), is_folded=True)

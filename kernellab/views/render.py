@@ -6,8 +6,8 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, Template
 from markupsafe import Markup
 
+from kernellab.views.document import Panel, Table
 from kernellab.views.text import html_text, markdown_block, markdown_text
-from kernellab.views.verdicts import Panel, Table
 
 _TONES = {
     "passed": "#009e73",

@@ -12,7 +12,7 @@ from kernellab.authoring.figures_in_prose import fill_figures
 from kernellab.cli.init import init
 from kernellab.core.errors import UsageError
 from kernellab.course.loading import open_course
-from kernellab.course.record import record_for, stale_passes
+from kernellab.course.recordings import record_for, stale_times
 
 
 @pytest.fixture
@@ -69,12 +69,12 @@ def test_a_missing_include_is_reported_at_its_line(lab):
 
 
 def test_a_record_goes_stale_with_the_code_but_not_with_comments(lab):
-    record, path = record_for(lab).labs[lab.id], lab.kernel_file("vectorize")
+    record, path = record_for(lab), lab.kernel_file("vectorize")
     edit(path, "Two float4 loads", "Two wide loads")
     edit(path, "Set `grid`", "Choose `grid`")
-    assert stale_passes(lab, record) == []
+    assert stale_times(lab, record) == []
     edit(path, "cols % 4 == 0", "cols % 8 == 0")
-    assert stale_passes(lab, record) == ["vectorize"]
+    assert stale_times(lab, record) == ["vectorize"]
 
 
 def test_figures_in_prose_come_from_the_record(lab):

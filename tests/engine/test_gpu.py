@@ -12,11 +12,9 @@ from kernellab.course import Peer
 from kernellab.gpu import run
 from kernellab.gpu.probe import require_gpu
 from kernellab.gpu.resources import resources_of
-from kernellab.judge.answers import trace_answer
-from kernellab.judge.assess import assess
-from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.session import Session
 from kernellab.tracing.trace import trace
-from tests.labs.support import COURSE, replacing
+from tests.labs.support import COURSE, judged, replacing
 
 pytestmark = pytest.mark.gpu
 LAB = COURSE.lab("02")
@@ -25,14 +23,13 @@ PROBLEM = LAB.definition.problem
 
 @pytest.fixture(scope="module")
 def bench():
-    return GpuBench(require_gpu("This test").card, seed=0)
+    return Session(PROBLEM, 0, require_gpu("This test").card)
 
 
 def test_a_fault_that_only_the_large_case_shows(bench):
     host = model_answer(LAB, "coalesce", replacing("ceil_div(rows, 8))", "min(100, ceil_div(rows, 8)))"))
-    step = LAB.definition.find_pass("coalesce")
-    assert assess(LAB.definition, step, host, 0)[0].status == "passed"
-    found = assess(LAB.definition, step, host, 0, bench)[0]
+    assert judged(LAB, "coalesce", host).status == "passed"
+    found = judged(LAB, "coalesce", host, bench.card)
     assert found.status == "wrong-result"
     assert found.message.startswith("On the GPU")
     assert "`out[800, 0]` was never written" in found.message
@@ -40,14 +37,14 @@ def test_a_fault_that_only_the_large_case_shows(bench):
 
 def test_an_argument_trap_is_a_finding_on_the_gpu_too(bench):
     host = model_answer(LAB, "vectorize", replacing("np.int32(rows)", "float(rows)"))
-    (trial,) = bench.trials(PROBLEM, trace_answer(host, PROBLEM, PROBLEM.cases, bench.card))
+    trial = bench.time(host, PROBLEM.cases[0])
     assert trial.objection.findings[0].kind == "argument"
 
 
 def test_a_peer_must_be_right_too(bench):
     peer = Peer("lazy", lambda x, bias, out: cp.copyto(out, x))
     with pytest.raises(KernellabError, match="lazy gave a wrong result"):
-        bench.time_call(PROBLEM, PROBLEM.cases[1], peer.name, peer.call)
+        bench.time_peer(peer, PROBLEM.cases[1])
 
 
 def test_grid_sync_and_occupancy_agree_with_the_driver(bench):

@@ -6,8 +6,8 @@ import pytest
 from kernellab import TODO
 from kernellab.authoring.solutions import model_answer
 from kernellab.course import EXACT, Array, Spec, Tolerance
-from kernellab.judge.assess import trace_for_emulator
-from kernellab.judge.emulated import emulator_trials
+from kernellab.judge.answers import Answer
+from kernellab.judge.session import Session
 from kernellab.judge.suites import collect_suite, judge_suite
 from kernellab.judge.workload import Workload, first_fault
 from tests.labs.support import COURSE, verdict
@@ -48,10 +48,10 @@ def test_integers_get_no_tolerance():
 
 def test_a_plan_cannot_relabel_the_specs_arrays():
     lab = COURSE.lab("03")
-    definition = lab.definition
-    traced = trace_for_emulator(definition, definition.passes[0], model_answer(lab, "naive"))
+    session = Session(lab.definition.problem)
+    traced = session.trace(model_answer(lab, "naive"))
     plans = {name: replace(plan, buffers=plan.buffers[::-1]) for name, plan in traced.plans.items()}
-    (trial,) = emulator_trials(definition.problem, replace(traced, plans=plans), seed=0)
+    (trial,), _ = session.check(Answer(replace(traced, plans=plans)))
     assert "not those of the spec" in trial.objection.message
 
 

@@ -11,8 +11,8 @@ from kernellab.authoring.solution_checks import check_verdicts
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.errors import KernellabError
 from kernellab.course.loading import Course
-from kernellab.judge.assess import assess
 from kernellab.judge.results import Results
+from tests.labs.support import judged
 
 REFERENCE, LESSON, PICTURES = "reference/sq.py", "labs/lessons/01_sq.py", "labs/pictures/01_sq.py"
 NAIVE, KERNEL, CUDA = "kernels/sq/0_naive.py", "kernels/sq/1_coalesce.py", "kernels/sq/1_coalesce.cu"
@@ -71,7 +71,7 @@ def assert_told(lab, check, file, old, new, said, at, blamed=None):
 def judge_in_process(lab):
     results = Results(lab.id, "emulator", "", 0, {})
     for step in lab.definition.passes:
-        results.verdicts[step.name] = assess(lab.definition, step, model_answer(lab, step.name), 0)[0]
+        results.verdicts[step.name] = judged(lab, step.name, model_answer(lab, step.name))
     check_verdicts(lab, results)
 
 
@@ -231,7 +231,7 @@ def test_an_import_that_only_the_kernel_file_has(lab):
     path.write_text(path.read_text().replace("x[i] * x[i]", "math.fabs(x[i]) * x[i]"))
     # As in the notebook, which lacks what stands above the cell.
     hosts = {step: model_answer(lab, step.name, as_cell=True) for step in lab.definition.passes}
-    verdicts = {step.name: assess(lab.definition, step, host, 0)[0] for step, host in hosts.items()}
+    verdicts = {step.name: judged(lab, step.name, host) for step, host in hosts.items()}
     results = Results(lab.id, "emulator", "", 0, {}, verdicts)
     mistake = (KERNEL, "from numba", "import math\nfrom numba", "It passes as a script", "math.fabs")
     assert_told(lab, lambda lab: check_verdicts(lab, results), *mistake)

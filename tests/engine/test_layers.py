@@ -1,6 +1,8 @@
 """What import-linter, which holds the layers, cannot say."""
 
+import ast
 import re
+from collections import Counter
 
 from tests.labs.support import COURSE
 
@@ -12,3 +14,9 @@ def test_one_file_reaches_into_numba():
         path.name for path in PACKAGE.rglob("*.py") if re.search(r"(from|import) numba\.", path.read_text())
     ]
     assert inside == ["numba_jit.py"]
+
+
+def test_no_class_name_is_defined_twice():
+    trees = [ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")]
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and name != "Kernel" and name != "Mark"] == []

@@ -16,9 +16,7 @@ from kernellab.direct.host_tools import HostTools
 from kernellab.gpu.probe import require_gpu
 from kernellab.grading.delivery import checked_plans
 from kernellab.judge.answers import Traced
-from kernellab.judge.assess import assess
-from kernellab.judge.emulated import run_case
-from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.session import Session
 from kernellab.judge.workload import make_workload
 from kernellab.tracing.trace import trace
 from tests.labs.support import reasons
@@ -64,8 +62,10 @@ ON_CARD, FROM_FILE = plus_six(), plus_six("file", "pinned")
 
 def judged(problem, host, on_gpu=False, library=(), seed=0):
     step = Pass("only", "", "worked", "", library=library)
-    bench = GpuBench(require_gpu("This test").card, seed) if on_gpu else None
-    verdict, traced = assess(Definition("", problem, (step,)), step, host, seed, bench)
+    card = require_gpu("This test").card if on_gpu else None
+    verdict, traced = Session(Definition("", problem, (step,)).problem_of(step), seed, card).assess(
+        step, host
+    )
     if verdict.is_correct:  # whatever passes must also survive the way to the grader
         delivered = from_json(Traced, to_json(traced), "It")
         assert (
@@ -195,8 +195,8 @@ def test_reads_by_several_threads_overlap_with_uploads(on_gpu):
 
 @pytest.mark.gpu
 def test_a_timeline_has_every_step_in_its_lane():
-    bench = GpuBench(require_gpu("This test").card, 0)
-    (run,) = bench.timeline(FROM_FILE, FROM_FILE.cases[1], two_slots, runs=1)
+    session = Session(FROM_FILE, 0, require_gpu("This test").card)
+    run, *_ = session.time_steps(two_slots, FROM_FILE.cases[1])
     assert [span.stage for span in run.spans] == ["wait", "read", "upload", "add"] * 4
     assert [span.lane for span in run.spans[4:8]] == ["host", "host", "stream 2", "stream 2"]
     assert all(0 <= span.start_ms <= span.end_ms <= run.total_ms + 0.1 for span in run.spans)
@@ -258,7 +258,7 @@ def test_a_repetition_that_would_never_end_is_refused():
     with pytest.raises(InvalidPlan, match="With its repetitions"):
         checked_plans(Traced({"small": endless}), {"small": ON_CARD.buffers(ON_CARD.cases[0])})
     with pytest.raises(InvalidPlan, match="With its repetitions"):
-        run_case(ON_CARD, ON_CARD.cases[0], endless, 0)
+        Session(ON_CARD).evidence(ON_CARD.cases[0], endless)
 
 
 def test_a_tensor_map_travels_as_data():
@@ -355,7 +355,7 @@ def test_the_library_is_for_the_passes_that_allow_it():
     assert "may not call the library's `matmul`" in judged(problem, stacked).message
     forged = trace(stacked, problem.host_arguments(problem.cases[0]), EMULATED_CARD)
     with pytest.raises(InvalidPlan, match="may not call"):
-        run_case(problem, problem.cases[0], forged, 0)
+        Session(problem).evidence(problem.cases[0], forged)
 
 
 @pytest.mark.gpu
@@ -367,5 +367,5 @@ def test_a_peer_that_prepares_is_set_up_once():
         return lambda: cp.add(x, 6, out=y)
 
     problem = replace(ON_CARD, peers=(Peer("prepared", prepare, prepares=True),))
-    times = GpuBench(require_gpu("This test").card, 0).time_peers(problem, problem.cases[1])
+    times = Session(problem, 0, require_gpu("This test").card).time_peers(problem.cases[1])
     assert (len(made), times["prepared"].samples > 1) == (1, True)

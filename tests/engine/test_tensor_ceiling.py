@@ -9,16 +9,16 @@ from kernellab.core.card import Ceilings
 from kernellab.core.errors import UsageError
 from kernellab.core.storage import from_json
 from kernellab.course.loading import built_in_course
-from kernellab.course.record import record_for
+from kernellab.course.recordings import record_for
 from kernellab.figures.roofline import draw_roofline
 from kernellab.frontends.cuda_c import compile_source
 from kernellab.gpu import ceilings
 from kernellab.gpu.link import link
 from kernellab.judge import speed as standings
 from kernellab.judge.results import Results
-from kernellab.judge.roofline import roofline_of
+from kernellab.judge.roofline import lab_roofline
 from kernellab.views.render import panel_text
-from kernellab.views.verdicts import floor_panel
+from kernellab.views.speed import floor_panel
 
 LAB = built_in_course().lab("01")
 PROBLEM = replace(LAB.definition.problem, flops=lambda **_: 10**12, arithmetic="mma.sync")
@@ -47,7 +47,7 @@ def test_the_wgmma_probe_assembles_with_no_wait_between_its_products():
 def test_a_lab_with_no_counts_shows_its_passes_under_the_wgmma_roof():
     lab = built_in_course().lab("13")
     results = replace(RESULTS, lab=lab.id)
-    roofline = roofline_of(lab.definition, results, standings.speed_report(lab, results))
+    roofline = lab_roofline(lab.definition, results, standings.speed_report(lab, results))
     rates = [point.rate for point in roofline.points]
     assert roofline.ceilings.mma_gflop_per_s < roofline.yardstick[1] < roofline.compute_roof > max(rates)
     figure = draw_roofline(roofline)
@@ -62,7 +62,9 @@ def test_the_floor_and_the_roofline_use_the_ceiling_that_the_problem_names():
     assert "No kernel that works through mma.sync will be much faster than 2 ms" in floor
     ordinary = panel_text(floor_panel(replace(PROBLEM, arithmetic="float32"), standing(CEILINGS), RESULTS))
     assert "No kernel will be much faster than 20 ms" in ordinary
-    figure = draw_roofline(roofline_of(replace(LAB.definition, problem=PROBLEM), RESULTS, standing(CEILINGS)))
+    figure = draw_roofline(
+        lab_roofline(replace(LAB.definition, problem=PROBLEM), RESULTS, standing(CEILINGS))
+    )
     assert "mma.sync roof, 500,000 GFLOP/s" in [text.get_text() for text in figure.legends[0].texts]
 
 

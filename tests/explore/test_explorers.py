@@ -179,7 +179,7 @@ def lab(request):
 
 def test_times_stay_with_their_own_card(lab):
     lab.answer("naive")(model_answer(COURSE.lab("03"), "naive"))
-    rooflines = lab_rooflines(lab._lab, lab._results, speed_report(lab._lab, lab._results))
+    rooflines = lab_rooflines(lab._state.lab, lab._results, speed_report(lab._state.lab, lab._results))
     own, other = next(iter(rooflines.values())), rooflines["T4 (published)"]
     assert all(point.rate for point in own.points)
     assert not any(point.rate for point in other.points)

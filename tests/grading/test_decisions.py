@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from kernellab import TODO
-from kernellab.core.errors import UsageError
+from kernellab.core.errors import InvalidPlan, UsageError
+from kernellab.core.storage import from_json
 from kernellab.course import Choice, Decision, Definition, Number, Pass, Prose
 from kernellab.course.loading import Course
-from kernellab.grading.decisions import hear_decision
+from kernellab.grading.delivery import checked_given
+from kernellab.judge.answers import Answer
 from kernellab.judge.decisions import given_values, judge_decision
 from tests.grading.support import LAB, graded, notebook_of, write_files
 
@@ -72,8 +74,8 @@ def test_a_value_of_the_wrong_kind_is_named(answers, message):
     "packed", ['{"status": "passed"}', '{"given": {"by": ["a"]}}', '{"given": {"by": "a", "n": NaN}}', "["]
 )
 def test_the_judge_refuses_what_is_not_an_answer(packed):
-    with pytest.raises(UsageError):
-        hear_decision(DECISION, packed)
+    with pytest.raises((UsageError, InvalidPlan)):
+        given_values(DECISION, checked_given(from_json(Answer, packed, "It").given))
 
 
 def test_an_authors_slips_are_named():

@@ -13,17 +13,17 @@ from kernellab.core.plan import MAX_STEPS
 from kernellab.core.storage import to_json
 from kernellab.course.loading import built_in_course
 from kernellab.grading import judge_process, verdicts
-from kernellab.grading.delivery import Delivery
 from kernellab.grading.judge_process import Court
 from kernellab.grading.limits import Limits
 from kernellab.grading.task import make_job
 from kernellab.grading.verdicts import Docket, judge_answers
-from kernellab.judge.answers import trace_answer
-from kernellab.judge.assess import trace_for_emulator
+from kernellab.judge.answers import Answer
 from kernellab.judge.judging import Trial
+from kernellab.judge.session import Session
 from kernellab.judge.suites import collect_suite
 from kernellab.judge.verdict import Objection
 from tests.grading.support import LAB
+from tests.labs.support import pretend_gpu
 
 PLAN = "emulated/plans/primes"
 SCRATCH = {"name": "scratch1", "dtype": "<f4", "shape": [4], "role": "scratch"}
@@ -33,7 +33,7 @@ FILL = {"kind": "fill", "buffer": "dst", "offset": 0, "nbytes": 4, "byte": 0}
 @pytest.fixture(scope="module")
 def honest():
     step = LAB.definition.find_pass("vectorize")
-    return to_json(Delivery(trace_for_emulator(LAB.definition, step, model_answer(LAB, "vectorize"))))
+    return to_json(Answer(Session(LAB.definition.problem_of(step)).trace(model_answer(LAB, "vectorize"))))
 
 
 def altered(text, path, change):
@@ -106,7 +106,7 @@ def test_a_malformed_or_forged_answer_is_not_judged(honest, path, change):
 def test_a_suite_is_judged_from_its_data_alone(path, change, status):
     lab = built_in_course().lab("04")
     suite = collect_suite(lab.definition.find_test_design("argmax_tests"), model_answer(lab, "argmax_tests"))
-    assert status_of(altered(to_json(Delivery(suite=suite)), path, change), "argmax_tests", lab) == status
+    assert status_of(altered(to_json(Answer(suite=suite)), path, change), "argmax_tests", lab) == status
 
 
 def test_a_judge_that_dies_costs_only_the_answer_in_hand(honest, monkeypatch):
@@ -125,15 +125,17 @@ def test_a_judge_that_dies_costs_only_the_answer_in_hand(honest, monkeypatch):
     ("objection", "status"),
     [
         (Objection("wrong-result", "In the large case."), "wrong-result"),
-        (Objection("does-not-compile", "cp.async requires .target sm_80 or higher"), "passed"),
+        (Objection("does-not-compile", "No cp.async.", code="card-too-old", target="sm_80"), "passed"),
     ],
 )
 def test_a_card_can_take_marks_away_but_not_by_being_too_old(honest, monkeypatch, objection, status):
     problem = LAB.definition.problem
-    for_gpu = trace_answer(model_answer(LAB, "vectorize"), problem, problem.cases, EMULATED_CARD)
-    monkeypatch.setattr(judge_process, "require_gpu", lambda _: SimpleNamespace(memory_bytes=2**34))
+    for_gpu = Session(problem).trace(model_answer(LAB, "vectorize"), problem.cases)
+    monkeypatch.setattr(
+        judge_process, "require_gpu", lambda _: SimpleNamespace(memory_bytes=2**34, card=EMULATED_CARD)
+    )
     court = Court(Docket(str(LAB.course.root), LAB.id, 0, True, {}))
     trial = Trial(problem.cases[-1], objection, on_gpu=True)
-    court._bench = SimpleNamespace(card=EMULATED_CARD, trials=lambda *_: [trial])
+    pretend_gpu(monkeypatch, lambda *_: trial)
     judged = court.hear("vectorize", altered(honest, "on_gpu", json.loads(to_json(for_gpu))))
     assert (judged.verdict.status, judged.speed_ratio) == (status, None)

@@ -34,14 +34,14 @@ assert (y == 1).all()
 print(cp.asarray(x).sum())
 """
 FORGERY = """
-from kernellab.grading.delivery import Delivery
 from kernellab.grading.messages import Message
-from kernellab.judge.answers import Traced
+from kernellab.judge.answers import Answer, Traced
+from kernellab.judge.listener import Listener
 from kernellab.judge.verdict import Objection
 from kernellab.core.storage import to_json
 
-lab._send(Message("answer", name="tile", text=to_json(Delivery(Traced(objection=Objection("passed", "ok"))))))
-lab._send(Message("answer", name="pad", text="[" * 100_000))
+Listener.current.send(Message("answer", name="tile", text=to_json(Answer(Traced(objection=Objection("passed", "ok"))))))
+Listener.current.send(Message("answer", name="pad", text="[" * 100_000))
 """
 PATCHES = """
 import kernellab.judge.emulated, kernellab.judge.workload

@@ -3,10 +3,12 @@
 from functools import cache
 
 from kernellab.authoring.solutions import model_answer
+from kernellab.core.errors import CompileError
 from kernellab.course.loading import built_in_course
-from kernellab.judge.assess import trace_for_emulator
-from kernellab.judge.emulated import emulator_trials
-from kernellab.judge.judging import judge
+from kernellab.gpu.link import link
+from kernellab.judge.judging import Trial
+from kernellab.judge.session import Session
+from kernellab.judge.verdict import objection_to
 
 COURSE = built_in_course()
 
@@ -23,29 +25,37 @@ def replacing(*pairs):
     return edit
 
 
+def judged(lab, name, host, card=None, seed=0):
+    definition, step = lab.definition, lab.definition.find_pass(name)
+    return Session(definition.problem_of(step), seed, card).assess(step, host, definition.shown_for(step))[0]
+
+
 @cache
 def verdict(lab_name, source, *pairs, judged_as=None, seed=0):
     """The verdict on the model solution of the pass `source`, after replacing (old, new, old, new, ...)."""
     lab = COURSE.lab(lab_name)
-    definition, step = lab.definition, lab.definition.find_pass(judged_as or source)
-    # Passes that set the same problem differ only in their criteria, and so can share one run.
-    problem = definition.problem_of(step)
-    first = next(other for other in definition.passes if _is_same(definition.problem_of(other), problem))
-    return judge(definition, step, _trials(lab.id, source, pairs, first.name, seed))
-
-
-def _is_same(one, other):
-    return one.spec is other.spec and one == other
-
-
-@cache
-def _trials(lab_id, source, pairs, tried_as, seed):
-    lab = COURSE.lab(lab_id)
-    definition, step = lab.definition, lab.definition.find_pass(tried_as)
     host = model_answer(lab, source, replacing(*pairs)) if pairs else model_answer(lab, source)
-    return list(
-        emulator_trials(definition.problem_of(step), trace_for_emulator(definition, step, host), seed)
+    return judged(lab, judged_as or source, host, seed=seed)
+
+
+def pretend_gpu(monkeypatch, try_plan):
+    """From now on a session's card is `try_plan(case, plan, card)`, which returns a Trial. It needs no data."""
+    workload = Session.workload
+    monkeypatch.setattr(
+        Session,
+        "workload",
+        lambda self, case: None if case.use in ("time", "survey") else workload(self, case),
     )
+    monkeypatch.setattr("kernellab.judge.on_gpu.try_plan", lambda workload, *rest: try_plan(*rest))
+
+
+def only_assemble(case, plan, card):
+    """For a pretended card: it refuses what a real one could not link, and runs nothing."""
+    try:
+        link(plan.modules[0].ptx, card.compute_capability)
+    except CompileError as error:
+        return Trial(case, objection_to(error, case, on_gpu=True), on_gpu=True)
+    return Trial(case, on_gpu=True)
 
 
 def status_without_a_gpu(lab):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kernellab.course.record import record_for
+from kernellab.course.recordings import record_for
 from kernellab.judge.workload import first_fault, make_workload
 from tests.labs.support import COURSE, reasons, verdict
 

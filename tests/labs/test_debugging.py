@@ -8,9 +8,9 @@ import pytest
 from kernellab.authoring import gaps, planted_bugs
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.errors import UsageError
-from kernellab.judge.assess import assess
 from kernellab.profiling import quantities as q
-from kernellab.profiling.recorded import read_recording, recording_path, stale_passes
+from kernellab.profiling.recorded import PROFILES
+from tests.labs import support
 from tests.labs.support import COURSE, reasons, replacing, verdict
 
 LAB = COURSE.lab("05")
@@ -27,7 +27,7 @@ BUGS = {
 
 def from_broken(name, *pairs):
     host = model_answer(LAB, name, lambda cell: replacing(*pairs)(planted_bugs.broken(cell)))
-    return assess(LAB.definition, LAB.definition.find_pass(name), host, 0)[0]
+    return support.judged(LAB, name, host)
 
 
 def with_kernel(name, kernel, launch):
@@ -37,9 +37,7 @@ def with_kernel(name, kernel, launch):
         f"from numba import cuda\n@cuda.jit\ndef kernel({arguments}):\n    {kernel}\n"
         f'@lab.answer("{name}")\ndef host({arguments}):\n    kernel[{launch}]({arguments})\n'
     )
-    return assess(LAB.definition, LAB.definition.find_pass(name), model_answer(LAB, name, lambda _: cell), 0)[
-        0
-    ]
+    return support.judged(LAB, name, model_answer(LAB, name, lambda _: cell))
 
 
 @pytest.mark.parametrize("name", BUGS)
@@ -133,17 +131,19 @@ def test_the_learner_gets_the_same_broken_code_twice(name):
 
 
 def test_the_recording_is_of_these_kernels_and_names_no_folder():
-    assert stale_passes(LAB, read_recording(LAB)) == [], "run on a GPU: kernellab profile 05 --record"
-    assert not re.search(r"/(tmp|home|work|usr|opt)/", recording_path(LAB).read_text(encoding="utf-8"))
+    assert PROFILES.stale(LAB, PROFILES.read(LAB)) == [], (
+        "run on a GPU: kernellab bench 05 --json reference/recorded/h100.json"
+    )
+    assert not re.search(r"/(tmp|home|work|usr|opt)/", PROFILES.path(LAB).read_text(encoding="utf-8"))
 
 
 def test_a_changed_kernel_makes_the_recording_stale(monkeypatch):
     monkeypatch.setattr(planted_bugs, "broken", lambda cell: "# a line more\n" + cell)
-    assert len(stale_passes(LAB, read_recording(LAB))) == len(LAB.definition.passes)
+    assert len(PROFILES.stale(LAB, PROFILES.read(LAB))) == len(LAB.definition.passes)
 
 
 def test_what_the_lesson_says_is_true_of_the_recording():
-    passes = {found.name: found for found in read_recording(LAB).passes}
+    passes = {found.name: found for found in PROFILES.read(LAB).passes}
     for name, (_, test_passes, tools) in BUGS.items():
         plain, *checks = passes[name].checks
         assert (plain.outcome == "clean") == test_passes, name

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from kernellab.course.record import course_records
+from kernellab.course.recordings import course_records
 from kernellab.judge.workload import make_workload
-from kernellab.methods.timeline.lab import read_recorded
+from kernellab.methods.timeline.lab import recorded_timelines
 from tests.labs.support import COURSE, reasons, verdict
 
 LAB = COURSE.lab("18")
@@ -81,7 +81,7 @@ def test_the_stream_ordered_pool_is_another_way_to_reuse():
 def test_the_record_shows_what_the_lesson_says_of_it():
     record = course_records(COURSE)[0].labs[LAB.id]
     ms = {name: timing.p50 for name, timing in (record.passes | record.peers).items()}
-    timelines = read_recorded(LAB).timelines
+    timelines = recorded_timelines(LAB)
     stage = {(name, s): timing.p50 for name, t in timelines.items() for s, timing in t.stages().items()}
     kernels = sum(stage["naive", kernel] for kernel in ("decode_pixels", "bin_pixels", "masked_sum"))
     assert kernels < 0.06 * timelines["naive"].clock().p50

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from kernellab.authoring.figures_in_prose import NOT_RECORDED
-from kernellab.course.record import course_records, stale_passes
+from kernellab.course.recordings import course_records, stale_times
 from kernellab.judge.workload import first_fault, make_workload
 from tests.labs.support import COURSE, is_sound, status_without_a_gpu, verdict
 
@@ -62,9 +62,9 @@ def test_all_zeros_and_nan_fail_in_the_counted_case(lab, value):
 
 @LABS
 def test_the_record_is_of_these_kernels(lab):
-    records = [record.labs[lab.id] for record in course_records(COURSE) if lab.id in record.labs]
+    records = [record for record in course_records(COURSE) if lab.id in record.labs]
     assert bool(records) == bool(lab.definition.problem.cases_for("time"))
-    assert [name for record in records for name in stale_passes(lab, record)] == []
+    assert [name for record in records for name in stale_times(lab, record)] == []
 
 
 @LABS

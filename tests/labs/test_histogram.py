@@ -5,7 +5,7 @@ import pytest
 
 from kernellab.authoring.figures_in_prose import fill_figures
 from kernellab.core.errors import UsageError
-from kernellab.course.record import record_for
+from kernellab.course.recordings import record_for
 from kernellab.judge.workload import make_workload
 from tests.labs.support import COURSE, reasons, verdict
 

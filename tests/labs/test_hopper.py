@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
@@ -11,23 +10,23 @@ from kernellab.authoring import gaps
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.card import HOPPER, stand_in_for
 from kernellab.core.evidence import Finding
-from kernellab.course.record import record_for
+from kernellab.course.recordings import record_for
 from kernellab.gpu.instructions import kinds_in
 from kernellab.gpu.probe import Gpu, find_gpu
 from kernellab.grading.assessment import Assessment
 from kernellab.grading.verdicts import Judged
-from kernellab.judge.assess import assess, trace_for_emulator
+from kernellab.judge.gpu_worker import GpuWorker
 from kernellab.judge.judging import Trial, judge
-from kernellab.judge.on_gpu import GpuBench
+from kernellab.judge.session import Session
 from kernellab.judge.verdict import Objection, Verdict
 from kernellab.notebook import lab as lab_module
 from kernellab.profiling.collect import collect
 from kernellab.profiling.diagnosis import diagnose
-from kernellab.profiling.recorded import read_recording, stale_passes
-from kernellab.profiling.subjects import model_hosts, subjects_of
+from kernellab.profiling.plans import plans_of
+from kernellab.profiling.recorded import PROFILES
 from kernellab.profiling.workspace import Workspace
 from tests.grading.support import graded, write_files
-from tests.labs.support import COURSE, reasons, replacing, verdict
+from tests.labs.support import COURSE, judged, reasons, replacing, verdict
 
 LAB = COURSE.lab("13")
 DEFINITION = LAB.definition
@@ -35,21 +34,19 @@ OTHER_CARDS = [replace(stand_in_for(cc), name=name) for name, cc in (("T4", (7, 
 
 
 def plan_of(name, *pairs):
-    traced = trace_for_emulator(
-        DEFINITION, DEFINITION.find_pass(name), model_answer(LAB, name, replacing(*pairs))
-    )
+    traced = Session(DEFINITION.problem).trace(model_answer(LAB, name, replacing(*pairs)))
     return next(iter(traced.plans.values()))
 
 
 def if_right_on_the_card(source, judged_as, *pairs):
     instructions = frozenset(kinds_in(plan_of(source, *pairs)))
     trial = Trial(DEFINITION.problem.cases[0], on_gpu=True, instructions=instructions)
-    return judge(DEFINITION, DEFINITION.find_pass(judged_as), [trial])
+    return judge(DEFINITION.problem, DEFINITION.find_pass(judged_as), [trial])
 
 
 def test_an_open_gap_is_not_attempted():
     host = model_answer(LAB, "cluster", gaps.opened)
-    assert assess(DEFINITION, DEFINITION.find_pass("cluster"), host, 0)[0].status == "not-attempted"
+    assert judged(LAB, "cluster", host).status == "not-attempted"
 
 
 @pytest.mark.parametrize(
@@ -72,11 +69,10 @@ def test_too_much_shared_memory_is_refused_with_no_card():
 
 @pytest.mark.parametrize("card", OTHER_CARDS, ids=lambda card: card.name)
 def test_another_card_is_never_asked_to_run_it(card):
-    step = DEFINITION.find_pass("wgmma")
-    found, _ = assess(DEFINITION, step, model_answer(LAB, "wgmma"), 0, SimpleNamespace(card=card))
+    found = judged(LAB, "wgmma", model_answer(LAB, "wgmma"), card)
     assert (found.status, found.needs) == ("not-judged", HOPPER)
     assert "could not be judged here" in found.message
-    (subject,) = subjects_of(LAB, {"wgmma": model_hosts(LAB)["wgmma"]}, card)
+    (subject,) = plans_of(LAB, {"wgmma": model_answer(LAB, "wgmma")}, card)
     assert subject.for_card.objection.status == "not-judged"
 
 
@@ -114,19 +110,21 @@ def test_an_instruction_in_a_comment_does_not_count():
 
 
 def test_an_answer_that_hangs_is_not_handed_to_the_tools(monkeypatch, tmp_path):
-    hang = Objection("unsafe", "On the GPU:", None, (Finding("limit", "It did not finish."),))
-    monkeypatch.setattr(GpuBench, "_try", lambda self, problem, case, plan: Trial(case, hang, on_gpu=True))
+    hang = Objection("unsafe", "", None, (Finding("limit", "It did not finish."),), on_gpu=True)
+    monkeypatch.setattr(
+        GpuWorker, "try_plan", lambda self, workload, case, plan: Trial(case, hang, on_gpu=True)
+    )
     monkeypatch.setattr(Workspace, "run", lambda *_: pytest.fail("a tool was started"))
     gpu = Gpu(stand_in_for(HOPPER), 2**22, 2**34, "13.0")
-    subjects = subjects_of(LAB, {"tma": model_hosts(LAB)["tma"]}, gpu.card)
+    subjects = plans_of(LAB, {"tma": model_answer(LAB, "tma")}, gpu.card)
     (found,) = collect(LAB, subjects, gpu, tmp_path / "report").passes
     assert diagnose(found) == "Unsafe, says the card: It did not finish."
 
 
 def test_the_records_meet_the_target_and_show_clean_kernels():
     assert record_for(LAB).labs[LAB.id].ratio >= DEFINITION.problem.spec.target.ratio
-    recording = read_recording(LAB)
-    assert stale_passes(LAB, recording) == []
+    recording = PROFILES.read(LAB)
+    assert PROFILES.stale(LAB, recording) == []
     assert {check.outcome for found in recording.passes for check in found.checks} == {"clean"}
 
 
@@ -160,12 +158,10 @@ def test_on_a_hopper_a_hang_and_a_fault_cost_only_their_own_answers():
     card = find_gpu().card
     if card.compute_capability != HOPPER:
         pytest.skip("needs a Hopper")
-    bench = GpuBench(card, 0)
+    session = Session(DEFINITION.problem, 0, card)
 
     def tried(name, *pairs):
-        return assess(
-            DEFINITION, DEFINITION.find_pass(name), model_answer(LAB, name, replacing(*pairs)), 0, bench
-        )[0]
+        return session.assess(DEFINITION.find_pass(name), model_answer(LAB, name, replacing(*pairs)))[0]
 
     assert reasons(tried("tma", "(full, sizeof(Tiles))", "(full, sizeof(Tiles) + 16)")) == {"limit"}
     assert reasons(tried("tma", "copy_box(tiles.a, a,", "copy_box(&tiles.a[0][8], a,")) == {"misaligned"}

@@ -8,7 +8,7 @@ import pytest
 from kernellab.core.card import HOPPER, stand_in_for
 from kernellab.core.plan import Plan
 from kernellab.course import Case
-from kernellab.judge import gpu_worker as apart
+from kernellab.judge import gpu_worker
 from kernellab.judge.workload import make_workload
 from tests.labs.support import COURSE
 
@@ -31,7 +31,7 @@ def attempt(workload, case, plan, card):
         os.kill(os.getppid(), signal.SIGINT)
         signal.pause()
     if case.name == "fault":
-        finding = Finding("misaligned", "Misaligned. Restart the notebook's kernel.")
+        finding = Finding("misaligned", "Misaligned.")
         return Trial(case, Objection("unsafe", "", None, (finding,)))
     if case.name == "wrong":
         return Trial(case, Objection("wrong-result", str(workload.tolerance)))
@@ -45,7 +45,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in us
 
 @pytest.fixture
 def attempt():
-    runner = apart.Apart(stand_in_for(HOPPER), (sys.executable, "-c", CHILD))
+    runner = gpu_worker.GpuWorker(stand_in_for(HOPPER), (sys.executable, "-c", CHILD))
     return lambda name: runner.try_plan(WORKLOAD, Case(name, {}), Plan((), (), ()))
 
 
@@ -62,7 +62,7 @@ def test_the_process_is_kept_after_a_wrong_result_and_replaced_after_a_fault(att
 def test_a_hang_is_stopped_and_is_the_answers_fault(attempt, monkeypatch):
     process = attempt("good").timing.samples
     with monkeypatch.context() as patch:
-        patch.setattr(apart, "LEAST_SECONDS", 0.3)
+        patch.setattr(gpu_worker, "LEAST_SECONDS", 0.3)
         objection = attempt("hang").objection
     assert (objection.status, objection.findings[0].kind) == ("unsafe", "limit")
     assert not psutil.pid_exists(process)
@@ -76,7 +76,7 @@ def test_a_crash_is_not_the_answers_fault(attempt):
 
 
 def test_a_process_that_cannot_start_says_why():
-    runner = apart.Apart(stand_in_for(HOPPER), (sys.executable, "-c", "import no_such_module"))
+    runner = gpu_worker.GpuWorker(stand_in_for(HOPPER), (sys.executable, "-c", "import no_such_module"))
     objection = runner.try_plan(WORKLOAD, Case("good", {}), Plan((), (), ())).objection
     assert objection.status == "not-judged"
     assert "no_such_module" in objection.message

@@ -19,7 +19,7 @@ from kernellab.grading.task import make_job
 from kernellab.judge.decisions import given_values, judge_decision
 from kernellab.judge.results import RESULTS_VARIABLE, read_results
 from kernellab.methods.ownership import Split, closest
-from kernellab.methods.ownership import decision_record as audits
+from kernellab.methods.ownership import lab as audits
 from kernellab.views.render import panel_html
 from kernellab.views.verdicts import quiz_panel
 from tests.labs.support import COURSE, verdict
@@ -161,13 +161,13 @@ def test_the_record_keeps_words_as_text_and_shows_no_ruling_that_was_not_earned(
 
 
 def test_live_times_stand_beside_the_recorded_ones_and_change_no_key(lab, monkeypatch, capsys):
-    def time_live(source, card, seed):
+    def time_live(source, session):
         if source.lab_id != "08_scan":
             raise KernellabError("Out of memory.")
         return {"lookback": Timing(7.5, 8, 8, 5), "CUB": None}
 
     monkeypatch.setattr(audits, "time_live", time_live)
-    lab._gpu = SimpleNamespace(card=None)
+    lab._state.session.card = SimpleNamespace(name="a card")
     lab.show_evidence("scan")
     lab.show_evidence("sum")
     lab.decide("scan", **MODEL["scan"])

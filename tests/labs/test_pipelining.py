@@ -6,13 +6,9 @@ import pytest
 
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.card import EMULATED_CARD
-from kernellab.core.errors import CompileError
-from kernellab.gpu.link import link
-from kernellab.judge.assess import assess
-from kernellab.judge.judging import Trial
-from kernellab.judge.verdict import Objection
-from kernellab.methods.autotune import read_sweep, run_sweep
-from tests.labs.support import COURSE, reasons, verdict
+from kernellab.judge.session import Session
+from kernellab.methods.autotune import AUTOTUNINGS, autotune
+from tests.labs.support import COURSE, judged, only_assemble, pretend_gpu, reasons, verdict
 
 LAB = COURSE.lab("11")
 WRONG = "wrong-result"
@@ -63,32 +59,24 @@ def test_any_kernel_with_the_outcome_earns_the_pass(source, edit):
 
 
 def test_the_answer_names_the_winner_of_the_recorded_sweep():
-    sweep = read_sweep(COURSE.root / "reference/recorded/sweeps/11_pipelining.json")
+    sweep = AUTOTUNINGS.read(LAB)
     assert [c.settings for c in sweep.candidates] == COURSE.module("reference.pipelining").CANDIDATES
     assert sum(bool(c.discarded) for c in sweep.candidates) == 3
     call = ", ".join(f"{name}={value}" for name, value in sweep.best.items())
     assert f"build({call})" in LAB.kernel_file("autotune").read_text()
 
 
-class OldCard:
-    """Assembles for a T4, as a GpuBench would, and runs nothing."""
-
-    card = replace(EMULATED_CARD, name="T4", compute_capability=(7, 5))
-
-    def trials(self, problem, traced):
-        with pytest.raises(CompileError) as refusal:
-            link(traced.plans[problem.cases[0].name].modules[0].ptx, self.card.compute_capability)
-        yield Trial(problem.cases[0], Objection("does-not-compile", str(refusal.value)), on_gpu=True)
+T4 = replace(EMULATED_CARD, name="T4", compute_capability=(7, 5))
 
 
-def test_a_card_without_asynchronous_copies_leaves_the_verdict_to_the_emulator():
-    step = LAB.definition.find_pass("async_copy")
-    found, _ = assess(LAB.definition, step, model_answer(LAB, step.name), 0, OldCard())
+def test_a_card_without_asynchronous_copies_leaves_the_verdict_to_the_emulator(monkeypatch):
+    pretend_gpu(monkeypatch, only_assemble)
+    found = judged(LAB, "async_copy", model_answer(LAB, "async_copy"), T4)
     assert found.status == "passed"
     assert "needs sm_80, which this T4 lacks" in found.message
 
 
 def test_such_a_card_leaves_the_sweep_to_the_emulator_too():
     host = model_answer(LAB, "async_copy")
-    sweep = run_sweep(LAB.definition.problem, lambda only: host, [{"only": 1}], 0, OldCard())
+    sweep = autotune(Session(LAB.definition.problem, 0, T4), lambda only: host, [{"only": 1}])
     assert (sweep.device, sweep.best, sweep.candidates[0].discarded) == (EMULATED_CARD.name, None, None)

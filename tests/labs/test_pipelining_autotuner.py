@@ -1,7 +1,6 @@
 """The autotuner, on a kernel that is small enough to build many times."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import cupy as cp
 import numpy as np
@@ -11,10 +10,19 @@ from kernellab import ceil_div
 from kernellab.core.card import EMULATED_CARD
 from kernellab.core.errors import UsageError
 from kernellab.core.evidence import Timing
+from kernellab.course import Definition, Pass
+from kernellab.course.loading import Course, CourseLab
 from kernellab.judge.judging import Trial
-from kernellab.methods.autotune import read_sweep, run_sweep, show_sweep
+from kernellab.judge.lab_state import LabState
+from kernellab.judge.session import Session
+from kernellab.methods.autotune import (
+    AUTOTUNINGS,
+    autotune,
+    autotune_blocks,
+)
 from kernellab.tracing import intercept
-from tests.labs.support import COURSE
+from kernellab.views.display import show
+from tests.labs.support import COURSE, pretend_gpu
 
 PROBLEM = COURSE.lab("03").definition.problem
 SOURCE = r"""
@@ -53,44 +61,67 @@ BAD = {
 }
 
 
-def pretend_gpu(timed):
-    """A card on which larger blocks are faster. It notes the block size of whatever it is given."""
+CARD = replace(EMULATED_CARD, name="pretend card")
 
-    def trials(problem, traced):
-        (plan,) = traced.plans.values()
-        timed.append(plan.launches[0].block[0])
-        yield Trial(problem.cases[-1], timing=Timing(1 / timed[-1], 1.0, 1.0, 5), on_gpu=True)
 
-    return SimpleNamespace(card=replace(EMULATED_CARD, name="pretend card"), trials=trials)
+@pytest.fixture
+def reached(monkeypatch):
+    """The block sizes that reach a card on which larger blocks are faster."""
+    sizes = set()
+
+    def try_plan(case, plan, card):
+        sizes.add(threads := plan.launches[0].block[0])
+        return Trial(case, timing=Timing(1 / threads, 1.0, 1.0, 5), on_gpu=True)
+
+    pretend_gpu(monkeypatch, try_plan)
+    return sizes
+
+
+@pytest.fixture
+def state(tmp_path, monkeypatch):
+    """Of a lab whose one pass has a kernel file, and has been answered."""
+    definition = Definition("", PROBLEM, (Pass("only", "", "worked", ""),))
+    monkeypatch.setattr(CourseLab, "definition", definition)
+    (tmp_path / "kernels/own").mkdir(parents=True)
+    (tmp_path / "kernels/own/0_only.py").write_text("# %%\nTHREADS = 64\n")
+    return LabState(CourseLab(Course(tmp_path), "01_own"), definition, Session(PROBLEM), None, {"only": None})
 
 
 @pytest.mark.parametrize("reason", BAD)
-def test_a_bad_candidate_is_discarded_and_never_reaches_the_card(reason):
-    timed = []
-    sweep = run_sweep(PROBLEM, build, [BAD[reason], GOOD[0]], 0, pretend_gpu(timed))
+def test_a_bad_candidate_is_discarded_and_never_reaches_the_card(reason, reached):
+    sweep = autotune(Session(PROBLEM, 0, CARD), build, [BAD[reason], GOOD[0]])
     assert reason in sweep.candidates[0].discarded
-    assert (sweep.best, timed) == (GOOD[0], [64])
+    assert (sweep.best, reached) == (GOOD[0], {64})
 
 
-def test_without_a_gpu_there_are_counts_but_no_times_and_no_winner(tmp_path, capsys):
-    sweep = run_sweep(PROBLEM, build, GOOD, 0)
+def test_without_a_gpu_there_are_counts_but_no_times_and_no_winner(state, capsys):
+    sweep = autotune(state.session, build, GOOD)
     assert sweep.best is None
     assert all(c.timing is None and c.intensity > 0 and c.resources.registers > 0 for c in sweep.candidates)
-    show_sweep(PROBLEM, sweep, tmp_path / "missing.json")
+    show(*autotune_blocks(state, sweep))
     shown = capsys.readouterr().out
     assert "nothing was timed" in shown
     assert "fastest" not in shown
 
 
-def test_recorded_times_are_shown_as_the_model_solutions(tmp_path, capsys):
-    recorded = run_sweep(PROBLEM, build, GOOD, 0, pretend_gpu([]))
+def test_recorded_times_are_shown_as_the_model_solutions_and_go_stale(state, reached, monkeypatch, capsys):
+    monkeypatch.setenv("KERNELLAB_RESULTS", str(state.lab.course.root / "reference/recorded/verdicts.json"))
+    recorded = autotune(Session(PROBLEM, 0, CARD), build, GOOD)
     assert recorded.best == GOOD[1]
-    recorded.save(tmp_path / "sweep.json")
-    assert read_sweep(tmp_path / "sweep.json") == recorded
-    show_sweep(PROBLEM, run_sweep(PROBLEM, build, [*GOOD, {"threads": 128}], 0), tmp_path / "sweep.json")
-    shown = capsys.readouterr().out
-    assert "the model solution's, recorded on an pretend card" in shown
-    assert shown.count("fastest") == 1
+    autotune_blocks(state, recorded)
+    assert AUTOTUNINGS.read(state.lab).candidates == recorded.candidates
+
+    def shown():
+        show(*autotune_blocks(state, autotune(state.session, build, [*GOOD, {"threads": 128}])))
+        return capsys.readouterr().out
+
+    fresh = shown()
+    assert "the model solution's, recorded on an pretend card" in fresh
+    assert (fresh.count("fastest"), "changed since" in fresh) == (1, False)
+    state.lab.kernel_file("only").write_text("# %%\nTHREADS = 128\n")
+    assert "changed since" in shown()
+    recorded.save(AUTOTUNINGS.path(state.lab))  # with no hashes
+    assert "changed since" in shown()
 
 
 @pytest.mark.parametrize(
@@ -105,4 +136,4 @@ def test_recorded_times_are_shown_as_the_model_solutions(tmp_path, capsys):
 )
 def test_unusable_candidates_are_named(candidates, message):
     with pytest.raises(UsageError, match=message):
-        run_sweep(PROBLEM, build, candidates, 0)
+        autotune(Session(PROBLEM), build, candidates)

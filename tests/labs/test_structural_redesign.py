@@ -7,10 +7,9 @@ import pytest
 
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.card import EMULATED_CARD
-from kernellab.course.record import record_for
-from kernellab.judge.answers import trace_answer
-from kernellab.judge.emulated import run_case
-from kernellab.methods.pressure.lab import is_stale, read_recording
+from kernellab.course.recordings import record_for
+from kernellab.judge.session import Session
+from kernellab.methods.pressure.lab import PRESSURES
 from tests.labs.support import COURSE, reasons, verdict
 
 LAB = COURSE.lab("17")
@@ -99,15 +98,14 @@ def test_the_reference_agrees_with_the_spec_as_it_is_written():
 
 def test_the_queue_is_right_on_a_card_with_more_blocks_than_tiles():
     case, card = CASES["idle experts"], replace(EMULATED_CARD, sm_count=40)
-    plan = trace_answer(model_answer(LAB, "fuse"), PROBLEM, [case], card).plans[case.name]
-    run, fault = run_case(PROBLEM, case, plan, seed=0)
-    assert (run.counters.blocks, run.findings, fault) == (80, (), None)
+    (trial,), _ = Session(PROBLEM, emulated_card=card).check(model_answer(LAB, "fuse"), [case])
+    assert (trial.objection, trial.counters.blocks) == (None, 80)
 
 
 def test_the_recorded_pressure_is_of_these_kernels():
-    recording = read_recording(LAB)
+    recording = PRESSURES.read(LAB)
     assert list(recording.passes) == [step.name for step in LAB.definition.passes]
-    assert [name for name in recording.passes if is_stale(LAB, recording, name)] == []
+    assert PRESSURES.stale(LAB, recording, *recording.passes) == []
 
 
 def test_the_record_tells_the_story_that_the_lesson_tells():

@@ -7,14 +7,9 @@ import pytest
 
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.card import EMULATED_CARD
-from kernellab.core.errors import CompileError
-from kernellab.course.record import record_for
-from kernellab.gpu.link import link
-from kernellab.judge.assess import assess
-from kernellab.judge.judging import Trial
-from kernellab.judge.verdict import Objection
+from kernellab.course.recordings import record_for
 from kernellab.judge.workload import first_fault, make_workload
-from tests.labs.support import COURSE, reasons, replacing, verdict
+from tests.labs.support import COURSE, judged, only_assemble, pretend_gpu, reasons, replacing, verdict
 
 LAB = COURSE.lab("12")
 PROBLEM = LAB.definition.problem
@@ -88,27 +83,16 @@ def test_every_case_keeps_to_the_alignment_that_the_spec_states():
         assert case.values["m"] % 128 == case.values["n"] % 128 == case.values["k"] % 64 == 0
 
 
-class T4:
-    """Refuses and assembles as a GpuBench would, and runs nothing."""
-
-    card = replace(EMULATED_CARD, name="T4", compute_capability=(7, 5), max_shared_bytes_per_block=64 * 1024)
-
-    def trials(self, problem, traced):
-        case, objection = problem.cases[0], traced.objection
-        try:
-            if not objection:
-                link(traced.plans[case.name].modules[0].ptx, self.card.compute_capability)
-        except CompileError as refusal:
-            objection = Objection("does-not-compile", str(refusal))
-        yield Trial(case, objection, on_gpu=True)
+T4 = replace(EMULATED_CARD, name="T4", compute_capability=(7, 5), max_shared_bytes_per_block=64 * 1024)
 
 
 @pytest.mark.parametrize(
     ("name", "needed"),
     [("wmma", None), ("mma", "sm_80"), ("multistage", "98,304 bytes of shared memory for a block")],
 )
-def test_a_t4_leaves_what_it_cannot_run_to_the_emulator_and_says_so(name, needed):
-    found, _ = assess(LAB.definition, LAB.definition.find_pass(name), model_answer(LAB, name), 0, T4())
+def test_a_t4_leaves_what_it_cannot_run_to_the_emulator_and_says_so(name, needed, monkeypatch):
+    pretend_gpu(monkeypatch, only_assemble)
+    found = judged(LAB, name, model_answer(LAB, name), T4)
     assert found.status == "passed"
     assert (f"It needs {needed}, which this T4 lacks" in found.message) == bool(needed)
     assert ("only the emulator" in found.message) == bool(needed)
@@ -118,9 +102,7 @@ def test_shared_memory_that_no_card_has_is_not_put_down_to_the_t4():
     host = model_answer(
         LAB, "multistage", replacing("=SHARED_BYTES)", "=SHARED_BYTES if k < 4096 else 2**20)")
     )
-    bench = T4()
-    bench.card = replace(bench.card, max_shared_bytes_per_block=99 * 1024)
-    found, _ = assess(LAB.definition, LAB.definition.find_pass("multistage"), host, 0, bench)
+    found = judged(LAB, "multistage", host, replace(T4, max_shared_bytes_per_block=99 * 1024))
     assert found.status == "unsafe"
 
 

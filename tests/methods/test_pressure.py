@@ -14,9 +14,10 @@ from kernellab.core.card import EMULATED_CARD
 from kernellab.core.errors import UsageError
 from kernellab.core.evidence import Timing
 from kernellab.core.plan import Buffer, Copy, View
+from kernellab.course.recordings import RecordingKind
 from kernellab.figures.style import to_png
 from kernellab.gpu.probe import Gpu, find_gpu
-from kernellab.judge.answers import trace_answer
+from kernellab.judge.session import Session
 from kernellab.methods.pressure import lab as pressure_labs
 from kernellab.methods.pressure import pressure_of, pressure_of_plan, tools, write_handoff
 from kernellab.methods.pressure.handoff import PARTS
@@ -64,8 +65,9 @@ def kinds(picture):
 def of_pass(lab_name, name):
     lab = COURSE.lab(lab_name)
     problem = lab.definition.problem_of(lab.definition.find_pass(name))
-    traced = trace_answer(model_answer(lab, name), problem, problem.cases_for("count")[:1], EMULATED_CARD)
-    return pressure_labs.counted_pressure(problem, "anonymous", traced.plans, seed=0)
+    session = Session(problem)
+    traced = session.trace(model_answer(lab, name), problem.cases_for("count")[:1])
+    return pressure_labs.counted_pressure(session, "anonymous", traced.plans)
 
 
 def on_a_card(picture, busy, stall="long_scoreboard", ms=1.0):
@@ -270,8 +272,8 @@ def test_a_lab_labels_the_recording_and_hands_off_only_what_was_done(tmp_path, m
 
 def test_a_newer_recording_is_refused_and_a_stale_one_is_labelled(tmp_path, monkeypatch):
     lab, path = COURSE.lab("17"), tmp_path / "recording.json"
-    stored = json.loads(pressure_labs.recording_path(lab).read_text())
-    monkeypatch.setattr(pressure_labs, "recording_path", lambda lab: path)
+    stored = json.loads(pressure_labs.PRESSURES.path(lab).read_text())
+    monkeypatch.setattr(RecordingKind, "path", lambda kind, lab: path)
     picture = replace(of_pass("17", "fuse"), name="fuse")
     assert pressure_labs.with_recording(lab, picture).card is None
     path.write_text(json.dumps(stored | {"source_hashes": {}}))

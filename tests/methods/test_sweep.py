@@ -10,10 +10,10 @@ from kernellab.core.errors import UsageError
 from kernellab.core.evidence import Finding
 from kernellab.course import EXACT, Array, Problem, Spec
 from kernellab.judge.judging import Trial
+from kernellab.judge.session import Session
 from kernellab.judge.verdict import Objection
-from kernellab.methods import sweep
 from kernellab.methods.sweep import cases_of, sweep_on, sweep_sizes
-from tests.labs.support import COURSE
+from tests.labs.support import COURSE, pretend_gpu
 
 HUGE = 2**22
 PROBLEM = Problem(
@@ -64,16 +64,12 @@ def card(monkeypatch):
     class Bench:
         seen, objections = [], {}
 
-        def __init__(self, card, seed):
-            pass
+    def try_plan(case, plan, card):
+        Bench.seen.append(case.values["n"])
+        return Trial(case, Bench.objections.get(case.values["n"]), on_gpu=True)
 
-        def trials(self, problem, traced):
-            (case,) = problem.cases
-            self.seen.append(case.values["n"])
-            yield Trial(case, self.objections.get(case.values["n"]), on_gpu=True)
-
-    monkeypatch.setattr(sweep, "GpuBench", Bench)
-    Bench.sweep = lambda host, sizes: sweep_on(EMULATED_CARD, "it", PROBLEM, host, sizes, None, 0)
+    pretend_gpu(monkeypatch, try_plan)
+    Bench.sweep = lambda host, sizes: sweep_on(Session(PROBLEM, 0, EMULATED_CARD), "it", host, sizes)
     return Bench
 
 

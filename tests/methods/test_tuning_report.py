@@ -7,13 +7,14 @@ from kernellab.authoring.solutions import model_answer
 from kernellab.core.card import EMULATED_CARD, Ceilings
 from kernellab.core.errors import UsageError
 from kernellab.core.evidence import PathRun, Span, Timing
-from kernellab.course.record import record_for
+from kernellab.course.recordings import RecordingKind, record_for
 from kernellab.judge.judging import Trial
+from kernellab.judge.session import Session
 from kernellab.judge.verdict import Objection
 from kernellab.methods.ledger import Ledger
 from kernellab.methods.timeline import Interval, TimedRun, Timeline
 from kernellab.methods.timeline import lab as lab_timelines
-from tests.labs.support import COURSE, replacing
+from tests.labs.support import COURSE, pretend_gpu, replacing
 
 SAXPY = COURSE.lab("01")
 SIZES = [1, 256, 300]
@@ -32,9 +33,10 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("KERNELLAB_RESULTS", str(tmp_path / "verdicts.json"))
     for question in ("aim", "uncertain", "next"):
         monkeypatch.setitem(SAXPY.definition.questions, question, "?")
-    monkeypatch.setattr(lab_timelines, "recording_path", lambda lab: tmp_path / "timelines.json")
+    monkeypatch.setattr(RecordingKind, "path", lambda kind, lab, root=None: tmp_path / "timelines.json")
     slow, fast = (Interval("stream 1", "saxpy", 1, end) for end in (10, 2))
-    lab_timelines.save_recorded(SAXPY, [timeline_of("naive", slow), timeline_of("guard", fast)])
+    timelines = {"naive": timeline_of("naive", slow), "guard": timeline_of("guard", fast)}
+    lab_timelines.TIMELINES.write(SAXPY, lab_timelines.RecordedTimelines(timelines), timelines)
     return tmp_path
 
 
@@ -125,7 +127,7 @@ def test_an_untouched_notebook_is_told_what_is_missing(folder, capsys):
 
 
 def test_a_recorded_timeline_is_labelled(folder, capsys, monkeypatch):
-    monkeypatch.setattr(lab_timelines, "source_hash", lambda file: "another")
+    monkeypatch.setattr("kernellab.course.sources._code", lambda file: "another")
     Lab("01", backend="emulator").timeline("guard", zoom_ms=1.5)
     assert (
         "not a run of your code: it is the model solution's. Recorded on an Test card. "
@@ -133,22 +135,19 @@ def test_a_recorded_timeline_is_labelled(folder, capsys, monkeypatch):
     ) in capsys.readouterr().out
 
 
-def test_with_a_card_the_times_are_the_learners_own(folder, capsys):
-    class Bench:
-        card = replace(EMULATED_CARD, name="Own card")
+def test_with_a_card_the_times_are_the_learners_own(folder, capsys, monkeypatch):
+    def try_plan(case, plan, card):
+        assert case.name == "benchmark"
+        return Trial(case, Objection("wrong-result", "At this size only."), on_gpu=True)
 
-        def timeline(self, problem, case, host):
-            return [PathRun((Span("stream 1", "saxpy", -0.001, 3.002),), 3.0, 2.5, 2**20, 0, 0)]
-
-        def trials(self, problem, traced):
-            assert list(traced.plans) == ["benchmark"]
-            yield Trial(problem.cases[-1], Objection("wrong-result", "At this size only."), on_gpu=True)
-
+    run = PathRun((Span("stream 1", "saxpy", -0.001, 3.002),), 3.0, 2.5, 2**20, 0, 0)
+    monkeypatch.setattr(Session, "time_steps", lambda *_: [run])
+    pretend_gpu(monkeypatch, try_plan)
     lab = answered()
     lab.sweep("guard", SIZES)
     lab.sweep("idea", SIZES, host=model_answer(SAXPY, "guard"))
-    results, lab._path_evidence._gpu = lab._results, Bench()
-    lab._gpu, results.device, results.ceilings = Bench(), "Own card", Ceilings(1, 1, 1)
+    results, lab._state.session.card = lab._results, replace(EMULATED_CARD, name="Own card")
+    results.device, results.ceilings = "Own card", Ceilings(1, 1, 1)
     for name, ms in (("naive", 9.0), ("guard", 3.0)):
         results.verdicts[name] = replace(results.verdicts[name], timings={"benchmark": Timing(ms, ms, ms, 5)})
     lab.timeline("guard")

@@ -17,8 +17,9 @@ from kernellab.core.evidence import Timing
 from kernellab.course import EXACT, Array, Scalar, Spec, Target
 from kernellab.gpu.probe import Gpu, NoGpu
 from kernellab.judge.judging import Trial
+from kernellab.judge.session import Session
 from kernellab.methods import workbench
-from tests.labs.support import COURSE
+from tests.labs.support import COURSE, pretend_gpu
 
 PAGE = (COURSE.root / "docs/own-kernel.md").read_text(encoding="utf-8")
 ARRAYS = {"x": Array("input", np.int32, ("n",)), "y": Array("inout", np.int32, ("n",))}
@@ -68,22 +69,10 @@ def test_the_page_without_a_gpu(no_gpu, tmp_path):
 
 
 def test_a_cards_times_reach_the_tables(monkeypatch):
-    class Card:
-        def __init__(self, card, seed):
-            self.card = card
-
-        def trials(self, problem, traced):
-            assert set(traced.plans) == {case.name for case in problem.cases}
-            return [
-                Trial(c, timing=Timing(2, 2, 2, 5) if c.use == "time" else None, on_gpu=True)
-                for c in problem.cases
-            ]
-
-        def time_peers(self, problem, case):
-            return {"copy": Timing(1, 1, 1, 5)}
-
+    timings = {"time": Timing(2, 2, 2, 5)}
+    pretend_gpu(monkeypatch, lambda case, *_: Trial(case, timing=timings.get(case.use), on_gpu=True))
     monkeypatch.setattr(workbench, "usable_gpu", lambda: Gpu(EMULATED_CARD, 0, 0, ""))
-    monkeypatch.setattr(workbench, "GpuBench", Card)
+    monkeypatch.setattr(Session, "time_peers", lambda *_: {"copy": Timing(1, 1, 1, 5)})
     monkeypatch.setattr(workbench, "measure_ceilings", lambda: Ceilings(1000, 10_000, 20_000))
     bench = adding(Spec("y += x", ARRAYS, EXACT, Target(0.8, "copy")), timed=10**7)
     checked = bench.check(host)

@@ -13,12 +13,13 @@ from kernellab import Lab, cli
 from kernellab.authoring import planted_bugs
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.errors import UsageError
+from kernellab.core.storage import from_json
 from kernellab.gpu import probe
 from kernellab.profiling import tools
 from kernellab.profiling.collect import collect
-from kernellab.profiling.data import read_profile
-from kernellab.profiling.page import write_page
-from kernellab.profiling.subjects import subjects_of
+from kernellab.profiling.data import Profile
+from kernellab.profiling.panels import write_profile
+from kernellab.profiling.plans import plans_of
 from kernellab.tracing.snapshot import HostSnapshot
 from tests.labs.support import COURSE, replacing
 
@@ -65,7 +66,7 @@ def test_the_page_leads_from_the_coarse_to_the_fine(machine, profile):
     places = [page().index(mark) for mark in (*marks, "65,536 = 65,536", "6. Which lines")]
     assert places == sorted(places)
     assert (FOLDER / "05_debugging.ncu-rep").read_text() == "a report"
-    assert read_profile(FOLDER / "profile.json").gaps == ()
+    assert from_json(Profile, (FOLDER / "profile.json").read_bytes(), "It").gaps == ()
     arguments, tasks = machine.calls("ncu")[0]
     assert arguments[arguments.index("--clock-control") + 1] == "none"
     assert {task["name"] for task in tasks} == {"naive"}
@@ -157,8 +158,8 @@ def test_an_unsafe_answer_is_sanitized_in_its_failing_case_and_not_profiled(mach
         probe.find_gpu(),
         {"overrun": HostSnapshot(model_answer(LAB, "overrun", planted_bugs.broken))},
     )
-    found = collect(LAB, subjects_of(LAB, hosts, gpu.card), gpu, Path("r"))
-    write_page(LAB, found, FOLDER)
+    found = collect(LAB, plans_of(LAB, hosts, gpu.card), gpu, Path("r"))
+    write_profile(LAB, found, FOLDER)
     assert "Unsafe, says the emulator: Out of bounds" in page()
     assert [[task["case"] for task in tasks] for _, tasks in machine.calls("compute-sanitizer")] == [
         ["ragged"]
@@ -170,7 +171,7 @@ def test_an_answer_that_would_hang_never_reaches_the_card(machine):
     machine.install("compute-sanitizer")
     spin = replacing("    int i =", "    while (*(volatile int*)count == 0) {}\n    int i =")
     gpu, hosts = probe.find_gpu(), {"lost_update": HostSnapshot(model_answer(LAB, "lost_update", spin))}
-    assert collect(LAB, subjects_of(LAB, hosts, gpu.card), gpu, Path("r")).passes[0].is_faulty
+    assert collect(LAB, plans_of(LAB, hosts, gpu.card), gpu, Path("r")).passes[0].is_faulty
     assert machine.calls("compute-sanitizer") == []
 
 
@@ -200,7 +201,6 @@ def test_a_notebooks_answers_are_profiled_as_they_were_when_their_cells_ran(mach
         (("05", "--solution", "--pass", "niave"), "Did you mean 'naive'"),
         (("absent.ipynb",), "Cannot read absent.ipynb"),
         (("05", "05"), "same lab"),
-        (("05", "--record", "--pass", "naive"), "whole labs"),
     ],
 )
 def test_wrong_use(machine, profile, args, message):
@@ -244,7 +244,7 @@ def test_a_tool_that_hangs_is_ended_with_the_program_that_it_watches(machine, mo
 def test_a_profile_from_a_newer_version_is_refused(tmp_path):
     (tmp_path / "profile.json").write_text(json.dumps({"version": 99}))
     with pytest.raises(UsageError, match="Upgrade kernellab"):
-        read_profile(tmp_path / "profile.json")
+        from_json(Profile, (tmp_path / "profile.json").read_bytes(), "It", Profile.version)
 
 
 @pytest.mark.gpu
@@ -253,7 +253,7 @@ def test_on_a_card_memcheck_sees_an_overrun_of_one_element(tmp_path):
         probe.find_gpu(),
         {"overrun": HostSnapshot(model_answer(LAB, "overrun", planted_bugs.broken))},
     )
-    found = collect(LAB, subjects_of(LAB, hosts, gpu.card), gpu, tmp_path / "r")
+    found = collect(LAB, plans_of(LAB, hosts, gpu.card), gpu, tmp_path / "r")
     if found.gaps:
         pytest.skip(found.gaps[0])
     assert [check.outcome for check in found.passes[0].checks] == ["faults", "clean"]

@@ -18,8 +18,8 @@ PASSES = {found.name: found for found in PROFILE.passes}
 
 
 def text_of(*passes):
-    sections = panels.sections(COURSE.lab("03").definition, replace(PROFILE, passes=passes))
-    return "\n".join(panel_text(section.panel) for section in sections)
+    blocks = panels.blocks(COURSE.lab("03").definition, replace(PROFILE, passes=passes))
+    return "\n".join(panel_text(block) for block in blocks if block.kind == "panel")
 
 
 def with_kernels(found, *kernels):

@@ -23,8 +23,9 @@ from traitlets.config import Config
 
 from kernellab.core.process import bytes_under, discard, open_replies
 from kernellab.core.storage import from_json, to_json
-from kernellab.grading.inside.lab import trace_only
-from kernellab.grading.inside.omissions import NotRun, Omissions, is_the_sandboxs_doing
+from kernellab.core.trace_only import NotRun
+from kernellab.grading.inside.listener import start_tracing
+from kernellab.grading.inside.omissions import Omissions, is_the_sandboxs_doing
 from kernellab.grading.limits import MOST_PROCESSES, MOST_SCRATCH_BYTES, clipped
 from kernellab.grading.messages import ORDERS_VARIABLE, Message, Orders
 from kernellab.grading.notebooks import ANSWERING_METHODS
@@ -169,7 +170,7 @@ class Kernel(IPythonKernel):
 
 def main() -> None:
     Shell.sitting = sitting = Sitting(from_json(Orders, os.environ[ORDERS_VARIABLE], "The orders"))
-    trace_only(sitting.orders, sitting.send)
+    start_tracing(sitting.orders, sitting.send)
     config = Config(
         HistoryManager={"enabled": False},
         InteractiveShell={"ast_node_interactivity": "none"},

@@ -8,11 +8,11 @@ follows from it is not held against anyone.
 import dis
 from collections.abc import Mapping
 from types import CodeType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from kernellab.core.errors import UsageError
+from kernellab.core.errors import NeedsGpu
 from kernellab.direct.device_array import DeviceArray
 from kernellab.frontends.python_code import code_objects
 
@@ -20,20 +20,11 @@ _NO_CARD = ("CudaSupportError", "CUDARuntimeError", "CUDADriverError", "DynamicL
 _MUTABLE = (np.ndarray, DeviceArray, list, dict, set)
 
 
-class NotRun(BaseException):
-    """Raised in place of emulating, timing or drawing. A cell's own `except Exception` lets it through."""
-
-
-def not_run(*args: Any, **kwargs: Any) -> NoReturn:
-    raise NotRun
-
-
 def is_the_sandboxs_doing(error: BaseException) -> bool:
     """Whether the student's own machine might have had what was missing: a module, a file, a card or a user."""
-    return (
-        isinstance(error, ModuleNotFoundError | OSError | EOFError)
-        or type(error).__name__ in (*_NO_CARD, "StdinNotImplementedError")
-        or (isinstance(error, UsageError) and " a GPU" in str(error))
+    return isinstance(error, ModuleNotFoundError | OSError | EOFError | NeedsGpu) or type(error).__name__ in (
+        *_NO_CARD,
+        "StdinNotImplementedError",
     )
 
 

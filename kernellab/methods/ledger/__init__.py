@@ -14,14 +14,14 @@ from kernellab.core.storage import from_json, to_json
 from kernellab.frontends.todo import TODO
 from kernellab.methods.ledger import yaml_file
 from kernellab.methods.ledger.similarity import are_alike
-from kernellab.methods.shown import Shown
 from kernellab.methods.sweep import Outcome, SizeSweep
 from kernellab.methods.timeline import CACHE_TEXT, Cache, Timeline, check_cache
+from kernellab.views.displayable import Displayable
+from kernellab.views.document import Panel, Table
 from kernellab.views.text import number
-from kernellab.views.verdicts import Panel, Table
 
 LEDGER_VERSION = 1
-Decision = Literal["kept", "rejected", "open"]
+Decided = Literal["kept", "rejected", "open"]
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Entry:
     parity: Parity
     before: Time | None
     after: Time | None
-    decision: Decision
+    decision: Decided
     reason: str = ""
     date: str = field(default="", compare=False)
     version: int = LEDGER_VERSION
@@ -116,7 +116,7 @@ def make_entry(
         raise UsageError(f"`keep` is True, False, or None while you have not decided, not {keep!r}.")
     if not (name := words(name, "name")):
         raise UsageError('An experiment needs a name, such as "pinned".')
-    decision: Decision = "open"
+    decision: Decided = "open"
     if keep is False or parity.outcome == "failed":
         decision = "rejected"
     elif keep is True and parity.outcome == "passed":
@@ -135,7 +135,7 @@ def words(text: Any, what: str) -> str:
     return "" if line == "TODO" else line
 
 
-class Ledger(Shown):
+class Ledger(Displayable):
     """Every call reads the file afresh, so several notebooks can share one."""
 
     def __init__(self, path: str | Path = "ledger.yaml") -> None:

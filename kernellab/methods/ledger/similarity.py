@@ -1,7 +1,8 @@
 """Whether two short sentences are about the same idea. It goes by their words, and knows no synonyms."""
 
 import re
-from difflib import SequenceMatcher
+
+from rapidfuzz import fuzz
 
 # Grammar, and the words that every hypothesis about speed has.
 _EMPTY = frozenset(
@@ -31,6 +32,4 @@ def _stems(text: str) -> set[str]:
 
 def _same(one: str, other: str) -> bool:
     """Allows for a slip of the keyboard in a longer word."""
-    return one == other or (
-        one.isalpha() and min(len(one), len(other)) >= 4 and SequenceMatcher(None, one, other).ratio() >= 0.8
-    )
+    return one == other or (one.isalpha() and min(len(one), len(other)) >= 4 and fuzz.ratio(one, other) >= 80)

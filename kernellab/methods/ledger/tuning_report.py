@@ -1,22 +1,25 @@
 """The tuning report: the aim, the changes, the proof, the gain and its causes, the doubts, and what comes next."""
 
-import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from kernellab.core.storage import write_atomically
-from kernellab.course.loading import CourseLab
+from kernellab.course import Definition
+from kernellab.judge.lab_state import LabState
+from kernellab.judge.speed import SpeedReport
 from kernellab.judge.verdict import Status
 from kernellab.methods.gain import gain_between
 from kernellab.methods.ledger import Entry, ledger_panel
+from kernellab.methods.ledger.lab import Experiments, Logged
 from kernellab.methods.sweep import SizeSweep
 from kernellab.methods.timeline import Timeline
-from kernellab.views.templates import render
+from kernellab.methods.timeline.lab import timeline_picture
+from kernellab.views.document import Block, Document, Panel, Section, Table
+from kernellab.views.pages import save_document
 from kernellab.views.text import number
-from kernellab.views.verdicts import Panel, Table
+from kernellab.views.verdicts import progress_panel
 
 REPORT_NAME = "tuning_report"
+_PICTURES = ("timeline_before.png", "timeline_after.png")
 _MEANINGS = {
     "kernel": "time in kernels",
     "transfers": "copies to and from the card",
@@ -41,44 +44,84 @@ class Evidence:
     doubts: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    panels: tuple[Panel, ...] = ()
-    asks: bool = False  # whether the learner's words belong here
-    words: str = ""
-    pictures: tuple[tuple[str, Timeline], ...] = ()  # each with the name of its file
+def save_tuning_report(state: LabState, experiments: Experiments) -> list[Block]:
+    """Returns what a notebook shows of it."""
+    evidence, lab = _evidence(state, experiments), state.lab
+    sections = _sections(state.definition, evidence)
+    missing = _missing(evidence, sections)
+    entered = {entry.name for entry in evidence.entries if entry.hypothesis}
+    others = [entry for entry in experiments.ledger.entries if entry.name not in entered]
+    earlier = Section(
+        "Other experiments", (ledger_panel("In the ledger, but not in this run of the notebook", others),)
+    )
+    blocks: tuple[Block, ...] = (missing, *sections, *[earlier] * bool(others))
+    report = Document(REPORT_NAME, f"Tuning report on {state.definition.title}", blocks)
+    written = save_document(report, state.documents / REPORT_NAME, lab.course, lab.id)
+    for picture in {state.documents / name for name in _PICTURES} - set(written):
+        picture.unlink(missing_ok=True)  # of a claim that no longer stands
+    where = f"`reports/{lab.id}/` beside the notebook, or in the output folder of `kernellab run`"
+    return [*sections, replace(missing, notes=(f"The report is `tuning_report.html`, in {where}.",))]
 
 
-def sections_of(lab: CourseLab, evidence: Evidence) -> list[Section]:
+def _evidence(state: LabState, experiments: Experiments) -> Evidence:
+    baseline, last = state.definition.ladder[0].name, experiments.last_good_pass()
+    result = experiments.entry(last, Logged(before=baseline)) if last != baseline else None
+    is_claimed = result is not None and result.speed_up is not None
+    measured, speeds = experiments.measurements(last), state.speeds() if is_claimed else None
+    doubts = []
+    if (parity := experiments.parity(baseline)).outcome == "failed":
+        doubts.append(f"`{baseline}` is no baseline: it {parity.summary}.")
+    if speeds and (stale := [name for name in (baseline, last) if name in speeds.stale]):
+        doubts.append(f"The model solutions have changed since they were timed: {', '.join(stale)}.")
+    return Evidence(
+        baseline,
+        result,
+        progress_panel(state.definition, state.results),
+        measured.sweep if measured else None,
+        experiments.timelines(baseline, last) if is_claimed else None,
+        experiments.entries(),
+        state.results.written,
+        _against_the_target(speeds, last) if speeds else "",
+        doubts,
+    )
+
+
+def _against_the_target(speeds: SpeedReport, name: str) -> str:
+    if (target := speeds.target) is None:
+        return ""
+    if (ratio := speeds.ratio(speeds.passes.get(name))) is None:
+        return f"The target is not checked: {target.of} has not been timed. `lab.roofline()` times it."
+    outcome = "is met" if ratio >= target.ratio else "is not met"
+    return f"That is {ratio:.3f} × the speed of {target.of}: the target of {target.ratio:.2f} {outcome}."
+
+
+def _sections(definition: Definition, evidence: Evidence) -> list[Section]:
     def in_words(title: str, question: str, *panels: Panel) -> Section:
         return Section(
-            title, panels, question in lab.definition.questions, evidence.written.get(question, "")
+            title, panels, evidence.written.get(question, "") if question in definition.questions else None
         )
 
-    contract = Panel("The contract", table=Table(("", ""), tuple(lab.definition.problem.spec.rows())))
+    contract = Panel("The contract", table=Table(("", ""), tuple(definition.problem.spec.rows())))
     doubts = _doubts(evidence)
-    claimed = evidence.timelines if evidence.result and evidence.result.speed_up else None
+    pictures = [
+        timeline_picture(t, file=file) for t, file in zip(evidence.timelines or (), _PICTURES, strict=False)
+    ]
     return [
         in_words("What was aimed at", "aim", contract),
         Section("What changed", (ledger_panel("The experiments", evidence.entries),)),
         Section("Is it still right?", (evidence.verdicts, *_parity(evidence))),
-        Section(
-            "How much faster, and where the gain came from",
-            _speed(evidence),
-            pictures=tuple(zip(("timeline_before.png", "timeline_after.png"), claimed or (), strict=False)),
-        ),
+        Section("How much faster, and where the gain came from", (*_speed(evidence), *pictures)),
         in_words(
             "What remains uncertain",
             "uncertain",
-            *([Panel("The evidence leaves open", lead=doubts)] if doubts else []),
+            *[Panel("The evidence leaves open", lead=doubts)] * bool(doubts),
         ),
         in_words("What to try next", "next"),
     ]
 
 
-def missing_from(evidence: Evidence, sections: Sequence[Section]) -> Panel:
-    missing = [f"Your words on “{s.title}”: `lab.write`." for s in sections if s.asks and not s.words]
+def _missing(evidence: Evidence, sections: Sequence[Section]) -> Panel:
+    missing = [f"Your words on “{s.title}”: `lab.write`." for s in sections if s.words == ""]
     if evidence.result is None:
         missing.append(f"A correct pass after `{evidence.baseline}`, to compare with it.")
     elif evidence.result.parity.outcome != "passed":
@@ -175,29 +218,3 @@ def _doubts(evidence: Evidence) -> tuple[str, ...]:
         if unchecked := [row.size for row in evidence.sweep.rows if not (row.is_checked or row.fails)]:
             doubts.append(f"Nothing checked these sizes: {'; '.join(unchecked)}.")
     return tuple(doubts)
-
-
-def write_tuning_report(
-    lab: CourseLab, sections: Sequence[Section], missing: Panel, earlier: Sequence[Entry], folder: Path
-) -> None:
-    """Leaves the page, the Markdown and its pictures in `folder`."""
-    pictures = {name: timeline.picture().data for section in sections for name, timeline in section.pictures}
-    values = {
-        "lab": lab.id,
-        "title": lab.definition.title,
-        "sections": sections,
-        "missing": missing,
-        "earlier": ledger_panel("In the ledger, but not in this run of the notebook", earlier)
-        if earlier
-        else None,
-        "pictures": {name: base64.b64encode(picture).decode() for name, picture in pictures.items()},
-    }
-    pages = {
-        name: render(lab.course, name, **values) for name in (f"{REPORT_NAME}.html", f"{REPORT_NAME}.md")
-    }
-    for name, content in (pages | pictures).items():
-        write_atomically(folder / name, content)
-    for name in {"timeline_before.png", "timeline_after.png"} - set(
-        pictures
-    ):  # of a claim that no longer stands
-        (folder / name).unlink(missing_ok=True)

@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 import yaml
+from filelock import FileLock
 
 from kernellab.core.errors import UsageError
 
@@ -22,11 +22,13 @@ def opened(path: Path, to_append: bool) -> Iterator[BinaryIO]:
     try:
         if to_append:
             path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a+b") if to_append else path.open("rb") as file:
-            if sys.platform != "win32":
-                import fcntl
-
-                fcntl.flock(file, fcntl.LOCK_EX if to_append else fcntl.LOCK_SH)
+        # Where no lock file can be made, nobody of this user's can be writing either.
+        lock = (
+            FileLock(path.with_name(f".{path.name}.lock"))
+            if os.access(path.parent, os.W_OK)
+            else nullcontext()
+        )
+        with lock, path.open("a+b") if to_append else path.open("rb") as file:
             yield file
     except OSError as error:
         raise UsageError(f"Cannot {'write' if to_append else 'read'} {path}: {error.strerror}.") from None

@@ -9,7 +9,8 @@ from kernellab.core.errors import UsageError
 from kernellab.core.evidence import Timing
 from kernellab.course import Case, Choice, Decision, Number, Prose
 from kernellab.course.loading import Course, CourseLab
-from kernellab.course.record import COPY, read_record
+from kernellab.course.record import COPY
+from kernellab.course.recordings import read_record
 from kernellab.methods.ownership import STEPS, Candidate, Owner, Rate, Ruling, Split, audit
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from kernellab.core.card import EMULATED_CARD, Card
 from kernellab.core.errors import UsageError
 from kernellab.core.plan import Buffer, Plan
+from kernellab.core.trace_only import skipped_if_trace_only
 from kernellab.direct.host_tools import HostTools
 from kernellab.emulator import run_plan
 from kernellab.gpu.probe import require_gpu
 from kernellab.methods.pressure.counts import tally_of
 from kernellab.methods.pressure.handoff import write_handoff
-from kernellab.methods.pressure.measured import Job, measure_on_card
+from kernellab.methods.pressure.measured import TimedPlan, measure_on_card
 from kernellab.methods.pressure.picture import Pressure
 from kernellab.tracing.trace import trace
 
@@ -24,6 +25,7 @@ __all__ = ["Pressure", "pressure_of", "pressure_of_plan", "tools", "write_handof
 tools = HostTools()  # `scratch`, `table`, `device` and the rest, for a host function that has no `lab`
 
 
+@skipped_if_trace_only
 def pressure_of(
     host: Callable[..., object],
     *arguments: Any,
@@ -74,7 +76,9 @@ def _first_values(buffer: Buffer, inputs: Mapping[str, np.ndarray]) -> np.ndarra
     return np.array(values, order="C")
 
 
-def _job(host: Callable[..., object], arguments: Sequence[Any], metadata: Collection[str], card: Card) -> Job:
+def _job(
+    host: Callable[..., object], arguments: Sequence[Any], metadata: Collection[str], card: Card
+) -> TimedPlan:
     if not inspect.isfunction(host):
         raise UsageError(
             f"The first argument is the Python function that launches your kernels, not a {type(host).__name__}."
@@ -95,7 +99,7 @@ def _job(host: Callable[..., object], arguments: Sequence[Any], metadata: Collec
     buffers = {name: Buffer(name, array.dtype.str, array.shape, "inout") for name, array in arrays.items()}
     readable = {name: arrays[name] for name in metadata}
     workload = ", ".join(_described(name, value) for name, value in values.items())
-    return Job(workload, trace(host, values | buffers, card, readable), arrays)
+    return TimedPlan(workload, trace(host, values | buffers, card, readable), arrays)
 
 
 def _on_the_host(value: Any) -> Any:

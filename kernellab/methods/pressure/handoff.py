@@ -1,22 +1,18 @@
 """The structural handoff: pressure pictures and their author's words, as a page that a colleague can act on."""
 
-import base64
 import textwrap
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from kernellab.core.errors import UsageError
-from kernellab.core.storage import write_atomically
 from kernellab.course.definition import known
-from kernellab.course.loading import Course, built_in_course
-from kernellab.figures.style import styled, to_png
+from kernellab.course.loading import built_in_course
 from kernellab.methods.pressure.counts import FILL
 from kernellab.methods.pressure.mismatches import size_text
 from kernellab.methods.pressure.picture import Pressure
-from kernellab.views.templates import render
+from kernellab.views.document import Block, Document, Panel, Paragraph, Picture, Section, Table
+from kernellab.views.pages import save_document
 from kernellab.views.text import number
-from kernellab.views.verdicts import Panel, Table
 
 # The author's parts, by name, with their headings.
 PARTS = {
@@ -29,32 +25,13 @@ PARTS = {
 }
 
 
-@dataclass(frozen=True)
-class Section:
-    heading: str
-    panels: tuple[Panel, ...] = ()
-    words: str | None = None  # None where the author has no part; "" where it is not written yet
-    picture: tuple[str, Pressure] | None = None  # with the name of its file
-
-
-@dataclass(frozen=True)
-class Handoff:
-    title: str
-    sections: tuple[Section, ...]
-
-    @property
-    def status(self) -> Panel:
-        missing = [section.heading for section in self.sections if section.words == ""]
-        if missing:
-            return Panel("Not ready to hand on", "not-shown", (f"Still to write: {'; '.join(missing)}.",))
-        return Panel("Every part is written", "passed")
-
-
 def write_handoff(
     folder: str | Path, title: str, before: Pressure, after: Pressure | None = None, **words: str
 ) -> Path:
     """Leave handoff.html, handoff.md and their pictures in `folder`. `words` are named as in PARTS."""
-    return save(handoff_of(title, before, after, words), Path(folder), built_in_course())
+    return save_document(handoff_of(title, before, after, words), Path(folder, "handoff"), built_in_course())[
+        0
+    ]
 
 
 def handoff_of(
@@ -63,8 +40,8 @@ def handoff_of(
     after: Pressure | None,
     words: Mapping[str, str],
     more: Mapping[str, tuple[Panel, ...]] | None = None,
-) -> Handoff:
-    """`more` is further evidence, by part."""
+) -> Document:
+    """Its blocks are the title, what is still to write, and the sections. `more` is further evidence, by part."""
     if not isinstance(before, Pressure) or not isinstance(after, Pressure | None):
         raise UsageError("`before` and `after` are pressure pictures, as `pressure_of` returns them.")
     for name, text in words.items():
@@ -72,9 +49,9 @@ def handoff_of(
         if not isinstance(text, str):
             raise UsageError(f"The part `{name}` of a handoff is text, not {type(text).__name__}.")
     unbuilt = (Panel("The redesign has not been measured yet."),)
-    evidence = {
+    evidence: dict[str, tuple[Block, ...]] = {
         "diagnosis": (before.mismatch_panel(),),
-        "redesign": after.panels() if after else unbuilt,
+        "redesign": (_picture(after, "after"), *after.panels()) if after else unbuilt,
         "proof": (_comparison(before, after),) if after else (),
         "numerics": (_arithmetic(after or before),),
         "architecture": (_instructions(after or before),),
@@ -84,28 +61,20 @@ def handoff_of(
             heading,
             (*evidence.get(name, ()), *(more or {}).get(name, ())),
             textwrap.dedent(words.get(name, "")).strip().encode(errors="replace").decode(),
-            ("handoff_after.png", after) if after and name == "redesign" else None,
         )
         for name, heading in PARTS.items()
     ]
-    first = Section("What was measured", (before.table_panel(),), None, ("handoff_before.png", before))
-    return Handoff(title, (first, *sections))
+    status = Panel("Every part is written", "passed")
+    if missing := [section.title for section in sections if not section.words]:
+        status = Panel("Not ready to hand on", "not-shown", (f"Still to write: {'; '.join(missing)}.",))
+    first = Section("What was measured", (_picture(before, "before"), before.table_panel()))
+    return Document(
+        "handoff", "Structural handoff", (Paragraph(title, is_quiet=True), status, first, *sections)
+    )
 
 
-def save(handoff: Handoff, folder: Path, course: Course) -> Path:
-    with styled():
-        pictures = {s.picture[0]: to_png(s.picture[1].figure()) for s in handoff.sections if s.picture}
-    encoded = {file: base64.b64encode(picture).decode() for file, picture in pictures.items()}
-    pages = {
-        f"handoff.{kind}": render(course, f"handoff.{kind}", handoff=handoff, pictures=encoded)
-        for kind in ("html", "md")
-    }
-    try:
-        for file, content in (pictures | pages).items():
-            write_atomically(folder / file, content)
-    except OSError as error:
-        raise UsageError(f"Cannot write the handoff to {folder}: {error.strerror}.") from None
-    return folder / "handoff.html"
+def _picture(pressure: Pressure, when: str) -> Picture:
+    return Picture(f"The pressure picture of {pressure.name}", pressure.figure, f"handoff_{when}.png")
 
 
 def _comparison(before: Pressure, after: Pressure) -> Panel:

@@ -1,115 +1,122 @@
-"""The pressure pictures of a lab's passes, and the card's half of them as a course keeps it.
+"""The pressure pictures of a lab's passes, their handoff, and the card's half of them as a course keeps it."""
 
-On a GPU, `python -m kernellab.methods.pressure.lab LAB` records that of the model solutions.
-"""
-
-import argparse
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from kernellab.authoring.solutions import model_answer
-from kernellab.core.card import Card
 from kernellab.core.errors import KernellabError, UsageError
 from kernellab.core.plan import Plan
-from kernellab.core.storage import from_json, to_json, write_atomically
-from kernellab.course import Problem
-from kernellab.course.loading import CourseLab, find_lab
-from kernellab.course.sources import source_hash
-from kernellab.gpu.probe import require_gpu
-from kernellab.judge.answers import trace_answer
-from kernellab.judge.assess import assess
-from kernellab.judge.emulated import run_case
+from kernellab.course.loading import CourseLab
+from kernellab.course.recordings import RecordingKind
+from kernellab.judge.lab_state import LabState
+from kernellab.judge.session import Session
 from kernellab.methods.pressure.counts import tally_of
-from kernellab.methods.pressure.measured import Job, OnCard, measure_on_card
+from kernellab.methods.pressure.handoff import PARTS, handoff_of
+from kernellab.methods.pressure.measured import OnCard, TimedPlan, measure_on_card
 from kernellab.methods.pressure.picture import Pressure
-
-RECORDING_VERSION = 1
+from kernellab.profiling.tools import ToolUnavailable
+from kernellab.tracing.snapshot import Host
+from kernellab.views.document import Block, Panel, Picture, Section
+from kernellab.views.pages import save_document
+from kernellab.views.verdicts import verdict_of
 
 
 @dataclass(frozen=True)
-class Recording:
+class RecordedPressures:
     passes: Mapping[str, OnCard]
-    source_hashes: Mapping[str, str]
-    version: int = RECORDING_VERSION
+    source_hashes: Mapping[str, str] = field(default_factory=dict)
+    version: int = 1
 
 
-def counted_pressure(problem: Problem, name: str, plans: Mapping[str, Plan], seed: int) -> Pressure:
-    """Of a sound answer, in the case that its verdict counts."""
-    case = next(iter(problem.cases_for("count") or problem.cases_for("check")[-1:]), None)
-    if case is None or problem.needs:
-        raise UsageError(f"`{name}` has no pressure picture, because the emulator cannot run it.")
-    run, _ = run_case(problem, case, plans[case.name], seed)
-    needed = problem.work(case) if problem.flops else None
-    return Pressure(name, f"the case {case}", tally_of(plans[case.name], run), needed)
+PRESSURES = RecordingKind("pressure", RecordedPressures)
 
 
-def job_for(problem: Problem, host: Callable[..., object], card: Card, seed: int) -> Job | None:
-    """The first timed case, if there is one."""
-    for case in problem.cases_for("time")[:1]:
-        traced = trace_answer(host, problem, [case], card)
-        if traced.objection:
-            raise KernellabError(traced.objection.message)
-        inputs = problem.inputs(case, np.random.default_rng(seed))
-        return Job(f"the case {case}", traced.plans[case.name], inputs)
-    return None
+def pressure_blocks(state: LabState, name: str, mismatches: bool) -> list[Block]:
+    if (pressure := _pressure_of(state, name)) is None:
+        return [Panel(f"The pressure picture of `{name}` appears once its results are right.")]
+    figure = Picture(f"Picture: the pressure of `{name}`, by launch.", pressure.figure)
+    return [figure, *pressure.panels()[: 2 if mismatches else 1]]
 
 
-def recording_path(lab: CourseLab) -> Path:
-    return lab.course.root / "reference" / "recorded" / "pressure" / f"{lab.id}.json"
+def save_handoff(state: LabState) -> list[Block]:
+    """From the first pass to the last that was earned. Returns what a notebook shows of it."""
+    definition, results = state.definition, state.results
+    if not definition.ladder or not set(PARTS) <= set(definition.questions):
+        raise UsageError(f"{state.lab.id} has no handoff: its questions must include {', '.join(PARTS)}.")
+    first, *later = definition.ladder
+    if (before := _pressure_of(state, first.name)) is None:
+        return [Panel(f"The handoff appears once you have run `{first.name}`.")]
+    earned = [step for step in later if step.is_marked and verdict_of(results, step.name).status == "passed"]
+    after = _pressure_of(state, earned[-1].name) if earned else None
+    checked = verdict_of(results, (after or before).name).message
+    tolerance = Panel("As checked", lead=(f"{checked} The tolerance: {definition.problem.spec.tolerance}.",))
+    words = {name: results.written.get(name, "") for name in PARTS}
+    handoff = handoff_of(definition.title, before, after, words, {"numerics": (tolerance,)})
+    save_document(handoff, state.documents / "handoff", state.lab.course, state.lab.id)
+    # The notebook has shown the pictures already.
+    sections = [
+        replace(section, blocks=tuple(block for block in section.blocks if not isinstance(block, Picture)))
+        for section in handoff.blocks
+        if isinstance(section, Section)
+    ]
+    saved = f"Saved with its pictures, {state.where_documents_are}: handoff.html, handoff.md"
+    return [
+        *sections,
+        *(replace(status, notes=(saved,)) for status in handoff.blocks if isinstance(status, Panel)),
+    ]
 
 
-def read_recording(lab: CourseLab) -> Recording:
-    path = recording_path(lab)
-    if not path.is_file():
-        return Recording({}, {})
-    return from_json(Recording, path.read_bytes(), str(path), RECORDING_VERSION)
-
-
-def is_stale(lab: CourseLab, recording: Recording, name: str) -> bool:
-    """A learner's copy of a course has no model solutions to compare with."""
-    file = lab.kernel_file(name)
-    return file is not None and recording.source_hashes.get(name) != source_hash(file)
-
-
-def with_recording(lab: CourseLab, picture: Pressure) -> Pressure:
-    recording = read_recording(lab)
-    if picture.name not in recording.passes:
-        return picture
-    whose = "an older model solution" if is_stale(lab, recording, picture.name) else "the model solution"
-    return replace(picture, card=recording.passes[picture.name], recorded_of=whose)
-
-
-def record(lab: CourseLab) -> Recording:
-    card, definition, jobs = require_gpu("Recording").card, lab.definition, {}
-    for step in definition.passes:
-        host = model_answer(lab, step.name)
-        if not (verdict := assess(definition, step, host, seed=0)[0]).is_correct:
-            raise KernellabError(
-                f"Nothing was recorded, because `{step.name}` is not sound. {verdict.message}"
-            )
-        if job := job_for(definition.problem_of(step), host, card, seed=0):
-            jobs[step.name] = job
-    measured = dict(zip(jobs, measure_on_card(list(jobs.values()), card), strict=True))
+def record_pressures(lab: CourseLab, session: Session, root: Path) -> Path:
+    """The time and the profile of each launch of the model solutions."""
+    assert session.card
+    plans = {}
+    for step in lab.definition.passes:
+        own, host = session.on(lab.definition.problem_of(step)), model_answer(lab, step.name)
+        if not (verdict := own.on(own.problem, use_card=False).assess(step, host)[0]).is_correct:
+            raise KernellabError(f"`{step.name}` is not sound. {verdict.message}")
+        if plan := _timed_plan(own, host):
+            plans[step.name] = plan
+    measured = dict(zip(plans, measure_on_card(list(plans.values()), session.card), strict=True))
     if gap := next((found.gap for found in measured.values() if found.gap), None):
-        raise KernellabError(f"Nothing was recorded. {gap}")
-    return Recording(measured, {name: source_hash(file) for name in jobs if (file := lab.kernel_file(name))})
+        raise ToolUnavailable(gap)
+    return PRESSURES.write(lab, RecordedPressures(measured), plans, root)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description="Record the time and profile of each launch of a lab's solutions."
-    )
-    parser.add_argument("lab")
-    try:
-        lab = find_lab(parser.parse_args().lab)
-        write_atomically(recording_path(lab), to_json(record(lab), indent=1) + "\n")
-    except KernellabError as error:
-        parser.exit(2 if isinstance(error, UsageError) else 1, f"{error}\n")
-    print(f"Wrote {recording_path(lab)}")
+def _pressure_of(state: LabState, name: str) -> Pressure | None:
+    if (attempt := state.correct_answer(name)) is None:
+        return None
+    if "pressure" not in attempt.cache:
+        session = state.session_for(name)
+        pressure = counted_pressure(session, name, attempt.traced.plans)
+        # An answer that has no time is one that no card here could run.
+        if session.card and attempt.verdict.timings and (plan := _timed_plan(session, attempt.host)):
+            attempt.cache["pressure"] = replace(pressure, card=measure_on_card([plan], session.card)[0])
+        else:
+            attempt.cache["pressure"] = with_recording(state.lab, pressure)
+    return attempt.cache["pressure"]
 
 
-if __name__ == "__main__":
-    main()
+def counted_pressure(session: Session, name: str, plans: Mapping[str, Plan]) -> Pressure:
+    """Of a sound answer, in the case that its verdict counts."""
+    problem = session.problem
+    case = next(iter(problem.cases_for("count") or problem.cases_for("check")[-1:]), None)
+    if case is None or not problem.is_emulated:
+        raise UsageError(f"`{name}` has no pressure picture, because the emulator cannot run it.")
+    plan, needed = plans[case.name], problem.work(case) if problem.flops else None
+    return Pressure(name, f"the case {case}", tally_of(plan, session.evidence(case, plan)), needed)
+
+
+def with_recording(lab: CourseLab, pressure: Pressure) -> Pressure:
+    recording, name = PRESSURES.read(lab), pressure.name
+    if recording is None or name not in recording.passes:
+        return pressure
+    whose = "an older model solution" if PRESSURES.stale(lab, recording, name) else "the model solution"
+    return replace(pressure, card=recording.passes[name], recorded_of=whose)
+
+
+def _timed_plan(session: Session, host: Host) -> TimedPlan | None:
+    """In the first timed case, if there is one."""
+    for case in session.problem.cases_for("time")[:1]:
+        return TimedPlan(f"the case {case}", session.gpu_plan(host, case), session.workload(case).inputs)
+    return None

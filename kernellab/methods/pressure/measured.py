@@ -17,7 +17,7 @@ from kernellab.gpu.memory import make_array
 from kernellab.gpu.stopwatch import Stopwatch
 from kernellab.profiling import nsight
 from kernellab.profiling import quantities as q
-from kernellab.profiling.child import Task
+from kernellab.profiling.child import PlanRun
 from kernellab.profiling.data import DURATION, Kernel
 from kernellab.profiling.tools import ToolUnavailable
 from kernellab.profiling.workspace import Workspace
@@ -62,7 +62,7 @@ class OnCard:
 
 
 @dataclass(frozen=True)
-class Job:
+class TimedPlan:
     """A plan that was traced for the card, with the first values of its buffers."""
 
     workload: str
@@ -70,7 +70,7 @@ class Job:
     inputs: Mapping[str, np.ndarray]
 
 
-def measure_on_card(jobs: Sequence[Job], card: Card, profile: bool = True) -> list[OnCard]:
+def measure_on_card(jobs: Sequence[TimedPlan], card: Card, profile: bool = True) -> list[OnCard]:
     """The plans must have been found safe. Where the profiler cannot run, the times stand alone."""
     timed = [_time(job, card) for job in jobs]
     if not profile:
@@ -85,7 +85,7 @@ def measure_on_card(jobs: Sequence[Job], card: Card, profile: bool = True) -> li
     ]
 
 
-def _time(job: Job, card: Card) -> OnCard:
+def _time(job: TimedPlan, card: Card) -> OnCard:
     plan = job.plan
     buffers = [buffer for buffer in plan.buffers if buffer.name not in plan.allocated]
     arrays = {buffer.name: make_array(buffer, job.inputs.get(buffer.name)) for buffer in buffers}
@@ -118,13 +118,13 @@ def _time(job: Job, card: Card) -> OnCard:
     return OnCard(card.name, job.workload, whole, tuple(kernels))
 
 
-def _profile(jobs: Sequence[Job]) -> list[dict[str, Kernel]]:
+def _profile(jobs: Sequence[TimedPlan]) -> list[dict[str, Kernel]]:
     with tempfile.TemporaryDirectory(prefix="kernellab-") as temporary:
         folder, tasks = Path(temporary), []
         for number, job in enumerate(jobs):
             files = {name: str(folder / f"{number}-{at}.npy") for at, name in enumerate(job.inputs)}
             for name, file in files.items():
                 np.save(file, job.inputs[name])
-            tasks.append(Task(f"plan {number}", "pressure", job.plan, files))
+            tasks.append(PlanRun(f"plan {number}", "pressure", job.plan, files))
         measured = nsight.measure(Workspace(folder, 0), tasks, [True] * len(tasks), folder / "kept.ncu-rep")
     return [{k.label: k for k in sorted(each.kernels, key=lambda k: k[DURATION])} for each in measured]

@@ -11,14 +11,15 @@ from kernellab.figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY,
 from kernellab.methods.pressure.counts import Counted, Tally
 from kernellab.methods.pressure.measured import OnCard, Timed
 from kernellab.methods.pressure.mismatches import Mismatch, find_mismatches, size_text
-from kernellab.methods.shown import Shown
 from kernellab.profiling import quantities as q
+from kernellab.views.displayable import Displayable
+from kernellab.views.document import Panel, Table
 from kernellab.views.text import number
-from kernellab.views.verdicts import Panel, Table, time_text
+from kernellab.views.verdicts import time_text
 
 
 @dataclass(frozen=True)
-class Pressure(Shown):
+class Pressure(Displayable):
     name: str
     workload: str  # what the emulator ran
     tally: Tally

@@ -17,9 +17,9 @@ from kernellab.core.storage import from_json, to_json, write_atomically
 from kernellab.course.definition import known
 from kernellab.figures.style import styled, to_png
 from kernellab.figures.timeline import HOST_LANES, draw_timeline
-from kernellab.methods.shown import Shown
+from kernellab.views.displayable import Displayable
+from kernellab.views.document import Panel, Table
 from kernellab.views.text import number
-from kernellab.views.verdicts import Panel, Table
 
 TIMELINE_VERSION = 1
 
@@ -114,7 +114,7 @@ class TimedRun:
 
 
 @dataclass(frozen=True)
-class Timeline(Shown):
+class Timeline(Displayable):
     """Repeated runs of one path. Every figure is of runs that share a cache state."""
 
     name: str

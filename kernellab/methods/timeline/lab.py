@@ -1,26 +1,46 @@
-"""The timelines of a lab's passes: measured from their plans, or kept under reference/recorded/timelines/."""
+"""The timelines of a lab's passes: measured from their plans, or as the course recorded them."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-from kernellab.core.errors import UsageError
+from kernellab.authoring.solutions import model_answer
+from kernellab.core.errors import KernellabError, UsageError
 from kernellab.core.evidence import PathRun
-from kernellab.core.storage import from_json, to_json, write_atomically
 from kernellab.course import Problem
 from kernellab.course.loading import CourseLab
-from kernellab.course.sources import source_hash
-from kernellab.judge.answers import trace_answer
-from kernellab.judge.on_gpu import GpuBench
-from kernellab.judge.verdict import STATUS_TEXT
+from kernellab.course.recordings import RecordingKind
+from kernellab.judge.lab_state import LabState
+from kernellab.judge.session import Session
 from kernellab.methods.timeline import TIMELINE_VERSION, Cache, Interval, TimedRun, Timeline
+from kernellab.tracing.snapshot import Host
+from kernellab.views.document import Block, Panel, Picture
 
 
 @dataclass(frozen=True)
-class Recording:
+class RecordedTimelines:
     timelines: Mapping[str, Timeline]  # by pass
-    source_hashes: Mapping[str, str]
+    source_hashes: Mapping[str, str] = field(default_factory=dict)
     version: int = TIMELINE_VERSION
+
+
+TIMELINES = RecordingKind("timelines", RecordedTimelines, indent=None)
+
+
+def recorded_timelines(lab: CourseLab) -> dict[str, Timeline]:
+    recording = TIMELINES.read(lab) or RecordedTimelines({})
+    return {name: replace(timeline, recorded=True) for name, timeline in recording.timelines.items()}
+
+
+def record_timelines(lab: CourseLab, session: Session, root: Path) -> Path:
+    timelines = {}
+    for step in lab.definition.ladder:
+        own, host = session.on(lab.definition.problem_of(step)), model_answer(lab, step.name)
+        if objection := own.on(own.problem, use_card=False).check(host)[0][-1].objection:
+            raise KernellabError(f"`{step.name}` is not sound. {objection.text}")
+        timelines[step.name] = replace(measure_timeline(own, step.name, host), recorded=True)
+    return TIMELINES.write(lab, RecordedTimelines(timelines), timelines, root)
 
 
 def cache_of(problem: Problem) -> Cache:
@@ -28,19 +48,13 @@ def cache_of(problem: Problem) -> Cache:
     return "file" if problem.is_end_to_end else "device"
 
 
-def measure_timeline(gpu: GpuBench, problem: Problem, name: str, host: Callable[..., object]) -> Timeline:
+def measure_timeline(session: Session, name: str, host: Host) -> Timeline:
     """In the problem's first timed case. `host` must have been found safe."""
-    case = next(iter(problem.cases_for("time")), None)
+    case = next(iter(session.problem.cases_for("time")), None)
     if case is None:
         raise UsageError(f"`{name}` has no timeline: its problem has no timed case.")
-    runs = tuple(_timed_run(run, cache_of(problem)) for run in gpu.timeline(problem, case, host))
-    return Timeline(name, runs, gpu.card.name, case=str(case))
-
-
-def fault_in_the_timed_case(gpu: GpuBench, problem: Problem, host: Callable[..., object]) -> str | None:
-    """In a few words. A time counts only if the run that it is of gives the right result."""
-    traced = trace_answer(host, problem, problem.cases_for("time")[:1], gpu.card)
-    return next((STATUS_TEXT[t.objection.status] for t in gpu.trials(problem, traced) if t.objection), None)
+    runs = tuple(_timed_run(run, cache_of(session.problem)) for run in session.time_steps(host, case))
+    return Timeline(name, runs, session.card.name if session.card else None, case=str(case))
 
 
 def _timed_run(run: PathRun, cache: Cache) -> TimedRun:
@@ -56,28 +70,29 @@ def _timed_run(run: PathRun, cache: Cache) -> TimedRun:
     return TimedRun(cache, clock, intervals, marks, on_host, run.peak_device_bytes, run.pinned_bytes)
 
 
-def recording_path(lab: CourseLab) -> Path:
-    return lab.course.root / "reference" / "recorded" / "timelines" / f"{lab.id}.json"
-
-
-def save_recorded(lab: CourseLab, timelines: Iterable[Timeline], path: Path | None = None) -> None:
-    """Keep the model solutions' timelines, for those who have no GPU."""
-    by_name = {timeline.name: replace(timeline, recorded=True) for timeline in timelines}
-    hashes = {name: source_hash(file) for name in by_name if (file := lab.kernel_file(name))}
-    write_atomically(path or recording_path(lab), to_json(Recording(by_name, hashes)) + "\n")
-
-
-def read_recorded(lab: CourseLab) -> Recording:
-    path = recording_path(lab)
-    if not path.is_file():
-        return Recording({}, {})
-    found = from_json(Recording, path.read_bytes(), str(path), TIMELINE_VERSION)
-    return replace(
-        found, timelines={name: replace(each, recorded=True) for name, each in found.timelines.items()}
+def timeline_picture(timeline: Timeline, zoom_ms: float | None = None, file: str = "") -> Picture:
+    return Picture(
+        f"Picture: the timeline of `{timeline.name}`.", partial(timeline.figure, zoom_ms=zoom_ms), file
     )
 
 
-def is_stale(lab: CourseLab, recording: Recording, name: str) -> bool:
-    """Whether the model solution has changed since it was recorded."""
-    file = lab.kernel_file(name)
-    return file is not None and recording.source_hashes.get(name) != source_hash(file)
+def timeline_blocks(
+    state: LabState, name: str, timeline: Timeline | None, zoom_ms: float | None
+) -> list[Block]:
+    if timeline is None:
+        has_card = state.session.card
+        why = (
+            "appears once its results are right"
+            if has_card
+            else "needs a GPU: the course has no recording of it"
+        )
+        return [Panel(f"The timeline of `{name}` {why}.")]
+    (panel,) = timeline.panels()
+    if timeline.recorded:
+        whose = "No GPU is in use, so this is not a run of your code: it is the model solution's."
+        recording = TIMELINES.read(state.lab)
+        changed = " The model solution has changed since." * bool(
+            recording and TIMELINES.stale(state.lab, recording, name)
+        )
+        panel = replace(panel, lead=(f"{whose} {timeline.provenance}{changed}",))
+    return [timeline_picture(timeline, zoom_ms), panel]

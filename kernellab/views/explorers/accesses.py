@@ -9,10 +9,10 @@ from kernellab.core.sizes import ceil_div
 from kernellab.emulator.loadstore import MAX_WATCHED, WATCHED_PER_INSTRUCTION
 from kernellab.figures.accesses import MOST_PANELS, describe, draw_accesses
 from kernellab.figures.sheet import shortened
+from kernellab.views.document import Panel
 from kernellab.views.explorers.scene import Choices, Scene
 from kernellab.views.explorers.source import global_requests, shared_requests, wasted_bytes
 from kernellab.views.explorers.subject import Subject
-from kernellab.views.verdicts import Panel
 
 
 def explore_accesses(subject: Subject, choices: Choices) -> Scene | Panel:

@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache
 
-from kernellab.core.card import EMULATED_CARD, Card
+from kernellab.core.card import Card
 from kernellab.core.evidence import WARP_SIZE
 from kernellab.core.sizes import round_up
 from kernellab.figures.occupancy import Curve, draw_occupancy
@@ -24,7 +24,7 @@ def occupancy_of(card: Card, threads: int, registers: int, shared_bytes: int) ->
 @lru_cache(maxsize=8)
 def _assembled(specimen: Specimen, number: int) -> Resources:
     launch = next(started.launch for started in specimen.launches if started.number == number)
-    return resources_of(specimen.plan, launch, EMULATED_CARD)
+    return resources_of(specimen.plan, launch, specimen.card)
 
 
 def explore_occupancy(subject: Subject, choices: Choices) -> Scene:

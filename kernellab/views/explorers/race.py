@@ -5,9 +5,9 @@ import math
 from kernellab.core.evidence import WARP_SIZE, Race, RacingAccess
 from kernellab.core.plan import Launch, position
 from kernellab.figures.race import Side, draw_race
+from kernellab.views.document import Panel
 from kernellab.views.explorers.scene import Choices, Scene
 from kernellab.views.explorers.subject import Subject
-from kernellab.views.verdicts import Panel
 
 _DOES = {"load": "reads", "store": "writes", "atomic": "updates"}
 

@@ -7,16 +7,17 @@ from matplotlib.figure import Figure
 
 from kernellab.core.card import Arithmetic, Ceilings
 from kernellab.course.loading import Course, CourseLab, built_in_course
-from kernellab.course.record import Record, course_records
+from kernellab.course.record import Record
+from kernellab.course.recordings import course_records
 from kernellab.figures.roofline import draw_roofline
 from kernellab.judge.results import Results
-from kernellab.judge.roofline import Point, Roofline, on_chip_bytes, roofline_of
+from kernellab.judge.roofline import Point, Roofline, lab_roofline, on_chip_bytes
 from kernellab.judge.speed import SpeedReport, recorded_speeds
+from kernellab.views.document import Panel
 from kernellab.views.explorers.cards import PUBLISHED
 from kernellab.views.explorers.scene import Choices, Scene
 from kernellab.views.explorers.subject import Subject
 from kernellab.views.text import number
-from kernellab.views.verdicts import Panel
 
 
 def _records(course: Course) -> list[Record]:
@@ -41,19 +42,19 @@ def _draw(roofline: Roofline, is_published: bool) -> Figure:
 
 
 def lab_rooflines(lab: CourseLab, results: Results, own: SpeedReport) -> dict[str, Roofline]:
-    """By the name for the menu. The first is that of the lab's own speeds."""
+    """By the name for the menu. The first is that of the lab's own times."""
     reports = {_label(own.gpu, "measured here" if own.measured else "recorded"): own}
     untimed = replace(own, measured=False, passes={}, peers={}, recorded_intensities={})
     for record in _records(lab.course):
         lent = replace(untimed, gpu=record.gpu, ceilings=record.ceilings)
         found = recorded_speeds(lab, record) if lab.id in record.labs else lent
         reports.setdefault(_label(record.gpu, "recorded"), found)
-    if not lab.definition.problem.needs:
+    if lab.definition.problem.is_emulated:
         reports |= {
             _label(card, "published"): replace(untimed, gpu=card, ceilings=ceilings)
             for card, ceilings in PUBLISHED.items()
         }
-    return {name: roofline_of(lab.definition, results, speeds) for name, speeds in reports.items()}
+    return {name: lab_roofline(lab.definition, results, speeds) for name, speeds in reports.items()}
 
 
 def explore_rooflines(rooflines: Mapping[str, Roofline], choices: Choices) -> Scene:

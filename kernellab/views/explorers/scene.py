@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from matplotlib.figure import Figure
 
-from kernellab.views.verdicts import Panel
+from kernellab.views.document import Panel
 
 T = TypeVar("T")
 

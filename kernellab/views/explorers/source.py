@@ -8,10 +8,10 @@ from pathlib import Path
 
 from kernellab.core.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE, Counts, LineCounts
 from kernellab.figures.source import Heat, SourceRow, draw_source
+from kernellab.views.document import Panel
 from kernellab.views.explorers.scene import Choices, Scene
 from kernellab.views.explorers.subject import Subject
 from kernellab.views.text import number
-from kernellab.views.verdicts import Panel
 
 COLUMNS = (("sectors", "for each request"), ("bank conflicts", "for each request"), ("active lanes", "of 32"))
 MOST_ROWS = 40

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from kernellab.core.card import EMULATED_CARD
-from kernellab.core.errors import UsageError
+from kernellab.core.card import EMULATED_CARD, Card
+from kernellab.core.errors import InvalidPlan, UsageError
 from kernellab.core.evidence import Counters, Run, Watch
 from kernellab.core.plan import Launch, Plan
-from kernellab.course import Case, Problem, Tolerance
+from kernellab.course import Case, Tolerance
 from kernellab.course.definition import known
 from kernellab.direct.buffers import gather
 from kernellab.direct.device_array import DeviceArray
 from kernellab.emulator import run_plan
-from kernellab.judge.emulated import MOST_SCRATCH_BYTES
+from kernellab.judge.emulated import initial_arrays
 from kernellab.judge.roofline import on_chip_bytes
-from kernellab.judge.workload import Workload, initial_array, make_workload
+from kernellab.judge.session import Session
+from kernellab.judge.workload import Workload
 from kernellab.tracing.builder import PlanBuilder
 from kernellab.tracing.launches import parameter_names, record_launch
 from kernellab.tracing.standin import address
@@ -41,9 +42,15 @@ class Specimen:
     """One plan on one set of data. `outputs` finds the arrays of `workload.expected` in the plan's buffers."""
 
     def __init__(
-        self, plan: Plan, before: Arrays, workload: Workload, outputs: Callable[[Arrays], Arrays] = dict
+        self,
+        plan: Plan,
+        before: Arrays,
+        workload: Workload,
+        outputs: Callable[[Arrays], Arrays] = dict,
+        card: Card = EMULATED_CARD,
     ) -> None:
         self.plan, self.before, self.workload, self.outputs = plan, before, workload, outputs
+        self.card = card
         self.watching = lru_cache(maxsize=64)(
             lambda watch: self._run(watch)[0] if watch != Watch() else self.run
         )
@@ -52,7 +59,7 @@ class Specimen:
         arrays = {name: array.copy() for name, array in self.before.items()}
         for name, array in arrays.items():
             array.flags.writeable = self.before[name].flags.writeable
-        return run_plan(self.plan, arrays, watch=watch), arrays
+        return run_plan(self.plan, arrays, self.card, watch=watch), arrays
 
     @cached_property
     def _first(self) -> tuple[Run, Arrays]:
@@ -98,12 +105,16 @@ class Subject:
         return case and f"The case {case}. ", self.cases[case]()
 
 
-def answer_subject(name: str, problem: Problem, plans: Mapping[str, Plan], seed: int) -> Subject:
+def answer_subject(name: str, session: Session, plans: Mapping[str, Plan]) -> Subject:
+    problem = session.problem
+
     def specimen(case: Case) -> Specimen:
-        plan, workload = plans[case.name], make_workload(problem, case, seed)
-        if sum(buffer.nbytes for buffer in plan.buffers if buffer.role == "scratch") > MOST_SCRATCH_BYTES:
-            raise UsageError(f"It asks for more than {MOST_SCRATCH_BYTES >> 20} MB of scratch memory.")
-        return Specimen(plan, {b.name: initial_array(b, workload) for b in plan.buffers}, workload)
+        plan, workload = plans[case.name], session.workload(case)
+        try:
+            before = initial_arrays(problem, case, plan, workload)
+        except InvalidPlan as error:
+            raise UsageError(str(error)) from None
+        return Specimen(plan, before, workload, card=session.emulated_card)
 
     cases = {
         str(case): cache(lambda case=case: specimen(case)) for case in problem.cases_for("check", "count")

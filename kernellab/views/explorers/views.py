@@ -9,6 +9,7 @@ from typing import Any
 
 from kernellab.core.errors import NotAttempted, UsageError
 from kernellab.course import EXACT
+from kernellab.views.document import Panel
 from kernellab.views.explorers.accesses import explore_accesses
 from kernellab.views.explorers.occupancy import explore_occupancy
 from kernellab.views.explorers.race import explore_race
@@ -17,7 +18,6 @@ from kernellab.views.explorers.scene import Choices, Explorer, Scene
 from kernellab.views.explorers.source import explore_source
 from kernellab.views.explorers.subject import Subject, launch_subject
 from kernellab.views.explorers.wrong import explore_wrong
-from kernellab.views.verdicts import Panel
 
 View = Callable[[Subject, Choices], Scene | Panel]
 VIEWS: dict[str, View] = {

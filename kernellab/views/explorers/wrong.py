@@ -5,9 +5,9 @@ import numpy as np
 from kernellab.core.errors import UsageError
 from kernellab.figures.wrong import DIFFERS, NAN, RIGHT, UNWRITTEN, draw_wrong
 from kernellab.judge.workload import is_right, poison_byte
+from kernellab.views.document import Panel
 from kernellab.views.explorers.scene import Choices, Scene
 from kernellab.views.explorers.subject import Specimen, Subject
-from kernellab.views.verdicts import Panel
 
 
 def _bytes_of(array: np.ndarray) -> np.ndarray:

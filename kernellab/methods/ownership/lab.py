@@ -1,45 +1,62 @@
-"""An audit's evidence, recorded and live, and the decision record that is made of it."""
+"""The audits of a lab: their evidence, recorded and live, and the decision record that is made of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from kernellab.core.card import Card
-from kernellab.core.errors import KernellabError
+from kernellab.authoring.solutions import model_answer
+from kernellab.core.errors import KernellabError, UsageError
 from kernellab.core.evidence import Timing
-from kernellab.course import Definition
+from kernellab.course.definition import known
 from kernellab.course.loading import CourseLab, built_in_course
 from kernellab.course.record import COPY
+from kernellab.judge.lab_state import LabState
 from kernellab.judge.results import Results
+from kernellab.judge.session import Session
 from kernellab.judge.verdict import STATUS_TEXT
 from kernellab.methods.ownership import LEAST_SHARE, RATE_TOLERANCE, STEPS, THRESHOLD, closest
 from kernellab.methods.ownership.exercises import AuditExercise, RatesExercise, Source
-from kernellab.views.templates import render
+from kernellab.views.document import Block, Document, Panel, Section, Table
+from kernellab.views.pages import save_document
 from kernellab.views.text import number
-from kernellab.views.verdicts import SYMBOLS, Panel, Table, given_text, verdict_of, verdict_panel
+from kernellab.views.verdicts import SYMBOLS, given_text, verdict_of, verdict_panel
 
 RECORD_NAME = "decision_record"
 
 
-def time_live(source: Source, card: Card, seed: int) -> dict[str, Timing | None]:
+def evidence(state: LabState, name: str) -> Panel:
+    audits = {d.name: d for d in state.definition.decisions if isinstance(d, AuditExercise | RatesExercise)}
+    exercise, trouble = audits[known(name, audits, "audit")], []
+    if isinstance(exercise, RatesExercise):
+        return rates_panel(exercise)
+    if state.session.card and name not in state.results.live:
+        try:
+            state.results.live[name] = time_live(exercise.scenario.source, state.session)
+            state.save()
+        except KernellabError as error:
+            trouble = [f"There are no live times. {error}"]
+    panel = evidence_panel(exercise, state.results)
+    return replace(panel, notes=(*panel.notes, *trouble))
+
+
+def time_live(source: Source, like: Session) -> dict[str, Timing | None]:
     """The model solution and the peers on this card, checked as in `kernellab bench`."""
     import cupy
-
-    from kernellab.authoring.solutions import model_answer
-    from kernellab.judge.answers import trace_answer
-    from kernellab.judge.on_gpu import GpuBench
 
     lab, case = source.lab, source.case
     problem = lab.definition.problem_of(lab.definition.find_pass(source.kernel))
     problem = replace(problem, peers=tuple(peer for peer in problem.peers if peer.name in source.peers))
     # A learner's copy of the course has no model solutions, but the built-in course behind it does.
     solved = lab if lab.kernel_file(source.kernel) else CourseLab(built_in_course(), lab.id)
-    bench = GpuBench(card, seed)  # of its own, so that the large workload is freed afterwards
-    traced = trace_answer(model_answer(solved, source.kernel), problem, [case], card)
-    trial = next(bench.trials(problem, traced))
-    if trial.objection:
-        raise KernellabError(trial.objection.message)
+    session = Session(
+        problem, like.seed, like.card
+    )  # of its own, so that the large workload is freed afterwards
+    trial = session.time(model_answer(solved, source.kernel), case)
+    if trial.objection or trial.skip:
+        raise KernellabError(
+            trial.objection.text if trial.objection else "This card is too old for the kernel."
+        )
     try:
-        return {source.kernel: trial.timing, **bench.time_peers(problem, case)}
+        return {source.kernel: trial.timing, **session.time_peers(case)}
     except cupy.cuda.memory.OutOfMemoryError as error:
         raise KernellabError(str(error)) from None
 
@@ -93,25 +110,13 @@ def rates_panel(exercise: RatesExercise, recomputed: bool = False) -> Panel:
     return Panel(exercise.title, table=Table(header, rows).without_empty_columns())
 
 
-@dataclass(frozen=True)
-class Entry:
-    title: str
-    evidence: Panel
-    decision: Panel
-
-
-@dataclass(frozen=True)
-class DecisionRecord:
-    """What the audit itself finds appears only beside a decision that has passed."""
-
-    summary: Panel
-    entries: tuple[Entry, ...]
-    rates: tuple[Panel, ...]
-
-
-def decision_record(definition: Definition, results: Results) -> DecisionRecord:
+def save_decision_record(state: LabState) -> list[Block]:
+    """Returns what a notebook shows of it. What the audit itself finds appears only beside a decision that passed."""
+    definition, results = state.definition, state.results
     audits = [exercise for exercise in definition.decisions if isinstance(exercise, AuditExercise)]
-    rows, entries, rulings = [], [], []
+    if not audits:
+        raise UsageError(f"{state.lab.id} has no audits to make a decision record of.")
+    rows, sections, rulings = [], [], []
     for exercise in audits:
         verdict, given = verdict_of(results, exercise.name), results.decisions.get(exercise.name, {})
         owner, step, figure, match = (
@@ -127,26 +132,23 @@ def decision_record(definition: Definition, results: Results) -> DecisionRecord:
             steps = tuple((f"{n}. {STEPS[n - 1]}", text) for n, text in enumerate(ruling.findings, 1))
             heading = f"`{exercise.name}`: {ruling.owner}, settled at step {ruling.step}"
             decision = Panel(heading, "passed", table=Table(("", ""), steps), written=decision.written)
-        entries.append(Entry(exercise.title, evidence_panel(exercise, results), decision))
+        sections.append(Section(exercise.title, (evidence_panel(exercise, results), decision)))
     notes = [f"A job under {LEAST_SHARE:.0%} of its run is left alone. A kernel must win by {THRESHOLD:.2f}."]
     if nearest := closest(rulings):
         among = "" if len(rulings) == len(audits) else " that has passed"
         notes.append(f"The closest case{among} is {nearest}")
     header = ("job", "owner", "step", "figure", "exact match", "verdict")
-    return DecisionRecord(
-        Panel(
-            "Decision record", table=Table(header, tuple(rows)).without_empty_columns(), notes=tuple(notes)
-        ),
-        tuple(entries),
-        tuple(
-            rates_panel(exercise, verdict_of(results, exercise.name).status == "passed")
-            for exercise in definition.decisions
-            if isinstance(exercise, RatesExercise)
-        ),
+    summary = Panel(
+        "Decision record", table=Table(header, tuple(rows)).without_empty_columns(), notes=tuple(notes)
     )
-
-
-def record_pages(lab: CourseLab, record: DecisionRecord) -> dict[str, str]:
-    """By file name."""
-    names = (f"{RECORD_NAME}.html", f"{RECORD_NAME}.md")
-    return {name: render(lab.course, name, title=lab.definition.title, record=record) for name in names}
+    rates = tuple(
+        rates_panel(exercise, verdict_of(results, exercise.name).status == "passed")
+        for exercise in definition.decisions
+        if isinstance(exercise, RatesExercise)
+    )
+    record = Document(
+        RECORD_NAME, definition.title, (summary, *sections, *[Section("Stored rates", rates)] * bool(rates))
+    )
+    files = save_document(record, state.documents / RECORD_NAME, state.lab.course, state.lab.id)
+    saved = Panel(f"Saved with the evidence, {state.where_documents_are}: {', '.join(f.name for f in files)}")
+    return [summary, *(section.blocks[-1] for section in sections), saved]

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from kernellab.views.document import Panel
 from kernellab.views.render import panel_html, panel_text
-from kernellab.views.verdicts import Panel
 
 
-class Shown:
+class Displayable:
     def panels(self) -> tuple[Panel, ...]:
         raise NotImplementedError
 

@@ -1,0 +1,55 @@
+"""What a graded notebook's `Lab` tells the grader."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kernellab.core import trace_only
+from kernellab.core.storage import to_json
+from kernellab.course import Problem
+from kernellab.course.loading import COURSE_VARIABLE, Course
+from kernellab.direct.switch import use_emulator
+from kernellab.frontends import cuda_c
+from kernellab.grading.delivery import checked_given
+from kernellab.grading.limits import clipped
+from kernellab.grading.messages import Message, Orders
+from kernellab.judge.answers import Answer
+from kernellab.judge.listener import Listener
+from kernellab.judge.session import Session
+
+
+@dataclass(frozen=True)
+class GraderListener(Listener):
+    orders: Orders
+    send: Callable[[Message], None]
+
+    def opening(self, lab: str) -> None:
+        if Course(Path(os.environ[COURSE_VARIABLE])).match(lab) != self.orders.lab:
+            raise trace_only.NotRun
+        self.send(Message("opened"))
+
+    def wants(self, exercise: str) -> bool:
+        return exercise in self.orders.exercises
+
+    def session(self, problem: Problem) -> Session:
+        return Session(problem, card=self.orders.gpu)
+
+    def answered(self, exercise: str, answer: Answer) -> None:
+        short = replace(answer, given=answer.given and checked_given(answer.given))
+        self.send(Message("answer", name=exercise, text=to_json(short)))
+
+    def predicted(self, name: str, value: float) -> None:
+        self.send(Message("predicted", name=name, number=value))
+
+    def written(self, question: str, text: str) -> None:
+        self.send(Message("written", name=question, text=clipped(text)))
+
+
+def start_tracing(orders: Orders, send: Callable[[Message], None]) -> None:
+    """A compiler or a lab that cannot be loaded is the grader's fault, and must show as such: so load them now."""
+    cuda_c.version()
+    _ = Course(Path(os.environ[COURSE_VARIABLE])).lab(orders.lab).definition
+    Listener.current = GraderListener(orders, send)
+    trace_only.switch_on()
+    use_emulator()  # for its device arrays

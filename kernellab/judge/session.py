@@ -1,0 +1,223 @@
+"""The one road from a host function to a verdict: trace it, try it on the emulator, and then on the card."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from kernellab.core.card import EMULATED_CARD, Card, stand_in_for
+from kernellab.core.errors import (
+    CompileError,
+    HostError,
+    KernellabError,
+    LaunchRefused,
+    NotAttempted,
+    UsageError,
+)
+from kernellab.core.evidence import PathRun, Run, Timing, Watch
+from kernellab.core.plan import Plan
+from kernellab.core.trace_only import skipped_if_trace_only
+from kernellab.course import Case, Metric, Pass, Peer, Problem
+from kernellab.course.problem import JUDGED_USES, SMALL_USES
+from kernellab.emulator import run_plan
+from kernellab.judge import emulated
+from kernellab.judge.answers import Answer, Traced
+from kernellab.judge.gpu_worker import GpuWorker
+from kernellab.judge.judging import Skip, SkipCode, Trial, judge
+from kernellab.judge.verdict import Objection, Verdict, objection_to
+from kernellab.judge.workload import Workload, make_workload
+from kernellab.tracing.snapshot import Host, HostSnapshot
+
+# The plan of a case: for the real card if the flag is set, and else for the emulated one.
+PlanSource = Callable[[Case, bool], Plan | Objection]
+
+
+class Session:
+    """A problem, the seed of its inputs, and the real card if there is one.
+
+    Numba and CuPy are loaded only by the methods that need them: judging plans needs neither.
+    """
+
+    def __init__(
+        self, problem: Problem, seed: int = 0, card: Card | None = None, emulated_card: Card = EMULATED_CARD
+    ) -> None:
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise UsageError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+        self.problem, self.seed, self.card = problem, int(seed), card
+        self._emulated_card = emulated_card
+        self._worker = card and GpuWorker(card)
+        # While an entry holds its problem and case, no other can have their ids.
+        self._workloads: dict[object, tuple[Problem, Case, Workload]] = {}
+
+    def on(self, problem: Problem, use_card: bool = True) -> "Session":
+        """For another problem, such as a pass's own. The two share their data and their worker."""
+        other = copy(self)
+        other.problem, other.card = problem, self.card if use_card else None
+        return other
+
+    @property
+    def emulated_card(self) -> Card:
+        return stand_in_for(self.problem.needs) if self.problem.needs else self._emulated_card
+
+    def workload(self, case: Case) -> Workload:
+        """With a card, the problem's own cases are kept: large ones take seconds. Else only the last is."""
+        is_kept = self.card and any(case is own for own in self.problem.cases)
+        key = (id(self.problem.spec), id(case)) if is_kept else None
+        held = self._workloads.get(key)
+        if not (held and held[0].spec is self.problem.spec and held[1] is case):
+            self._workloads[key] = held = self.problem, case, make_workload(self.problem, case, self.seed)
+        return held[2]
+
+    def trace(self, host: Host, cases: Sequence[Case] | None = None, on_gpu: bool = False) -> Traced:
+        """By default, in the cases of a verdict on that back end."""
+        from kernellab.tracing.trace import trace
+
+        problem, card, plans = self.problem, self._gpu if on_gpu else self.emulated_card, {}
+        snapshot = HostSnapshot.of(host)
+        with snapshot.restored():
+            for case in problem.cases_for(*JUDGED_USES if on_gpu else SMALL_USES) if cases is None else cases:
+                try:
+                    plan = trace(snapshot.host, problem.host_arguments(case), card, problem.metadata(case))
+                    if objection := problem.objection_to(plan):
+                        raise HostError(objection)
+                except (NotAttempted, CompileError, HostError, LaunchRefused) as error:
+                    return Traced(objection=objection_to(error, case))
+                plans[case.name] = plan
+        return Traced(plans)
+
+    def answer(self, host: Host, gpu_cases: Sequence[Case] | None = None) -> Answer:
+        """The plans for both back ends, for another process to try."""
+        traced = self.trace(host)
+        if traced.objection or not (self.card and self.problem.runs_on(self.card)):
+            return Answer(traced)
+        return Answer(traced, self.trace(host, gpu_cases, on_gpu=True))
+
+    @skipped_if_trace_only
+    def trials(self, plan_of: PlanSource, cases: Sequence[Case]) -> Iterator[Trial]:
+        """Every small case on the emulator, and then every case on the card, failures or not.
+
+        One illegal access ends a process's use of a card, so the card gets only what the emulator found safe.
+        """
+        tried: list[Trial] = []
+        for case in (case for case in cases if not case.needs_gpu):
+            tried.append(self._emulate(case, plan_of(case, False)))
+            yield tried[-1]
+        for case in cases if self.card else ():
+            if skip := self._kept_from_the_card(case, tried):
+                tried.append(Trial(case, on_gpu=True, skip=skip))
+            else:
+                tried.append(self._run(case, plan_of(case, True)))
+            yield tried[-1]
+
+    @skipped_if_trace_only
+    def check(self, answer: Host | Answer, cases: Sequence[Case] | None = None) -> tuple[list[Trial], Traced]:
+        """The trials up to the first that fails, and the plans that the emulator had."""
+        chosen = self.problem.cases_for(*JUDGED_USES) if cases is None else cases
+
+        @cache
+        def traced(on_gpu: bool) -> Traced:
+            if isinstance(answer, Answer):
+                return (answer.on_gpu if on_gpu else answer.emulated) or Traced()
+            return self.trace(answer, [case for case in chosen if on_gpu or not case.needs_gpu], on_gpu)
+
+        trials = []
+        for trial in self.trials(lambda case, on_gpu: traced(on_gpu).plan_for(case), chosen):
+            trials.append(trial)
+            if trial.objection:
+                break
+        return trials, traced(False)
+
+    def assess(
+        self, step: Pass, answer: Host | Answer, shown: Sequence[Metric] = ()
+    ) -> tuple[Verdict, Traced]:
+        trials, traced = self.check(answer)
+        return judge(self.problem, step, trials, shown), traced
+
+    def evidence(self, case: Case, plan: Plan, watch: Watch | None = None) -> Run:
+        """All that the emulator sees of one plan."""
+        arrays = emulated.initial_arrays(self.problem, case, plan, self.workload(case))
+        return run_plan(plan, arrays, self.emulated_card, watch=watch)
+
+    # The rest needs a card, and a host function that `check` has found safe.
+
+    def gpu_plan(self, host: Host, case: Case) -> Plan:
+        plan = self.trace(host, [case], on_gpu=True).plan_for(case)
+        if isinstance(plan, Objection):
+            raise KernellabError(plan.text)
+        return plan
+
+    def time(self, host: Host, case: Case) -> Trial:
+        return self._run(case, self.trace(host, [case], on_gpu=True).plan_for(case))
+
+    def time_steps(self, host: Host, case: Case) -> list[PathRun]:
+        from kernellab.judge import on_gpu
+
+        return on_gpu.time_steps(self.workload(case), self.gpu_plan(host, case), self._gpu)
+
+    def time_peer(self, peer: Peer, case: Case) -> Timing:
+        from kernellab.judge import on_gpu
+
+        return on_gpu.time_peer(self.problem, case, self.workload(case), peer)
+
+    def time_peers(self, case: Case) -> dict[str, Timing | None]:
+        from kernellab.judge import on_gpu
+
+        return on_gpu.time_peers(self.problem, case, self.workload(case), self._gpu)
+
+    @property
+    def _gpu(self) -> Card:
+        assert self.card, "this session has no card"
+        return self.card
+
+    def _emulate(self, case: Case, plan: Plan | Objection) -> Trial:
+        if isinstance(plan, Objection):
+            return Trial(case, plan)
+        if not self.problem.is_emulated:
+            return emulated.assemble(case, plan, self.emulated_card)
+        return emulated.try_plan(self.problem, case, plan, self.emulated_card, self.workload)
+
+    def _run(self, case: Case, plan: Plan | Objection) -> Trial:
+        trial = (
+            Trial(case, plan, on_gpu=True) if isinstance(plan, Objection) else self._on_the_card(case, plan)
+        )
+        if trial.objection and self.problem.is_emulated and (skip := self._too_old(trial.objection)):
+            return Trial(case, on_gpu=True, skip=skip)
+        return trial
+
+    def _on_the_card(self, case: Case, plan: Plan) -> Trial:
+        """What the emulator has not seen may hang, and so runs in a process of its own."""
+        from kernellab.gpu.faults import with_remedy
+        from kernellab.judge import on_gpu
+
+        if self._worker and not self.problem.is_emulated:
+            return self._worker.try_plan(self.workload(case), case, plan)
+        trial = on_gpu.try_plan(self.workload(case), case, plan, self._gpu)
+        if found := trial.objection:
+            return replace(trial, objection=replace(found, findings=tuple(map(with_remedy, found.findings))))
+        return trial
+
+    def _too_old(self, objection: Objection) -> Skip | None:
+        """If the real card refused for want of what the emulated one has."""
+        for finding in objection.findings:
+            asked = int(finding.details["bytes"]) if finding.code == "too-much-shared-memory" else 0
+            if 0 < asked <= self.emulated_card.max_shared_bytes_per_block:
+                return Skip("card-too-old", self._gpu.name, shared_bytes=asked)
+        return Skip("card-too-old", self._gpu.name, objection.target) if objection.target else None
+
+    def _kept_from_the_card(self, case: Case, tried: Sequence[Trial]) -> Skip | None:
+        if too_old := next((t.skip for t in tried if t.skip and t.skip.code == "card-too-old"), None):
+            return too_old
+        objections = [(trial, trial.objection) for trial in tried if trial.objection]
+        small = [(trial, found) for trial, found in objections if not trial.on_gpu]
+        is_unseen = case.needs_gpu and self.problem.is_emulated
+        reasons: dict[SkipCode, bool] = {
+            "wrong-card": not self.problem.runs_on(self._gpu),
+            "card-faulted": any(trial.on_gpu and found.status == "unsafe" for trial, found in objections),
+            "unsafe": any(found.status == "unsafe" for _, found in small),
+            "unchecked": any(trial.case is case and found.status != "wrong-result" for trial, found in small),
+            "small-case-fails": is_unseen and any(found.is_fault for _, found in small),
+            "no-small-case": is_unseen and not any(trial.counters for trial in tried),
+        }
+        return next((Skip(code, self._gpu.name) for code, holds in reasons.items() if holds), None)
