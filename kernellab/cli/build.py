@@ -28,6 +28,7 @@ def build(
     """Check each lab for mistakes, and generate its learner and solution notebooks."""
     from kernellab.authoring import build as notebooks
     from kernellab.course.loading import candidate_courses
+    from kernellab.course.migration import migrate
     from kernellab.course.recordings import course_records, stale_times
     from kernellab.methods.recorder import KINDS
 
