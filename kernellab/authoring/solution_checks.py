@@ -76,9 +76,9 @@ def _judge_file(lab: CourseLab, name: str, step: Pass, seed: int) -> Verdict:
     """The verdict on the kernel file of the pass `name`, as an answer to `step`."""
     # These load Numba, CuPy and the emulator, which a build without mistakes does not need in this process.
     from kernellab.authoring.solutions import model_answer
-    from kernellab.judge.assess import assess
+    from kernellab.judge.session import Session
 
-    return assess(lab.definition, step, model_answer(lab, name), seed)[0]
+    return Session(lab.definition.problem_of(step), seed).assess(step, model_answer(lab, name))[0]
 
 
 def _check_it_rejects(lab: CourseLab, step: Pass, before: Pass, results: Results) -> None:
