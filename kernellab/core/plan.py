@@ -253,6 +253,12 @@ class Plan:
         """The buffers that its own steps allocate."""
         return frozenset(step.buffer for step in self.steps if isinstance(step, Allocate))
 
+    @property
+    def made_ahead(self) -> tuple[Buffer, ...]:
+        """The other buffers, which exist before its first step."""
+        allocated = self.allocated
+        return tuple(buffer for buffer in self.buffers if buffer.name not in allocated)
+
 
 def position(rank: int, shape: Dim3) -> str:
     """Of a thread in its block, or a block in its grid, with as many coordinates as the shape has."""
@@ -275,8 +281,8 @@ def written_steps(steps: Iterable[Step]) -> Iterator[Step]:
 
 def peak_bytes(plan: Plan) -> Counter[str]:
     """The most that its buffers take at once in each place, and in each role."""
-    buffers, allocated = {buffer.name: buffer for buffer in plan.buffers}, plan.allocated
-    changes = [(buffer, 1) for buffer in plan.buffers if buffer.name not in allocated]
+    buffers = {buffer.name: buffer for buffer in plan.buffers}
+    changes = [(buffer, 1) for buffer in plan.made_ahead]
     changes += [
         (buffers[step.buffer], 1 if isinstance(step, Allocate) else -1)
         for step in plan.steps

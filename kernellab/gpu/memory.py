@@ -1,6 +1,7 @@
 """A plan's buffers on a machine with a card, each in its place."""
 
 import tempfile
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import cupy
@@ -49,6 +50,13 @@ def make_array(buffer: Buffer, values: np.ndarray | None = None) -> Any:
     if values is not None:
         array.set(np.asarray(values, buffer.dtype, order="C"))
     return array
+
+
+def make_arrays(
+    buffers: Iterable[Buffer], values: Mapping[str, np.ndarray], files: Mapping[str, DataFile] | None = None
+) -> dict[str, Any]:
+    """`files` are those that have been written already."""
+    return {b.name: (files or {}).get(b.name) or make_array(b, values.get(b.name)) for b in buffers}
 
 
 def address(array: Any) -> int:

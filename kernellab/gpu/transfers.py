@@ -8,7 +8,7 @@ from kernellab.core.evidence import Timing
 from kernellab.core.plan import MAX_STEPS, MAX_THREADS, Buffer, Copy, Plan, Read, View
 from kernellab.core.sizes import ceil_div
 from kernellab.gpu import run
-from kernellab.gpu.memory import DataFile, make_array
+from kernellab.gpu.memory import DataFile, make_arrays
 from kernellab.gpu.timing import SECONDS_BY_THE_WALL, measure_wall
 
 _PIECES = (2**23, 2**25, 2**27)
@@ -49,8 +49,7 @@ def time_upload(nbytes: int, card: Card) -> Timing:
 
 def _best(plans: list[Plan], given: dict[str, DataFile], card: Card) -> Timing:
     def timed(plan: Plan, seconds: float = SECONDS_BY_THE_WALL) -> Timing:
-        arrays = {b.name: given.get(b.name) or make_array(b) for b in plan.buffers}
-        return measure_wall(run.load(plan, arrays, card), seconds=seconds)
+        return measure_wall(run.load(plan, make_arrays(plan.buffers, {}, given), card), seconds=seconds)
 
     return timed(min(plans, key=lambda plan: timed(plan, seconds=_SECONDS_TO_CHOOSE).p50))
 

@@ -18,7 +18,7 @@ from kernellab.course import Case, Peer, Problem
 from kernellab.course.record import BARE_READ, BARE_UPLOAD, COPY, SLOWER_TRANSFER
 from kernellab.gpu import run, timing, transfers
 from kernellab.gpu.ceilings import time_copy
-from kernellab.gpu.memory import DataFile, make_array, to_numpy
+from kernellab.gpu.memory import DataFile, make_arrays, to_numpy
 from kernellab.gpu.stopwatch import Stopwatch
 from kernellab.judge.judging import Trial
 from kernellab.judge.verdict import Objection, objection_to
@@ -27,12 +27,11 @@ from kernellab.judge.workload import Workload, first_fault, poison_byte
 _FILES: WeakKeyDictionary[Workload, dict[str, DataFile]] = WeakKeyDictionary()
 
 
-def _file(workload: Workload, name: str) -> DataFile:
+def _files(workload: Workload, buffers: Sequence[Buffer]) -> dict[str, DataFile]:
     """Written once for each workload."""
-    files = _FILES.setdefault(workload, {})
-    if name not in files:
-        files[name] = DataFile(workload.inputs[name])
-    return files[name]
+    if workload not in _FILES:
+        _FILES[workload] = {b.name: DataFile(workload.inputs[b.name]) for b in buffers if b.place == "file"}
+    return _FILES[workload]
 
 
 class _Arrays:
@@ -41,12 +40,7 @@ class _Arrays:
     def __init__(self, workload: Workload, buffers: Sequence[Buffer]) -> None:
         self.workload = workload
         self._buffers = [buffer for buffer in buffers if buffer.role != "table"]
-        self.arrays: dict[str, Any] = {
-            b.name: _file(workload, b.name)
-            if b.place == "file"
-            else make_array(b, workload.inputs.get(b.name))
-            for b in buffers
-        }
+        self.arrays = make_arrays(buffers, workload.inputs, _files(workload, buffers))
         self._originals = {b.name: self.arrays[b.name].copy() for b in self._buffers if b.role == "inout"}
 
     def restore(self) -> None:
@@ -90,15 +84,10 @@ class _Arrays:
         return measured, first_fault(self.workload, {name: to_numpy(self.arrays[name]) for name in checked})
 
 
-def _made_ahead(plan: Plan) -> list[Buffer]:
-    allocated = plan.allocated
-    return [buffer for buffer in plan.buffers if buffer.name not in allocated]
-
-
 def try_plan(workload: Workload, case: Case, plan: Plan, card: Card) -> Trial:
     at = partial(Objection, case=str(case), on_gpu=True)
     try:
-        arrays = _Arrays(workload, _made_ahead(plan))
+        arrays = _Arrays(workload, plan.made_ahead)
         measured, fault = arrays.attempt(run.load(plan, arrays.arrays, card), case)
     except run.GpuFault as error:
         objection = at("unsafe", "", None, (error.finding,), "findings")
@@ -140,14 +129,14 @@ def _time_bare_moves(problem: Problem, case: Case, workload: Workload, card: Car
     if not files:
         return {COPY: time_copy(problem.compulsory_bytes(case))}
     largest = max(files, key=lambda buffer: buffer.nbytes)
-    read = transfers.time_read(_file(workload, largest.name), largest.nbytes, card)
+    read = transfers.time_read(_files(workload, files)[largest.name], largest.nbytes, card)
     upload = transfers.time_upload(largest.nbytes, card)
     return {BARE_READ: read, BARE_UPLOAD: upload, SLOWER_TRANSFER: max(read, upload, key=lambda t: t.p50)}
 
 
 def time_steps(workload: Workload, plan: Plan, card: Card, runs: int = 3) -> list[PathRun]:
     """Each step's interval in a few runs of a plan. Noting them slows it a little."""
-    arrays, stopwatch = _Arrays(workload, _made_ahead(plan)), Stopwatch()
+    arrays, stopwatch = _Arrays(workload, plan.made_ahead), Stopwatch()
     enqueue, peaks = run.load(plan, arrays.arrays, card, stopwatch), peak_bytes(plan)
     found = []
     for _ in range(1 + runs):  # the first warms up

@@ -50,11 +50,7 @@ def run_job(job: RunList) -> None:
     cupy.cuda.set_allocator(None)
     for task in job.tasks:
         values = {name: np.load(file, mmap_mode="r") for name, file in task.arrays.items()}
-        arrays = {
-            buffer.name: memory.make_array(buffer, values.get(buffer.name))
-            for buffer in task.plan.buffers
-            if buffer.name not in task.plan.allocated
-        }
+        arrays = memory.make_arrays(task.plan.made_ahead, values)
         enqueue = run.load(task.plan, arrays, card)
         nvtx.RangePush(task.name)
         nvtx.RangePush(task.case)

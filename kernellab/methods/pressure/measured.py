@@ -13,7 +13,7 @@ from kernellab.core.card import Card
 from kernellab.core.evidence import Timing
 from kernellab.core.plan import Plan, Repeat
 from kernellab.gpu import run, timing
-from kernellab.gpu.memory import make_array
+from kernellab.gpu.memory import make_arrays
 from kernellab.gpu.stopwatch import Stopwatch
 from kernellab.profiling import nsight
 from kernellab.profiling import quantities as q
@@ -87,9 +87,8 @@ def measure_on_card(jobs: Sequence[TimedPlan], card: Card, profile: bool = True)
 
 def _time(job: TimedPlan, card: Card) -> OnCard:
     plan = job.plan
-    buffers = [buffer for buffer in plan.buffers if buffer.name not in plan.allocated]
-    arrays = {buffer.name: make_array(buffer, job.inputs.get(buffer.name)) for buffer in buffers}
-    originals = {b.name: arrays[b.name].copy() for b in buffers if b.role == "inout"}
+    arrays = make_arrays(plan.made_ahead, job.inputs)
+    originals = {b.name: arrays[b.name].copy() for b in plan.made_ahead if b.role == "inout"}
 
     def restore() -> None:
         for name, original in originals.items():
