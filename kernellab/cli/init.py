@@ -29,7 +29,8 @@ def init(
 ) -> None:
     """Copy the course into a folder to work in, or bring that folder up to date after an upgrade.
 
-    A file is replaced only if it is exactly as this command left it. Your notebooks are never touched.
+    A file is replaced only if it is exactly as this command left it. Your answers are never touched.
+
     Imports of what has moved in kernellab are rewritten, and the originals are kept.
     """
     from kernellab.course.copying import copy_course
