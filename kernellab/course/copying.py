@@ -1,5 +1,6 @@
 """Copy a course for a learner, and bring such a copy up to date without losing any of their work."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -93,8 +94,9 @@ def _remove_dropped(course: Course, folder: Path, receipt: dict[str, str], done:
         else:
             keep_original(folder, name)
             (folder / name).unlink()
-            del receipt[name]
             done.removed.append(name)
+    for name in [name for name in receipt if not os.path.lexists(folder / name)]:
+        del receipt[name]
 
 
 def _digest_at(path: Path) -> str | None:

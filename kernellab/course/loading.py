@@ -55,7 +55,13 @@ class Course:
         with mistakes_at(Place(path), self.root):
             if f"{package}.{dotted}" not in sys.modules:
                 require_migrated(self.root, path)
-            return importlib.import_module(f"{package}.{dotted}")
+            try:
+                return importlib.import_module(f"{package}.{dotted}")
+            except ImportError as error:
+                if (error.name or "").partition(".")[0] != "kernellab":
+                    raise
+                advice = f"{error}. See “What a course may import” in docs/lab-format.md."
+                raise UsageError(advice).with_traceback(error.__traceback__) from None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from kernellab.core.errors import UsageError, cause_of
 from kernellab.course.loading import Course, CourseLab, built_in_course
+from kernellab.course.migration import Outdated
 from kernellab.course.places import parsed
 from kernellab.grading.notebooks import (
     Unreadable,
@@ -71,6 +72,8 @@ class _Cell:
 def progress_in(lab: CourseLab) -> LabProgress:
     try:
         definition = lab.definition
+    except Outdated as error:
+        return LabProgress(lab, trouble=f"{lab.id} cannot be opened: {error}")
     except Exception as error:  # a course's own code can raise anything, and the other labs still count
         remedy = "If an upgrade left old files behind, `kernellab init` names them."
         return LabProgress(lab, trouble=f"{lab.id} cannot be opened: {cause_of(error)} {remedy}")

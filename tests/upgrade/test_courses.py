@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from kernellab import KernellabError, Lab
-from kernellab.course.loading import COURSE_VARIABLE, Course
+from kernellab.course.loading import COURSE_VARIABLE, Course, built_in_course
 from kernellab.course.receipt import ORIGINALS, RECEIPT
+from kernellab.views.document import Document, Paragraph
+from kernellab.views.pages import save_document
 from tests.upgrade.support import contents, init, kernellab
 
 BEGUN = "labs/05_debugging.ipynb"
@@ -198,6 +200,29 @@ def test_a_file_that_was_only_migrated_is_still_refreshed(mine, course):
     assert (mine / name).read_bytes() != (course.root / name).read_bytes()
     init(mine)
     assert (mine / name).read_bytes() == (course.root / name).read_bytes()
+
+
+def test_an_inner_name_that_is_gone_is_told_at_its_line(own):
+    init(own, "--migrate-only")
+    path = own / "reference/average.py"
+    path.write_bytes(b"\nfrom kernellab.notebook.whole_path import WholePathMethods\n" + path.read_bytes())
+    with pytest.raises(KernellabError, match=r"average\.py:2: .*whole_path.*What a course may import"):
+        Course(own).module("reference.average")
+
+
+@pytest.mark.parametrize("name", ["lab_report", "handoff", "tuning_report", "decision_record", "profile"])
+def test_an_old_template_costs_no_document_and_is_removed_unless_edited(mine, tmp_path, capsys, name):
+    document = Document(name, "A title", (Paragraph("The whole of my work"),))
+    for page in save_document(document, tmp_path / name, Course(mine), "05_debugging"):
+        assert "The whole of my work" in page.read_text(encoding="utf-8")
+    assert f"{name}.html was not used" in capsys.readouterr().err
+    edited = mine / f"report_templates/{name}.html"
+    edited.write_bytes(edited.read_bytes() + b"<p>Our logo</p>")
+    init(mine)
+    assert set(contents(edited.parent)) == {
+        edited.name,
+        *contents(built_in_course().root / edited.parent.name),
+    }
 
 
 def test_a_link_is_named_and_not_followed(own, tmp_path):

@@ -10,6 +10,7 @@ from kernellab.authoring.scaffold import name_lab, write_sources
 from kernellab.course.loading import Course
 from kernellab.course.migration import files_in
 from kernellab.course.places import parse_file
+from kernellab.methods import autotune  # `Lab` names its types without importing them
 
 # The docs use these words, but for other things.
 NOT_DOCUMENTED = {"kernellab.methods.ledger:words", "kernellab.methods.ledger:Decision"}
@@ -50,7 +51,7 @@ def resolve(path):
         name = member.removesuffix("()")
         value = getattr(value, "__dataclass_fields__", {}).get(name) or getattr(value, name)
         if name != member:
-            value = inspect.signature(value, eval_str=True).return_annotation
+            value = inspect.signature(value, eval_str=True, locals=vars(autotune)).return_annotation
     return value
 
 
