@@ -1,7 +1,7 @@
 """What a back end observed while it ran a plan."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 SECTOR_BYTES = 32
@@ -140,17 +140,20 @@ class Counters(Counts):
         return {n: add_counts(entry.counts for entry in self.lines if entry.line == n) for n in numbers}
 
 
+def add_fields(parts: Sequence[Counts], of: type[Counts]) -> dict[str, Any]:
+    """The sum of each number that `of` has, and of each of its mappings key by key."""
+    total: dict[str, Any] = {}
+    for name, zero in vars(of()).items():
+        values = [getattr(part, name) for part in parts]
+        if isinstance(zero, int):
+            total[name] = sum(values)
+        elif isinstance(zero, Mapping):
+            total[name] = {key: sum(v.get(key, 0) for v in values) for key in sorted(set().union(*values))}
+    return total
+
+
 def add_counts(parts: Iterable[Counts]) -> Counts:
-    """The sum of the fields that `Counts` has."""
-    total: dict[str, Any] = {spec.name: getattr(Counts(), spec.name) for spec in fields(Counts)}
-    for part in parts:
-        for name, so_far in total.items():
-            more = getattr(part, name)
-            if isinstance(so_far, dict):
-                total[name] = {w: so_far.get(w, 0) + more.get(w, 0) for w in sorted({*so_far, *more})}
-            else:
-                total[name] = so_far + more
-    return Counts(**total)
+    return Counts(**add_fields(list(parts), Counts))
 
 
 @dataclass(frozen=True)

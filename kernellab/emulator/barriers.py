@@ -7,17 +7,11 @@ import numpy as np
 from kernellab.core.evidence import WARP_SIZE
 from kernellab.emulator import diagnostics
 from kernellab.emulator.flow import Segment
-from kernellab.emulator.instructions.decoder import Barrier
 from kernellab.emulator.lanes import Array, Group, Lanes, some, spread
 from kernellab.emulator.wave import Wave
 
 BARRIERS = 16
 GRID = BARRIERS  # the number that stands for the barrier of the whole grid
-
-
-def _barrier(segment: Segment) -> Barrier:
-    assert segment.sync_op and segment.sync_op.barrier
-    return segment.sync_op.barrier
 
 
 class Barriers:
@@ -34,7 +28,7 @@ class Barriers:
 
     def arrive(self, group: Group, segment: Segment) -> bool:
         """Returns whether the group may go straight on."""
-        wave, lanes, barrier = self.wave, group.lanes, _barrier(segment)
+        wave, lanes, barrier = self.wave, group.lanes, segment.barrier
         number = barrier.number(group) % BARRIERS if barrier.number else np.full(1, GRID)
         if barrier.number and not barrier.count and lanes.whole_blocks and len(number) == 1:
             wave.order.pass_barrier(lanes.block[:: wave.geometry.block_size], wave.live_in_block > 0)
@@ -86,7 +80,7 @@ class Barriers:
         self.waiting -= len(threads)
         for index in np.flatnonzero(np.bincount(places)).tolist():
             segment, here = wave.program.segments[index], places == index
-            group, barrier = Group(wave, Lanes(geometry, threads[here])), _barrier(segment)
+            group, barrier = Group(wave, Lanes(geometry, threads[here])), segment.barrier
             if barrier.reducer and barrier.target:
                 barrier.target(group, barrier.reducer(true_votes[here], arrivals[here]))
             yield segment, group
@@ -109,7 +103,7 @@ class Barriers:
         for edge in boundaries[:WARP_SIZE].tolist():
             one, other = segments[places[edge]], segments[places[edge + 1]]
             splits_warp = geometry.warp[threads[edge]] == geometry.warp[threads[edge + 1]]
-            if _barrier(one).aligned and (splits_warp or one.line != other.line):
+            if one.barrier.aligned and (splits_warp or one.line != other.line):
                 details = diagnostics.other(wave, other.line, int(threads[edge + 1]))
                 diagnostics.report(wave, "different-barriers", one.line, int(threads[edge]), **details)
                 return
@@ -120,9 +114,7 @@ class Barriers:
         thread, segments = int(threads[0]), wave.program.segments
         near = (wave.geometry.block[threads] == wave.geometry.block[thread]) | (self.number[thread] == GRID)
         others = threads[near & (self.at[threads] != self.at[thread])]
-        details = (
-            diagnostics.other(wave, segments[self.at[others[0]]].line, int(others[0])) if len(others) else {}
-        )
-        diagnostics.report(
-            wave, "deadlock", segments[self.at[thread]].line, thread, cause="barrier", **details
-        )
+        line, details = segments[self.at[thread]].line, {}
+        if len(others):
+            details = diagnostics.other(wave, segments[self.at[others[0]]].line, int(others[0]))
+        diagnostics.report(wave, "deadlock", line, thread, cause="barrier", **details)

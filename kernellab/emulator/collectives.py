@@ -2,21 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kernellab.emulator import diagnostics
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.flow import Segment
-from kernellab.emulator.instructions.decoder import Collective
 from kernellab.emulator.lanes import FULL_MASK, Array, Group, Lanes, pick, some, spread
 from kernellab.emulator.wave import Wave
-
-
-def _collective(segment: Segment) -> Collective:
-    assert segment.sync_op and segment.sync_op.collective
-    return segment.sync_op.collective
 
 
 @dataclass(frozen=True)
@@ -29,9 +23,13 @@ class _WaitingLanes:
     since: int
 
     def subset(self, chosen: Array) -> "_WaitingLanes":
-        return _WaitingLanes(
-            self.segment, self.threads[chosen], [pick(value, chosen) for value in self.operands], self.since
-        )
+        operands = [pick(value, chosen) for value in self.operands]
+        return replace(self, threads=self.threads[chosen], operands=operands)
+
+
+def _concatenated(values: Sequence[Array], sizes: Sequence[int]) -> Array:
+    bits = [spread(value.view(f"u{value.itemsize}"), size) for value, size in zip(values, sizes, strict=True)]
+    return np.concatenate(bits).view(values[0].dtype)
 
 
 class Collectives:
@@ -41,24 +39,14 @@ class Collectives:
 
     def arrive(self, group: Group, segment: Segment) -> bool:
         """Run the instruction if every lane that it waits for is here, and say whether it ran."""
-        wave, lanes, collective = self.wave, group.lanes, _collective(segment)
+        wave, lanes, collective = self.wave, group.lanes, segment.collective
         mask, operands = collective.mask(group), [read(group) for read in collective.sources]
         if not (lanes.whole_warps and len(mask) == 1 and mask[0] == FULL_MASK):
             wave.budget.charge(60 if len(mask) == 1 else 160, group.size)
             if not some(mask != mask[0]):
                 mask = mask[:1]
             if len(outside := np.flatnonzero(mask & lanes.bit == 0)):
-                thread, wrong = int(lanes.threads[outside[0]]), int(spread(mask, group.size)[outside[0]])
-                lane = int(wave.geometry.lane[thread])
-                diagnostics.report(
-                    wave,
-                    "wrong-mask",
-                    segment.line,
-                    thread,
-                    instruction=collective.what,
-                    mask=wrong,
-                    lane=lane,
-                )
+                self._report_wrong_mask(segment, lanes, spread(mask, group.size), int(outside[0]))
                 mask = lanes.present
             if some(self._absent(lanes, mask) & wave.live_lanes[lanes.warp]):
                 if wave.stored_at is None:
@@ -72,21 +60,27 @@ class Collectives:
         return True
 
     def _absent(self, lanes: Lanes, mask: Array) -> Array:
-        return mask & ~(
-            lanes.present if len(mask) == 1 else lanes.across_team(mask, np.bitwise_or, lanes.bit)
-        )
+        here = lanes.present if len(mask) == 1 else lanes.across_team(mask, np.bitwise_or, lanes.bit)
+        return mask & ~here
 
     def _run(self, group: Group, segment: Segment, mask: Array, operands: Sequence[Array]) -> Sequence[Array]:
-        collective = _collective(segment)
+        collective = segment.collective
         if collective.needs_whole_warp and not group.lanes.whole_warps:
             self._report_missing(segment, group.lanes, ~group.lanes.present)
             raise Halt
         return collective.compute(group, mask, *operands)
 
+    def _report_wrong_mask(self, segment: Segment, lanes: Lanes, masks: Array, position: int) -> None:
+        thread, what = int(lanes.threads[position]), segment.collective.what
+        mask, lane = int(masks[position]), int(lanes.lane[position])
+        diagnostics.report(
+            self.wave, "wrong-mask", segment.line, thread, instruction=what, mask=mask, lane=lane
+        )
+
     def _report_missing(self, segment: Segment, lanes: Lanes, missing: Array) -> None:
         position = int(np.flatnonzero(missing)[0])
         lane = (int(missing[position]) & -int(missing[position])).bit_length() - 1
-        thread, what = int(lanes.threads[position]), _collective(segment).what
+        thread, what = int(lanes.threads[position]), segment.collective.what
         diagnostics.report(self.wave, "lane-missing", segment.line, thread, instruction=what, lane=lane)
 
     def release(self) -> Iterator[tuple[Segment, Group]]:
@@ -94,7 +88,7 @@ class Collectives:
         kinds: defaultdict[object, list[_WaitingLanes]] = defaultdict(list)
         for waiter in self.waiting:
             assert waiter.segment.sync_op
-            alone = _collective(waiter.segment).needs_whole_warp
+            alone = waiter.segment.collective.needs_whole_warp
             kinds[waiter.segment if alone else waiter.segment.sync_op.statement.name].append(waiter)
         self.waiting = []
         for waiting in kinds.values():
@@ -108,15 +102,8 @@ class Collectives:
         threads = np.concatenate([waiter.threads for waiter in waiting])
         order = np.argsort(threads, kind="stable")
         lanes, origin = Lanes(wave.geometry, threads[order]), np.arange(len(waiting)).repeat(sizes)[order]
-        mask, *operands = (
-            np.concatenate(
-                [
-                    spread(value.view(f"u{value.itemsize}"), size)
-                    for value, size in zip(values, sizes, strict=True)
-                ]
-            )[order].view(values[0].dtype)
-            for values in zip(*(waiter.operands for waiter in waiting), strict=True)
-        )
+        brought = zip(*(waiter.operands for waiter in waiting), strict=True)
+        mask, *operands = (_concatenated(values, sizes)[order] for values in brought)
         absent = self._absent(lanes, mask)
         ready = absent & wave.live_lanes[lanes.warp] == 0
         self.waiting += [
@@ -127,14 +114,12 @@ class Collectives:
         if some(diverged := absent * ready & self._stored_since(waiting[0].since)[lanes.warp]):
             self._report_missing(waiting[origin[np.flatnonzero(diverged)[0]]].segment, lanes, diverged)
         group, origin = Group(wave, lanes.subset(ready)), origin[ready]
-        fullest = max(
-            (waiter.segment for waiter in waiting), key=lambda segment: len(_collective(segment).targets)
-        )
+        fullest = max(waiting, key=lambda waiter: len(waiter.segment.collective.targets)).segment
         results = self._run(group, fullest, mask[ready], [value[ready] for value in operands])
         for number in np.unique(origin):
             segment, here = waiting[number].segment, origin == number
             part = group.subset(here)
-            for write, value in zip(_collective(segment).targets, results, strict=False):
+            for write, value in zip(segment.collective.targets, results, strict=False):
                 write(part, pick(value, here))
             yield segment, part
 
@@ -149,6 +134,5 @@ class Collectives:
     def report_deadlock(self) -> None:
         waiter = self.waiting[0]
         lanes = Lanes(self.wave.geometry, waiter.threads)
-        self._report_missing(
-            waiter.segment, lanes, self._absent(lanes, waiter.operands[0]) & self.wave.live_lanes[lanes.warp]
-        )
+        missing = self._absent(lanes, waiter.operands[0]) & self.wave.live_lanes[lanes.warp]
+        self._report_missing(waiter.segment, lanes, missing)

@@ -57,12 +57,8 @@ def wavefronts(lanes: Lanes, offsets: Array, width: int, service: str) -> tuple[
 def source_surplus(lanes: Lanes, destinations: Array, sources: Array, width: int) -> int:
     """The wavefronts that a copy through L1 takes on top, because its sources lie in banks too."""
     columns, shift = BANKS * BANK_BYTES // width, width.bit_length() - 1
-    written, read = (
-        _busiest_bank(
-            lanes, spread(addresses, lanes.size).astype(np.int64) >> shift, columns, columns, distinct=False
-        )
-        for addresses in (destinations, sources)
-    )
+    units = (spread(addresses, lanes.size).astype(np.int64) >> shift for addresses in (destinations, sources))
+    written, read = (_busiest_bank(lanes, unit, columns, columns, distinct=False) for unit in units)
     return int(np.maximum(read - written, 0).sum())
 
 

@@ -1,13 +1,12 @@
 """Count what a launch executes, and sum it up by source line."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kernellab.core.evidence import Counters, Counts, LineCounts, add_counts
+from kernellab.core.evidence import Counters, Counts, LineCounts, add_counts, add_fields
 from kernellab.emulator.lanes import Geometry, Lanes
 from kernellab.emulator.memory import RegionAccess, Site
 from kernellab.emulator.ptx.syntax import SourceLine
@@ -81,10 +80,10 @@ class CountCollector:
 
     def traffic(self, site: Site, access: RegionAccess) -> None:
         """Note the part of an access that falls in one global array."""
-        array, writes, footprint = access.region.name, site.operation != "load", access.footprint
+        array, writes = access.region.name, site.operation != "load"
         for _, width in site.issued:
-            (self.stored if writes else self.loaded)[array] += footprint.lanes.size * width
-        start, end = access.start, access.start + footprint.span + access.width
+            (self.stored if writes else self.loaded)[array] += access.lanes.size * width
+        start, end = access.start, access.end
         low, high = self.extents.get((array, writes), (start, end))
         self.extents[array, writes] = min(low, start), max(high, end)
 
@@ -160,16 +159,5 @@ def add_counters(launches: Iterable[Counters]) -> Counters:
     for counters in launches:
         for entry in counters.lines:
             by_line[entry.file, entry.line, entry.source].append(entry.counts)
-    values: dict[str, Any] = {}
-    for name in (spec.name for spec in fields(Counters)):
-        parts, zero = [counters[name] for counters in launches], Counters()[name]
-        if isinstance(zero, int):
-            values[name] = sum(parts)
-        elif isinstance(zero, Mapping):
-            values[name] = {
-                key: sum(part.get(key, 0) for part in parts) for key in sorted(set().union(*parts))
-            }
-    return Counters(
-        **values,
-        lines=tuple(LineCounts(*key, add_counts(by_line[key])) for key in sorted(by_line)),
-    )
+    lines = tuple(LineCounts(*key, add_counts(by_line[key])) for key in sorted(by_line))
+    return Counters(**add_fields(launches, Counters), lines=lines)

@@ -96,10 +96,8 @@ class Device:
     def call(self, step: Call) -> None:
         """A library call is counted as one launch that moves each byte once."""
         routine, (*inputs, output) = ROUTINES[step.name], step.arguments
-        flops, destination = (
-            routine.flops(step.arguments),
-            self._writable(output, step="call", routine=step.name),
-        )
+        flops = routine.flops(step.arguments)
+        destination = self._writable(output, step="call", routine=step.name)
         self.budget.spent += sum(flops.values()) // 10 + sum(view.nbytes for view in step.arguments)
         if not self.budget.affords(0):
             self.report.add("call-too-large", routine=step.name)

@@ -64,9 +64,8 @@ def _access(region: Region, site: Site, offset: int) -> _Details:
 def out_of_bounds(wave: "Wave", region: Region, site: Site, thread: int, offset: int) -> None:
     reach = (FAR_SPACING if region.space == "global" else NEAR_SPACING) // 2
     if abs(offset) > reach or site.space not in (None, region.space) or region.space == "param":
-        report(
-            wave, "wild-address", site.line, thread, operation=site.operation, space=site.space or "generic"
-        )
+        space = site.space or "generic"
+        report(wave, "wild-address", site.line, thread, operation=site.operation, space=space)
         return
     details = _access(region, site, offset) | ({} if region.item else {"item_bytes": site.item})
     report(wave, "out-of-bounds", site.line, thread, **details, bytes=region.size)
@@ -84,9 +83,8 @@ def read_only(wave: "Wave", region: Region, site: Site, thread: int, offset: int
 
 def uninitialized(wave: "Wave", access: RegionAccess, site: Site, thread: int) -> None:
     if not wave.report.dropped_a_store and wave.report.wants("uninitialized", site.line):
-        report(
-            wave, "uninitialized", site.line, thread, **_access(access.region, site, access.offset_of(thread))
-        )
+        details = _access(access.region, site, access.offset_of(thread))
+        report(wave, "uninitialized", site.line, thread, **details)
 
 
 def race(wave: "Wave", access: RegionAccess, site: Site, thread: int, other_site: Site, earlier: int) -> None:
@@ -97,16 +95,8 @@ def race(wave: "Wave", access: RegionAccess, site: Site, thread: int, other_site
     updates = site.line == other_site.line and {site.operation, other_site.operation} == {"load", "store"}
     if updates and (same_block or not wave.program.has_handoffs):
         details["cause"] = "update"
-    _report_race(
-        wave,
-        "write-conflict" if site is other_site else "race",
-        access,
-        site,
-        thread,
-        other_site,
-        earlier,
-        details,
-    )
+    code: FindingCode = "write-conflict" if site is other_site else "race"
+    _report_race(wave, code, access, site, thread, other_site, earlier, details)
 
 
 def copy_in_flight(wave: "Wave", access: RegionAccess, site: Site, thread: int) -> None:

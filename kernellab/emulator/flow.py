@@ -6,19 +6,18 @@ at its end, where the threads that went round early wait for the rest.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from kernellab.core.errors import InvalidPlan
 from kernellab.emulator.instructions import Op, decode
-from kernellab.emulator.instructions.decoder import Decoder, Reader
-from kernellab.emulator.lanes import Group
-from kernellab.emulator.ptx.syntax import Label, Operand, SourceLine, Statement, Vector
+from kernellab.emulator.instructions.decoder import Barrier, Collective, Decoder, Reader, Run
+from kernellab.emulator.ptx.syntax import Label, Operand, SourceLine, Statement, Vector, too_large
 
 MAX_SEGMENTS = 20_000
 MAX_SEGMENT_LENGTH = 128  # the budget is looked at between segments
 MAX_LOOP_NESTING = 40
 MAX_LIVENESS_WORK = 20_000_000
+_LineCounts = tuple[Counter[str], Counter[str]]  # for each thread, and for each warp
 
 
 @dataclass(eq=False)
@@ -35,12 +34,10 @@ class Segment:
     live_in: frozenset[int] = frozenset()
     kept: frozenset[int] = frozenset()  # the registers needed when its straight-line part is over
     writes: frozenset[int] = frozenset()
-    steps: list[tuple[Callable[[Group], None], tuple[int, ...]]] = field(default_factory=list, repr=False)
+    steps: list[tuple[Run, tuple[int, ...]]] = field(default_factory=list, repr=False)
     sync_op: Op | None = None  # the barrier or the warp-wide instruction that it ends with
     passes: int = 0
-    counts: dict[SourceLine | None, tuple[Counter[str], Counter[str]]] = field(
-        default_factory=dict, repr=False
-    )
+    counts: dict[SourceLine | None, _LineCounts] = field(default_factory=dict, repr=False)
     # For a latch: whether its loop may be waiting for another thread; is likely to; does nothing else.
     polls: bool = False
     waits: bool = False
@@ -49,6 +46,20 @@ class Segment:
     @property
     def is_end(self) -> bool:
         return not self.ops and not self.successors
+
+    @property
+    def loop_ops(self) -> list[Op]:
+        return [op for segment in self.loop for op in segment.ops]
+
+    @property
+    def barrier(self) -> Barrier:
+        assert self.sync_op and self.sync_op.barrier
+        return self.sync_op.barrier
+
+    @property
+    def collective(self) -> Collective:
+        assert self.sync_op and self.sync_op.collective
+        return self.sync_op.collective
 
 
 def build(statements: Sequence[Statement]) -> list[Segment]:
@@ -84,10 +95,8 @@ def _cut(statements: Sequence[Statement]) -> Segment:
             if statement.opcode == "brx":
                 index, table = decoder.operands(2)
                 choices = table.items if isinstance(table, Vector) and table.items else (table,)
-                current.successors, current.selector = (
-                    [target(c, decoder) for c in choices],
-                    decoder.source(index, "u32"),
-                )
+                current.successors = [target(choice, decoder) for choice in choices]
+                current.selector = decoder.source(index, "u32")
             else:
                 current.successors = [target(decoder.operands(1)[0], decoder)]
                 if statement.guard:
@@ -132,14 +141,14 @@ def _in_order(entry: Segment) -> list[Segment]:
             stack.append((successor, None))
         predecessors.setdefault(successor, []).append(segment)
     if len(postorder) > MAX_SEGMENTS:
-        raise InvalidPlan(f"The PTX is too large: a kernel may have {MAX_SEGMENTS:,} branches and barriers.")
+        raise too_large(f"a kernel may have {MAX_SEGMENTS:,} branches and barriers")
     return _nest(postorder[::-1], predecessors, 0)
 
 
 def _nest(segments: list[Segment], predecessors: dict[Segment, list[Segment]], depth: int) -> list[Segment]:
     """Keep each loop together, from segments in reverse postorder (Kosaraju's components, recursively)."""
     if depth > MAX_LOOP_NESTING:
-        raise InvalidPlan(f"The PTX is too large: loops may nest {MAX_LOOP_NESTING} deep.")
+        raise too_large(f"loops may nest {MAX_LOOP_NESTING} deep")
     rank = {segment: position for position, segment in enumerate(segments)}
     unplaced, ordered = set(segments), []
     for head in segments:
@@ -182,9 +191,7 @@ def _find_live_registers(segments: Sequence[Segment]) -> None:
             live = _live_before(reversed(segment.ops), _live_out(segment))
             work += 20 + 10 * len(segment.ops) + len(live) * len(segment.successors)
             if work > MAX_LIVENESS_WORK:
-                raise InvalidPlan(
-                    "The PTX is too large: it keeps too many registers across too many branches."
-                )
+                raise too_large("it keeps too many registers across too many branches")
             if len(live) != len(segment.live_in):
                 segment.live_in, changed = frozenset(live), True
 

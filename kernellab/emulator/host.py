@@ -71,10 +71,8 @@ class Host:
             case Call():
                 device.call(step)
             case Copy():
-                nbytes, pageable = (
-                    step.source.nbytes,
-                    self._pageable & {step.source.buffer, step.target.buffer},
-                )
+                nbytes = step.source.nbytes
+                pageable = self._pageable & {step.source.buffer, step.target.buffer}
                 self._counts.update(copied_bytes=nbytes, pageable_bytes=nbytes if pageable else 0)
                 device.move(step.source, step.target)
             case Read():

@@ -1,11 +1,12 @@
 """Recognize what a kernel's author meant: wait loops, hand-offs, compare-and-swap loops, read-only inputs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.instructions import Op
+from kernellab.emulator.memory import Site
 from kernellab.emulator.ptx.syntax import Address, Immediate, Operand, Register, Special
 from kernellab.emulator.wave import CLOCKS
 
@@ -54,11 +55,8 @@ class Definitions:
         if not depth or op is None or op.site or op.collective or len(op.statement.operands) > 3:
             return operand
         sources = tuple(self.formula(source, depth - 1) for source in op.statement.operands[1:])
-        return (
-            sources[0]
-            if op.statement.opcode in _COPIES and len(sources) == 1
-            else (op.statement.name, sources)
-        )
+        is_copy = op.statement.opcode in _COPIES and len(sources) == 1
+        return sources[0] if is_copy else (op.statement.name, sources)
 
     def behind(self, registers: Iterable[int], only_copies: bool = False) -> list[Op]:
         """The instructions whose results flow into these registers. The search stops at memory."""
@@ -74,6 +72,10 @@ class Definitions:
         return found
 
 
+def loads(ops: Iterable[Op]) -> Iterator[tuple[Op, Site, Address]]:
+    return ((op, op.site, op.address) for op in ops if op.site and op.address and op.site.operation == "load")
+
+
 def mark_tentative_loads(ops: Sequence[Op], definitions: Definitions) -> None:
     """A plain load that only makes a first guess for an atomic does not race with other threads' atomics."""
     checked: set[object] = set()
@@ -87,9 +89,8 @@ def mark_tentative_loads(ops: Sequence[Op], definitions: Definitions) -> None:
                 guesses.append(expected.index)
         elif checked and op.site.operation == "load" and definitions.formula(op.address) in checked:
             op.site.strong = True
-    for op in definitions.behind(guesses, only_copies=True):
-        if op.site and op.site.operation == "load":
-            op.site.strong = True
+    for _, site, _ in loads(definitions.behind(guesses, only_copies=True)):
+        site.strong = True
 
 
 def mark_flag_stores(segments: Sequence[Segment]) -> None:
@@ -109,22 +110,18 @@ def mark_flag_stores(segments: Sequence[Segment]) -> None:
 def mark_wait_loops(segments: Sequence[Segment], everything: Sequence[Op], definitions: Definitions) -> None:
     flags = set()
     for latch in segments:
-        ops = [op for segment in latch.loop for op in segment.ops]
+        ops = latch.loop_ops
         latch.polls = any(op.polls for op in ops)
         if not latch.polls:
             continue
-        tested = Definitions(ops).behind(
-            register for segment in latch.loop for register in segment.selector_reads
-        )
+        tested = Definitions(ops).behind(r for segment in latch.loop for r in segment.selector_reads)
         accesses = [op.site for op in ops if op.site]
-        if all(site.operation == "load" for site in accesses) and any(
-            op.fences and not op.site for op in ops
-        ):
+        has_fence = any(op.fences and not op.site for op in ops)
+        if has_fence and all(site.operation == "load" for site in accesses):
             # A loop that only reads and fences is polling a flag, in a language without `volatile`.
-            for op in tested:
-                if op.site and op.address:
-                    op.site.strong = op.polls = True
-                    flags.add(definitions.formula(op.address))
+            for op, site, address in loads(tested):
+                site.strong = op.polls = True
+                flags.add(definitions.formula(address))
         # The result of a call that was not inlined comes back through local memory.
         latch.waits = any(op.polls or (op.site and op.site.space == "local") for op in tested)
         has_state = any(register in latch.live_in for op in ops for register in op.writes)
@@ -133,35 +130,23 @@ def mark_wait_loops(segments: Sequence[Segment], everything: Sequence[Op], defin
             isinstance(o, Special) and o.name in CLOCKS for op in tested for o in op.statement.operands
         )
         latch.only_waits = latch.waits and not (has_state or has_effects or reads_clock)
-    for op in everything if flags else ():  # the compiler moves a loop's first test in front of it
-        if (
-            op.site
-            and op.address
-            and op.site.operation == "load"
-            and definitions.formula(op.address) in flags
-        ):
-            op.site.strong = True
+    # The compiler moves a loop's first test in front of it.
+    for _, site, address in loads(everything if flags else ()):
+        site.strong |= definitions.formula(address) in flags
 
 
 def unmark_idle_volatiles(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
     """`volatile` makes a flag of what a loop waits on. It is no stand-in for a barrier or an atomic."""
-    polled = {
-        op.site.space
-        for latch in segments
-        if latch.waits
-        for part in latch.loop
-        for op in part.ops
-        if op.polls and op.site
-    }
+    waiting = [op for latch in segments if latch.waits for op in latch.loop_ops]
+    polled = {op.site.space for op in waiting if op.polls and op.site}
     volatiles = [op for op in ops if op.site and "volatile" in op.statement.modifiers]
     is_alone = not polled and not any(op.site and op.site.operation == "atomic" for op in ops)
     updated = set()
-    for store in (
-        [op for op in volatiles if op.statement.opcode == "st"][:_MAX_VOLATILE_STORES] if is_alone else ()
-    ):
+    stores = [op for op in volatiles if op.statement.opcode == "st"]
+    for store in stores[:_MAX_VOLATILE_STORES] if is_alone else ():
         value = store.statement.operands[1]
-        loads = definitions.behind([value.index] if isinstance(value, Register) else [])
-        updated |= {op for load in loads if load.address == store.address for op in (load, store)}
+        sources = definitions.behind([value.index] if isinstance(value, Register) else [])
+        updated |= {op for load in sources if load.address == store.address for op in (load, store)}
     for op in volatiles:
         if op.site and (op in updated or (op.site.space == "shared" and polled.isdisjoint((None, "shared")))):
             op.site.strong = False
@@ -171,7 +156,7 @@ def swap_loops(segments: Sequence[Segment]) -> list[Literal["retries", "waits"] 
     """For each wait loop: whether it retries a compare-and-swap with what it found, waits on one, or has none."""
     kinds: list[Literal["retries", "waits"] | None] = []
     for latch in (segment for segment in segments if segment.waits):
-        ops = [op for segment in latch.loop for op in segment.ops]
+        ops = latch.loop_ops
         written = {register for op in ops for register in op.writes}
         expected = [op.statement.operands[2] for op in ops if op.site and "cas" in op.statement.modifiers]
         retries = any(isinstance(value, Register) and value.index in written for value in expected)

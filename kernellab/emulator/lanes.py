@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Array = np.ndarray[Any, Any]
 FULL_MASK = 0xFFFFFFFF
+WHOLE_WARP = np.full(1, FULL_MASK, np.uint32)
 ZEROS = {1: np.zeros(1, bool), **{bits: np.zeros(1, f"u{bits // 8}") for bits in (8, 16, 32, 64)}}
 
 
@@ -31,7 +32,7 @@ def spread(value: Array, size: int) -> Array:
     return value if len(value) == size else value.repeat(size)
 
 
-def pick(value: Array, chosen: Array) -> Array:
+def pick(value: Array, chosen: Array | slice) -> Array:
     return value if len(value) == 1 else value[chosen]
 
 
@@ -123,11 +124,7 @@ class Lanes:
     @cached_property
     def present(self) -> Array:
         """For each thread, the mask of its warp's lanes that are here."""
-        return (
-            np.full(1, FULL_MASK, np.uint32)
-            if self.whole_warps
-            else self.across_warp(np.bitwise_or, self.bit)
-        )
+        return WHOLE_WARP if self.whole_warps else self.across_warp(np.bitwise_or, self.bit)
 
     def across_warp(self, combine: np.ufunc, value: Array) -> Array:
         """For each thread, `value` reduced over its warp's threads that are here."""
@@ -137,9 +134,12 @@ class Lanes:
         """For each thread, `value` reduced over the threads of its warp that have the same mask."""
         if len(masks) == 1:
             return self.across_warp(combine, value)
-        teams = self.warp << WARP_SIZE | masks
-        order = np.argsort(teams, kind="stable")
-        starts = run_starts(teams[order])
+        return self.across(self.warp << WARP_SIZE | masks, combine, value)
+
+    def across(self, keys: Array, combine: np.ufunc, value: Array) -> Array:
+        """For each thread, `value` reduced over the threads that have the same key."""
+        order = np.argsort(keys, kind="stable")
+        starts = run_starts(keys[order])
         pooled = combine.reduceat(spread(value, self.size)[order], np.flatnonzero(starts), dtype=value.dtype)
         result = np.empty(self.size, value.dtype)
         result[order] = pooled[np.cumsum(starts) - 1]
@@ -220,9 +220,6 @@ class Group:
     def subset(self, chosen: Array) -> "Group":
         """Some of the threads, without the registers that this group has not saved."""
         return Group(self.wave, self.lanes.subset(chosen))
-
-    def remember_normal(self, register: int) -> None:
-        self.normal[register] = self.values[register]
 
     def save(self, registers: Iterable[int]) -> int:
         """Put the changed ones of these registers into the register file, and say how many they were."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from kernellab.core.card import Card
-from kernellab.core.evidence import Finding
+from kernellab.core.evidence import Finding, FindingCode
 from kernellab.core.findings import make_finding
 from kernellab.core.limits import launch_findings
 from kernellab.core.plan import Launch
@@ -36,40 +36,28 @@ def _block_bytes(launch: Launch, program: Program) -> int:
 
 def refusals(launch: Launch, program: Program, parameters: Sequence[bytes], card: Card) -> list[Finding]:
     """Why the launch cannot start; nothing if it can."""
-    entry, label = program.linked.entry, launch.label
+
+    def refusal(code: FindingCode, **details: int) -> list[Finding]:
+        return [make_finding(code, kernel=launch.label, **details)]
+
+    entry = program.linked.entry
     if findings := launch_findings(launch, card, program.linked.static_shared_bytes):
         return findings
     if len(parameters) != len(entry.parameters):
-        return [
-            make_finding(
-                "parameter-count", kernel=label, expected=len(entry.parameters), given=len(parameters)
-            )
-        ]
+        return refusal("parameter-count", expected=len(entry.parameters), given=len(parameters))
     for number, (given, formal) in enumerate(zip(parameters, entry.parameters, strict=True), start=1):
         if len(given) != formal.size:
-            return [
-                make_finding(
-                    "parameter-size", kernel=label, number=number, expected=formal.size, given=len(given)
-                )
-            ]
+            return refusal("parameter-size", number=number, expected=formal.size, given=len(given))
     blocks, size = math.prod(launch.grid), math.prod(launch.block)
     most, required = entry.bounds.get("maxntid"), entry.bounds.get("reqntid")
     if (most and size > math.prod(most)) or (required and launch.block != (*required, 1, 1)[:3]):
-        return [
-            make_finding("launch-bounds", kernel=label, threads=size, limit=math.prod(required or most or ()))
-        ]
+        return refusal("launch-bounds", threads=size, limit=math.prod(required or most or ()))
     if blocks * size > MAX_THREADS:
         return [_too_large(launch)]
     resident = blocks if program.syncs_grid else 1
-    if (
-        resident * size > MAX_RESIDENT_THREADS
-        or resident * _block_bytes(launch, program) > MAX_RESIDENT_BYTES
-    ):
-        return [
-            make_finding(
-                "cooperative-grid-too-large" if program.syncs_grid else "too-much-local-memory", kernel=label
-            )
-        ]
+    threads, nbytes = resident * size, resident * _block_bytes(launch, program)
+    if threads > MAX_RESIDENT_THREADS or nbytes > MAX_RESIDENT_BYTES:
+        return refusal("cooperative-grid-too-large" if program.syncs_grid else "too-much-local-memory")
     return []
 
 
@@ -92,12 +80,8 @@ def _blocks_per_wave(launch: Launch, program: Program, card: Card) -> int:
 
 
 def run_launch(context: LaunchContext) -> None:
-    launch, program, budget, totals = (
-        context.launch,
-        context.program,
-        context.budget,
-        context.collector.launch,
-    )
+    launch, program, budget = context.launch, context.program, context.budget
+    totals, shared_bytes = context.collector.launch, program.linked.static_shared_bytes + launch.shared_bytes
     blocks, size = math.prod(launch.grid), math.prod(launch.block)
     per_wave = _blocks_per_wave(launch, program, context.card)
     geometry = Geometry(min(per_wave, blocks), size)
@@ -115,18 +99,12 @@ def run_launch(context: LaunchContext) -> None:
         )
         budget.charge(len(wave.memory.regions), 0)
         totals.update(blocks=geometry.blocks, threads=geometry.size)
-        totals["shared_bytes_reserved"] += geometry.blocks * (
-            program.linked.static_shared_bytes + launch.shared_bytes
-        )
+        totals["shared_bytes_reserved"] += geometry.blocks * shared_bytes
         Scheduler(wave).run()
         context.order.finish_wave()
-        shared = [
-            region for region in wave.private if region.space == "shared" and region.base != RESERVED_BASE
-        ]
-        totals["shared_bytes_used"] += sum(
-            geometry.blocks * region.size - region.count_unset() for region in shared
-        )
         for region in wave.private:
+            if region.space == "shared" and region.base != RESERVED_BASE:
+                totals["shared_bytes_used"] += geometry.blocks * region.size - region.count_unset()
             region.shadow = None  # it refers back to the region, and would wait for the garbage collector
         # From the second wave on, give up as soon as even the cheapest wave so far is too dear for the rest.
         cheapest = min(cheapest, budget.spent - started)

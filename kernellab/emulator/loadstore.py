@@ -7,7 +7,7 @@ from kernellab.core.plan import ALLOCATION_ALIGNMENT
 from kernellab.emulator import costs, diagnostics, races
 from kernellab.emulator.budget import STEPS_PER_SCATTERED_ACCESS
 from kernellab.emulator.lanes import Array, Group, Lanes, pick, some, spread
-from kernellab.emulator.memory import CARRIERS, Footprint, RegionAccess, Site
+from kernellab.emulator.memory import ALL, CARRIERS, Footprint, RegionAccess, Site
 from kernellab.emulator.ptx.layout import NEAR_SPACING, WINDOWS
 from kernellab.emulator.wave import Wave
 
@@ -22,18 +22,18 @@ def load(group: Group, site: Site, addresses: Array, offset: int) -> Array:
     accesses = locate(group, site, addresses, offset)
     for access in () if site.checked_apart else accesses:
         inspect(group.wave, site, access)
-    if len(accesses) == 1 and accesses[0].chosen is None:
-        return accesses[0].gather(accesses[0].region.data)
+    if len(accesses) == 1 and accesses[0].chosen is ALL:
+        return accesses[0].read()
     values = np.zeros(group.size, CARRIERS[site.width])
     for access in accesses:
-        values[access.chosen] = access.gather(access.region.data)
+        values[access.chosen] = access.read()
     return values
 
 
 def store(group: Group, site: Site, addresses: Array, offset: int, values: Array) -> list[RegionAccess]:
     accesses = locate(group, site, addresses, offset)
     for access in accesses:
-        payload = values if access.chosen is None else pick(values, access.chosen)
+        payload = values if access.chosen is ALL else pick(values, access.chosen)
         inspect(group.wave, site, access, payload)
         access.scatter(access.region.data, payload)
         if access.region.space != "local":
@@ -50,12 +50,12 @@ def inspect(wave: Wave, site: Site, access: RegionAccess, payload: Array | None 
         races.track(wave, site, access, payload)
     if region.unset is None or site.may_be_unset:
         return
-    wave.budget.charge(8, access.footprint.lanes.size)
+    wave.budget.charge(8, access.lanes.size)
     if site.operation != "store" and (thread := _first_flagged(access, region.unset)) is not None:
         diagnostics.uninitialized(wave, access, site, thread)
     if site.operation != "load":
         access.scatter(region.unset, _CLEAR[access.width])
-        region.recount_in -= access.width * access.footprint.lanes.size
+        region.recount_in -= access.width * access.lanes.size
         if region.recount_in <= 0:
             region.count_unset()
 
@@ -69,7 +69,7 @@ def _first_flagged(access: RegionAccess, flags: Array) -> int | None:
     flagged = access.gather(flags).view(np.uint8)
     if not some(flagged):
         return None
-    return int(access.footprint.lanes.threads[np.flatnonzero(flagged)[0] // access.width])
+    return int(access.lanes.threads[np.flatnonzero(flagged)[0] // access.width])
 
 
 def locate(group: Group, site: Site, addresses: Array, offset: int) -> list[RegionAccess]:
@@ -102,9 +102,8 @@ def locate(group: Group, site: Site, addresses: Array, offset: int) -> list[Regi
             if wave.watched is not None:
                 _watch(wave, site, access)
         return [access]
-    return _locate_each(
-        group, site, spread(footprint.relative, group.size) + np.uint64(low % 2**64).astype(np.int64)
-    )
+    addresses = spread(footprint.relative, group.size) + np.uint64(low % 2**64).astype(np.int64)
+    return _locate_each(group, site, addresses)
 
 
 def _locate_each(group: Group, site: Site, addresses: Array) -> list[RegionAccess]:
@@ -136,9 +135,8 @@ def _locate_each(group: Group, site: Site, addresses: Array) -> list[RegionAcces
     if site.issued:
         for space, chosen in legal.items():
             # Shared arrays go back to their packed places, where their banks are.
-            footprint = Footprint(
-                group.lanes.subset(chosen), addresses[chosen] % (NEAR_SPACING if space == "shared" else 2**62)
-            )
+            packed = addresses[chosen] % (NEAR_SPACING if space == "shared" else 2**62)
+            footprint = Footprint(group.lanes.subset(chosen), packed)
             _count(wave, site, space, footprint, footprint.low)
         for access in accesses if wave.watched is not None else ():
             _watch(wave, site, access)
@@ -179,7 +177,7 @@ def count_too(wave: Wave, site: Site, access: RegionAccess) -> None:
 
 def _watch(wave: Wave, site: Site, access: RegionAccess) -> None:
     assert wave.watched is not None
-    region, lanes, report = access.region, access.footprint.lanes, wave.report
+    region, lanes, report = access.region, access.lanes, wave.report
     if region.space not in ("global", "shared") or len(report.accesses) >= MAX_WATCHED:
         return
     if wave.times_watched[site] >= WATCHED_PER_INSTRUCTION:

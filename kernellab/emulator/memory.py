@@ -16,13 +16,8 @@ if TYPE_CHECKING:
 
 WIDEST = 16
 # Types that only carry the bytes of one access.
-CARRIERS: dict[int, np.dtype[Any]] = {
-    1: np.dtype("u1"),
-    2: np.dtype("u2"),
-    4: np.dtype("u4"),
-    8: np.dtype("u8"),
-    16: np.dtype("c16"),
-}
+CARRIERS: dict[int, np.dtype[Any]] = {**{n: np.dtype(f"u{n}") for n in (1, 2, 4, 8)}, WIDEST: np.dtype("c16")}
+ALL = slice(None)
 _ORIGIN = np.zeros(1, np.int64)
 
 Operation = Literal["load", "store", "atomic"]
@@ -90,9 +85,7 @@ class Footprint:
     def __init__(self, lanes: Lanes, addresses: Array) -> None:
         self.lanes = lanes
         self.addresses = addresses
-        signed = (
-            addresses.view(np.int64) if addresses.itemsize == 8 else addresses.view(f"u{addresses.itemsize}")
-        )
+        signed = addresses.view(np.int64 if addresses.itemsize == 8 else f"u{addresses.itemsize}")
         if len(signed) == 1:
             self.low, self.span, self.bits, self.relative = signed.item(), 0, 0, _ORIGIN
         else:
@@ -110,10 +103,8 @@ class Footprint:
         if index is None:
             index = self.relative
             if region.stride and len(region.data) > region.stride:
-                index = (
-                    index
-                    + (self.lanes.block if region.space == "shared" else self.lanes.threads) * region.stride
-                )
+                copy = self.lanes.block if region.space == "shared" else self.lanes.threads
+                index = index + copy * region.stride
             index = self.indices[key] = index >> (unit.bit_length() - 1) if unit > 1 else index
         return index
 
@@ -125,11 +116,19 @@ class RegionAccess(NamedTuple):
     footprint: Footprint
     start: int  # the lowest address, as an offset into the region
     width: int
-    chosen: Array | None = None  # which threads of the group these are; None for all
+    chosen: Array | slice = ALL  # which threads of the group these are
 
     def window(self, of: Array) -> Array:
         """`of` (the region's data, or flags for its bytes) as an array that `elements` indexes."""
         return np.ndarray((len(of) - self.start) // self.width, CARRIERS[self.width], of, self.start)
+
+    @property
+    def end(self) -> int:
+        return self.start + self.footprint.span + self.width
+
+    @property
+    def lanes(self) -> Lanes:
+        return self.footprint.lanes
 
     @property
     def elements(self) -> Array:
@@ -140,19 +139,26 @@ class RegionAccess(NamedTuple):
         # `take` is the faster, but would first copy a whole array that is misaligned in the host's memory.
         return window.take(self.elements) if window.flags.aligned else window[self.elements]
 
+    def read(self) -> Array:
+        return self.gather(self.region.data)
+
+    def cells(self, dtype: np.dtype[Any]) -> Array:
+        """The region's data as an array that `elements` indexes, to be changed in place."""
+        return self.window(self.region.data).view(dtype)
+
     def scatter(self, into: Array, values: Array) -> None:
         index = self.elements
         self.window(into)[index] = values if len(values) <= len(index) else values[-1:]
 
     def offsets(self) -> Array:
         """Each thread's byte offset into its copy of the region."""
-        return spread(self.footprint.relative + self.start, self.footprint.lanes.size)
+        return spread(self.footprint.relative + self.start, self.lanes.size)
 
     def offset_of(self, thread: int) -> int:
-        return int(self.offsets()[self.footprint.lanes.threads.searchsorted(thread)])
+        return int(self.offsets()[self.lanes.threads.searchsorted(thread)])
 
     def subset(self, chosen: Array) -> "RegionAccess":
-        footprint = Footprint(self.footprint.lanes.subset(chosen), self.offsets()[chosen])
+        footprint = Footprint(self.lanes.subset(chosen), self.offsets()[chosen])
         return RegionAccess(self.region, footprint, footprint.low, self.width)
 
 

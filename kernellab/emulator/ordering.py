@@ -153,12 +153,8 @@ class HappensBefore:
         foreign = others != threads
         if not some(foreign):
             return where[:0]
-        where, ticks, others, threads = (
-            where[foreign],
-            earlier[foreign] >> TICK_SHIFT,
-            others[foreign],
-            threads[foreign],
-        )
+        where, earlier, others, threads = (part[foreign] for part in (where, earlier, others, threads))
+        ticks = earlier >> TICK_SHIFT
         geometry, running = self.geometry, others >= 0
         peers = np.maximum(others, 0)
         block, warp = geometry.block[threads], geometry.warp[threads]

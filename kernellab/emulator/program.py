@@ -39,10 +39,6 @@ class Program:
     stored_through: frozenset[int] | None
     live_registers: int  # about the most that hold a value at once
 
-    @property
-    def register_bits(self) -> Sequence[int]:
-        return self.linked.register_bits
-
     def region(self, placed: PlacedVariable, size: int | None = None, copies: int = 1) -> Region:
         variable = placed.variable
         name = self.names.get(variable.name) or demangle(variable.name)

@@ -6,18 +6,12 @@ The rules were read off the disassembly of small kernels, built as CuPy builds t
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from kernellab.emulator import reuse
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.idioms import Definitions
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.memory import WIDEST, Site
 from kernellab.emulator.ptx.syntax import Immediate, Operand, Register, Vector
-from kernellab.emulator.reuse import (
-    becomes_call,
-    drop_overwritten_stores,
-    drop_repeated_loads,
-    hoist_invariant_loads,
-    is_plain,
-)
 
 # What is known of a value's low bits: it is `residue` modulo `modulus`, a power of two up to WIDEST.
 Known = tuple[int, int]
@@ -85,10 +79,10 @@ def _low_bits(ops: Sequence[Op], definitions: Definitions) -> dict[int, Known]:
             sources = [of(operand) for operand in op.statement.operands[1:]]
             result = _transfer(op, sources) if len(op.writes) == 1 else _UNKNOWN
             for register in op.writes:
-                merges = len(definitions.of[register]) > 1
-                known[register] = (
-                    (min(_zeros(result), known.get(register, (WIDEST, 0))[0]), 0) if merges else result
-                )
+                if len(definitions.of[register]) > 1:
+                    known[register] = min(_zeros(result), known.get(register, (WIDEST, 0))[0]), 0
+                else:
+                    known[register] = result
         if known == before:
             return known
     return {}
@@ -120,18 +114,21 @@ def _runs(
     for op in block:
         site, statement, key = op.site, op.statement, None
         ended = [other for other in runs if other[0] in op.writes]
-        if site and op.address and site.space == "shared" and is_plain(op) and len(runs) <= _MAX_OPEN_RUNS:
+        if (
+            site
+            and op.address
+            and site.space == "shared"
+            and reuse.is_plain(op)
+            and len(runs) <= _MAX_OPEN_RUNS
+        ):
             base, offset = definitions.root(op.address)
             root = base.index if base else None
             key = (root, site.operation, _unit(site))
             ended += [other for other in runs if other != key and "store" in (other[1], site.operation)]
         elif (
             len(runs) > _MAX_OPEN_RUNS
-            or op.barrier
-            or op.fences
-            or (op.collective and not op.writes)
+            or reuse.ends_all_reuse(op)
             or (site and site.space in (None, "shared") and not (site.operation == "load" and op.collective))
-            or becomes_call(op)
         ):
             ended = list(runs)
         for other in dict.fromkeys(ended):
@@ -158,14 +155,14 @@ def _cover(used: set[int], item: int, widest: int, may_overfetch: bool) -> list[
 
 def adjust_counts(segments: list[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
     _narrow_vector_loads(ops)
-    drop_repeated_loads(segments, definitions)
+    reuse.drop_repeated_loads(segments, definitions)
     for block in _basic_blocks(segments):
-        drop_overwritten_stores(block, definitions)
+        reuse.drop_overwritten_stores(block, definitions)
     _merge_shared_accesses(segments, ops, definitions)
     _narrow_long_loads(segments, ops, definitions)
     _count_increments(ops)
     _sink_arithmetic(segments)
-    hoist_invariant_loads(segments)
+    reuse.hoist_invariant_loads(segments)
 
 
 def _merge_shared_accesses(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
@@ -196,7 +193,7 @@ def _narrow_vector_loads(ops: Sequence[Op]) -> None:
     read = {register for op in ops for register in op.reads}
     for op in ops:
         site, vector = op.site, op.statement.operands[0] if op.statement.operands else None
-        if site and site.issued and is_plain(op) and site.item >= 4 and isinstance(vector, Vector):
+        if site and site.issued and reuse.is_plain(op) and site.item >= 4 and isinstance(vector, Vector):
             items = enumerate(vector.items)
             used = {n * site.item for n, item in items if isinstance(item, Register) and item.index in read}
             site.issued = tuple(_cover(used, site.item, site.width, may_overfetch=True)) or site.issued
@@ -208,7 +205,7 @@ def _narrow_long_loads(segments: Sequence[Segment], ops: Sequence[Op], definitio
         (op.site, op.writes[0])
         for op in ops
         if op.site and op.site.space == "shared" and op.site.issued == ((0, 8),) and op.site.width == 8
-        if is_plain(op) and op.site.item == 8 and op.writes
+        if reuse.is_plain(op) and op.site.item == 8 and op.writes
     ]
     if not loads:
         return
@@ -234,23 +231,16 @@ def _needs_low_halves(op: Op) -> bool:
         return False
     if opcode == "st":
         return bool(op.site and op.site.item <= 4)
-    return (
-        (opcode == "cvt" or opcode in _CARRY_UPWARDS)
-        and bool(op.writes)
-        and isinstance(op.statement.operands[0], Register)
-    )
+    is_scalar = bool(op.writes) and isinstance(op.statement.operands[0], Register)
+    return is_scalar and opcode in ("cvt", *_CARRY_UPWARDS)
 
 
 def _count_increments(ops: Sequence[Op]) -> None:
     """Lanes that add 1 to the same shared word, and ignore the result, are counted and served at once."""
     for op in ops:
         adds_integers = "add" in op.statement.modifiers and op.statement.name.endswith(("u32", "s32"))
-        if (
-            op.site
-            and adds_integers
-            and not op.site.result_used
-            and op.statement.operands[-1] == Immediate(1)
-        ):
+        adds_one = adds_integers and op.statement.operands[-1:] == (Immediate(1),)
+        if op.site and adds_one and not op.site.result_used:
             op.site.service = "plain"
 
 

@@ -36,7 +36,7 @@ class AccessLog:
         self.low, self.high = 0, 0  # the range of offsets that is touched
 
     def record(self, access: RegionAccess, tick: int, since: int) -> None:
-        low, high = access.start, access.start + access.footprint.span + access.width
+        low, high = access.start, access.end
         if self.latest <= since:
             self.listed.clear()
             self.listed_size, self.low, self.high = 0, low, high
@@ -45,8 +45,7 @@ class AccessLog:
         self.latest = tick
 
     def may_touch(self, access: RegionAccess, since: int) -> bool:
-        end = access.start + access.footprint.span + access.width
-        return self.latest > since and access.start < self.high and self.low < end
+        return self.latest > since and access.start < self.high and self.low < access.end
 
 
 class ShadowMemory:
@@ -75,7 +74,7 @@ class ShadowMemory:
 
     def cells(self, access: RegionAccess) -> tuple[Array, Array]:
         """The cells that an access covers, and the thread that touches each."""
-        lanes = access.footprint.lanes
+        lanes = access.lanes
         first = (access.start + access.region.base % WIDEST) // self.cell
         cells = spread(access.footprint.index(access.region, self.cell) + first, lanes.size)
         each = access.width // self.cell
@@ -124,10 +123,8 @@ def track(wave: "Wave", site: Site, access: RegionAccess, payload: Array | None 
     elif site.strong:
         own, conflicting = shadow.strong_writes, (shadow.writes, shadow.reads)
     else:
-        own, conflicting = (
-            shadow.writes,
-            (shadow.reads, shadow.writes, shadow.strong_writes, shadow.strong_reads),
-        )
+        own = shadow.writes
+        conflicting = (shadow.reads, shadow.writes, shadow.strong_writes, shadow.strong_reads)
     agreed: list[Array] = []
     for log in conflicting:
         if log.may_touch(access, since) and wave.report.wants("race", site.line):
@@ -137,7 +134,7 @@ def track(wave: "Wave", site: Site, access: RegionAccess, payload: Array | None 
         agreed += _write(wave, site, access, shadow, tick, payload)
     else:
         own.listed.append((access, (tick << TICK_SHIFT) + order.first_thread))
-        own.listed_size += access.footprint.lanes.size + 256
+        own.listed_size += access.lanes.size + 256
         if own.listed_size > min(MAX_LISTED, MAX_LISTED_IN_ALL // len(wave.memory.regions)):
             shadow.enter(own, wave)
     if agreed:
@@ -183,11 +180,8 @@ def _check(
         if len(racing) and log is shadow.writes:
             wave.budget.charge(80, len(cells))
             if payload is not None:
-                same = (
-                    _by_cell(access.gather(access.region.data), access, shadow)[racing]
-                    == (_by_cell(payload, access, shadow)[racing])
-                )
-                repeats = same.all(axis=1)
+                old, new = (_by_cell(values, access, shadow)[racing] for values in (access.read(), payload))
+                repeats = (old == new).all(axis=1)
                 agreed.append(_pairs(cells[racing[repeats]], earlier[racing[repeats]]))
                 racing = racing[~repeats]
             for tick in shadow.joint.keys() & set(np.unique(earlier[racing] >> TICK_SHIFT).tolist()):
@@ -228,7 +222,7 @@ def _write(
 
 
 def _hand_off(wave: "Wave", site: Site, access: RegionAccess, shadow: ShadowMemory) -> None:
-    lanes, order = access.footprint.lanes, wave.order
+    lanes, order = access.lanes, wave.order
     wave.budget.charge(30 if order.has_fenced else 6, lanes.size)
     if site.operation != "load":
         order.signal(lanes)
@@ -243,11 +237,7 @@ def _hand_off(wave: "Wave", site: Site, access: RegionAccess, shadow: ShadowMemo
 
 def _by_cell(values: Array, access: RegionAccess, shadow: ShadowMemory) -> Array:
     """The bytes of each thread's value, with a row for each cell."""
-    return (
-        np.ascontiguousarray(spread(values, access.footprint.lanes.size))
-        .view(np.uint8)
-        .reshape(-1, shadow.cell)
-    )
+    return np.ascontiguousarray(spread(values, access.lanes.size)).view(np.uint8).reshape(-1, shadow.cell)
 
 
 def _pairs(cells: Array, stamps: Array) -> Array:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from kernellab.emulator import loadstore
+from kernellab.emulator import idioms, loadstore
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.idioms import Definitions
 from kernellab.emulator.instructions import Op
@@ -26,7 +26,7 @@ def is_plain(op: Op) -> bool:
     return op.statement.opcode in ("ld", "st") and _ORDERED.isdisjoint(op.statement.modifiers)
 
 
-def becomes_call(op: Op) -> bool:
+def _becomes_call(op: Op) -> bool:
     """Exact divisions and roots become a test and a call."""
     statement = op.statement
     return statement.opcode in ("div", "rem", "sqrt", "rcp") and (
@@ -34,24 +34,24 @@ def becomes_call(op: Op) -> bool:
     )
 
 
+def ends_all_reuse(op: Op) -> bool:
+    """Whether ptxas moves no access across this instruction."""
+    return bool(op.barrier or op.fences or (op.collective and not op.writes) or _becomes_call(op))
+
+
 def _clobbered(op: Op) -> Sequence[str]:
     """The spaces from which no loaded value is kept across this instruction."""
-    if op.barrier or op.fences or (op.collective and not op.writes) or becomes_call(op):
+    if ends_all_reuse(op):
         return _SPACES
     if op.site and op.site.operation != "load":
         return (op.site.space,) if op.site.space else _SPACES
     return ()
 
 
-def _is_reusable(op: Op) -> bool:
-    site = op.site
-    return bool(site and site.operation == "load" and site.space in _SPACES and site.issued and is_plain(op))
-
-
 def _key(op: Op, definitions: Definitions) -> _Key | None:
     site = op.site
-    if not (
-        site and site.space in _SPACES and op.address and is_plain(op) and site.issued == ((0, site.width),)
+    if not (site and op.address and site.space in _SPACES and is_plain(op)) or site.issued != (
+        (0, site.width),
     ):
         return None
     base, offset = definitions.root(op.address)
@@ -62,20 +62,17 @@ def _invariant_loads(segments: Sequence[Segment]) -> Iterator[tuple[Segment, lis
     """The head of each loop, with the loads that every turn makes and that fetch the same in all."""
     inner: set[Segment] = set()
     for latch in (segment for segment in segments if segment.loop):
-        ops = [op for segment in latch.loop for op in segment.ops]
+        ops = latch.loop_ops
         written = {register for op in ops for register in op.writes}
-        spoiled = {space for op in ops for space in _clobbered(op)}
+        unspoiled = set(_SPACES).difference(*map(_clobbered, ops))
         loads, skipped_to = [], 0
         for segment in latch.loop:
             if segment not in inner and skipped_to <= segment.index:
                 loads += [
                     op
-                    for op in segment.ops
-                    if op.site
-                    and op.address
-                    and _is_reusable(op)
-                    and op.site.space not in spoiled
-                    and not (isinstance(op.address.base, Register) and op.address.base.index in written)
+                    for op, site, address in idioms.loads(segment.ops)
+                    if is_plain(op) and site.issued and site.space in unspoiled
+                    if not (isinstance(address.base, Register) and address.base.index in written)
                 ]
             skipped_to = max([skipped_to, *(successor.index for successor in segment.successors)])
         inner.update(latch.loop)

@@ -154,16 +154,11 @@ class Scheduler:
             (self.collectives if self.collectives.waiting else self.barriers).report_deadlock()
             raise Halt
         latches = [self.segments[index] for index in sorted(self.spinning)]
-        this_round = (
-            self.wave.changes,
-            self.wave.live_threads,
-            [(s.index, sum(map(len, self.spinning[s.index]))) for s in latches],
-        )
+        spinners = [(latch.index, sum(map(len, self.spinning[latch.index]))) for latch in latches]
+        this_round = (self.wave.changes, self.wave.live_threads, spinners)
         self.quiet_rounds = self.quiet_rounds + 1 if this_round == self.last_round else 0
-        self.last_round, self.last_spinner = (
-            this_round,
-            (latches[0], int(self.spinning[latches[0].index][0][0])),
-        )
+        self.last_round = this_round
+        self.last_spinner = latches[0], int(self.spinning[latches[0].index][0][0])
         if self.quiet_rounds >= QUIET_ROUNDS_OF_A_DEADLOCK and all(latch.only_waits for latch in latches):
             self.report_endless_wait()
         for latch in latches:
@@ -171,7 +166,7 @@ class Scheduler:
 
     def report_endless_wait(self) -> None:
         latch, thread = self.last_spinner
-        polls = (op.statement.line for segment in latch.loop for op in segment.ops if op.polls)
+        polls = (op.statement.line for op in latch.loop_ops if op.polls)
         wave, line = self.wave, next(polls, latch.line)
         unstarted = math.prod(wave.launch.grid) - wave.first_block - wave.geometry.blocks
         diagnostics.report(wave, "deadlock", line, thread, cause="spin", unstarted_blocks=unstarted)

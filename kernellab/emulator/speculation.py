@@ -6,22 +6,21 @@ race or a read of unset memory, so such a load is checked element by element, wh
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kernellab.emulator import loadstore
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.idioms import Definitions
 from kernellab.emulator.instructions import Op
-from kernellab.emulator.instructions.decoder import Decoder, Reader
+from kernellab.emulator.instructions.decoder import Decoder, Reader, Run
 from kernellab.emulator.lanes import Group, some, spread
 from kernellab.emulator.memory import Site
-from kernellab.emulator.ptx.syntax import Address, Immediate, Register, Vector
+from kernellab.emulator.ptx.syntax import Address, Immediate, Register, items_of
 
 MAX_FOLLOWED = 12
 # An instruction that passes a value on only for the threads in which a predicate has a certain value.
 Gate = tuple[Op, Register, bool]
-Step = Callable[[Group], None]
 
 
 def _gate(op: Op, register: int) -> Gate | None:
@@ -54,13 +53,8 @@ class _Uses:
                 return None
             for use in self.of[current]:
                 elsewhere = self.places[use][0] is not self.places[load][0]
-                if (
-                    elsewhere
-                    or use.site
-                    or use.collective
-                    or use.barrier
-                    or len(queue) + len(gates) > MAX_FOLLOWED
-                ):
+                leaves = elsewhere or use.site or use.collective or use.barrier
+                if leaves or len(queue) + len(gates) > MAX_FOLLOWED:
                     return None
                 if gate := _gate(use, current):
                     gates.append(gate)
@@ -75,7 +69,7 @@ class _Uses:
 
         return len(self.of[register]) <= MAX_FOLLOWED and all(copies(use) for use in self.of[register])
 
-    def precede(self, op: Op, check: Step) -> None:
+    def precede(self, op: Op, check: Run) -> None:
         segment, position = self.places[op]
         run, dead = segment.steps[position]
 
@@ -87,9 +81,7 @@ class _Uses:
         segment.passes += 16
 
 
-def _check(
-    site: Site, address: tuple[Reader, int], chosen: Reader | None = None, wanted: bool = True
-) -> Step:
+def _check(site: Site, address: tuple[Reader, int], chosen: Reader | None = None, wanted: bool = True) -> Run:
     def check(group: Group) -> None:
         addresses = address[0](group)
         if chosen:
@@ -109,13 +101,9 @@ def check_where_used(segments: Sequence[Segment], definitions: Definitions) -> N
         site, address = load.site, load.address
         if not (site and address and load.statement.opcode == "ld" and site.space in ("shared", "global")):
             continue
-        destination = load.statement.operands[0]
-        items = destination.items if isinstance(destination, Vector) else (destination,)
-        used = {
-            n: item.index
-            for n, item in enumerate(items)
-            if isinstance(item, Register) and uses.of[item.index]
-        }
+        items = items_of(load.statement.operands[0])
+        registers = {n: item.index for n, item in enumerate(items) if isinstance(item, Register)}
+        used = {n: register for n, register in registers.items() if uses.of[register]}
         # The compiler dares to load early only from an address that it knows to be in bounds.
         base, constant = definitions.root(address)
         gates = {n: None if base else uses.gates(load, register) for n, register in used.items()}
@@ -131,8 +119,6 @@ def check_where_used(segments: Sequence[Segment], definitions: Definitions) -> N
                 where = decoder.address(Address(Immediate(constant), n * site.item))
                 uses.precede(gate, _check(element, where, decoder.source(predicate, "pred"), wanted))
             if not gates[n]:
-                uses.precede(
-                    load,
-                    _check(element, decoder.address(replace(address, offset=address.offset + n * site.item))),
-                )
+                where = decoder.address(replace(address, offset=address.offset + n * site.item))
+                uses.precede(load, _check(element, where))
         site.checked_apart = True

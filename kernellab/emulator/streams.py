@@ -150,11 +150,8 @@ class StreamOrder:
         self._budget.spent += _STEPS_PER_PAIR * len(earlier)
         for other_low, other_high, other_operation, other in reversed(earlier):
             first, end = max(low, other_low), min(high, other_high)
-            if (
-                first < end
-                and (operation == "store" or operation != other_operation)
-                and not issued.follows(other)
-            ):
+            conflicts = operation == "store" or operation != other_operation
+            if first < end and conflicts and not issued.follows(other):
                 details = issued.details(operation) | other.details(other_operation, "other_")
                 self._report.add("stream-race", array=array, first=first, last=end - 1, **details)
                 break

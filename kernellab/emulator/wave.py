@@ -58,7 +58,7 @@ class Wave:
         self.first_block = first_block
         self.first_thread = first_block * geometry.block_size
         self.order.start_wave(geometry, self.first_thread)
-        self.registers = RegisterFile(geometry.size, self.program.register_bits)
+        self.registers = RegisterFile(geometry.size, self.program.linked.register_bits)
         self.private = self.program.private_regions(geometry, self.launch.shared_bytes)
         self.memory = AddressMap([*context.regions, *self.private])
         self.specials: dict[str, Array] = {}
@@ -83,13 +83,10 @@ class Wave:
 
         self.watched: int | None = None
         self.times_watched: Counter[Site] = Counter()
-        watch = context.watch
-        if (
-            watch
-            and 0 <= watch.block - first_block < geometry.blocks
-            and 0 <= watch.warp < geometry.warps_per_block
-        ):
-            self.watched = (watch.block - first_block) * geometry.warps_per_block + watch.warp
+        if watch := context.watch:
+            block, warps = watch.block - first_block, geometry.warps_per_block
+            if 0 <= block < geometry.blocks and 0 <= watch.warp < warps:
+                self.watched = block * warps + watch.warp
 
     def retire(self, lanes: Lanes) -> None:
         self.live_threads -= lanes.size
@@ -151,10 +148,6 @@ SPECIALS: dict[str, Callable[[Wave], Array | int]] = {
 }
 # These count the emulator's steps. They only ever rise, and say nothing of a card's time.
 CLOCKS = {
-    "%clock": 0,
-    "%clock64": 0,
-    "%clock_hi": 32,
-    "%globaltimer": 0,
-    "%globaltimer_lo": 0,
-    "%globaltimer_hi": 32,
+    **dict.fromkeys(("%clock", "%clock64", "%globaltimer", "%globaltimer_lo"), 0),
+    **dict.fromkeys(("%clock_hi", "%globaltimer_hi"), 32),
 }

@@ -24,7 +24,7 @@ _PHASE_SHIFT = 2 * _COUNT_BITS
 
 @instruction("cp")
 def copy(d: Decoder) -> Op:
-    d.choice(("async",))
+    d.require("async")
     action = d.option("commit_group", "wait_group", "wait_all", "mbarrier")
     if action == "mbarrier":
         return _arrive_when_copied(d)
@@ -78,11 +78,10 @@ def _start(d: Decoder) -> Op:
         wave = group.wave
         if through_l1:
             wave.budget.charge(150, group.size)
-            wave.collector.add_cost(
-                writing, "shared", costs.source_surplus(group.lanes, to(group), of(group), width)
-            )
+            surplus = costs.source_surplus(group.lanes, to(group), of(group), width)
+            wave.collector.add_cost(writing, "shared", surplus)
         for access in loadstore.store(group, writing, to(group), to_offset, fetch(group)):
-            region, threads = access.region, access.footprint.lanes.threads
+            region, threads = access.region, access.lanes.threads
             if region.in_flight is None:
                 region.in_flight = np.zeros(len(region.data), np.uint8)
             access.scatter(region.in_flight, flags)
@@ -112,7 +111,7 @@ def _wait(group: Group, allowed: int | None) -> None:
     limit[group.lanes.threads] = 2**31 if allowed is None else wave.committed[group.lanes.threads] - allowed
     unfinished = []
     for copy in wave.copies:
-        lanes = copy.access.footprint.lanes
+        lanes = copy.access.lanes
         wave.budget.charge(8, lanes.size)
         done = copy.batch < lanes.of(limit)
         if done.all():
@@ -127,19 +126,25 @@ def _wait(group: Group, allowed: int | None) -> None:
 
 def _finish(group: Group, site: Site, access: RegionAccess) -> None:
     assert access.region.in_flight is not None
-    group.wave.budget.charge(40, access.footprint.lanes.size)
+    group.wave.budget.charge(40, access.lanes.size)
     access.scatter(access.region.in_flight, np.zeros(1, CARRIERS[access.width]))
-    group.wave.copies_in_flight[access.footprint.lanes.threads] -= 1
+    group.wave.copies_in_flight[access.lanes.threads] -= 1
     races.land(group.wave, site, access)
 
 
 def _barrier_site(d: Decoder, updates: bool) -> Site:
     space = state_space(d)
-    d.choice(("b64",))
+    d.require("b64")
     d.option("release", "acquire", "relaxed")
     d.flag("cta")
     # Its own ordering is what an mbarrier gives: it is not a flag whose every write can be acquired.
     return Site("atomic" if updates else "load", space, 8, 8, d.line, strong=True, result_used=False)
+
+
+def _advanced(word: Array, expected: Array, arrivals: Array) -> tuple[Array, Array]:
+    """An mbarrier's phase, and what is pending in it, after more arrivals."""
+    phases, arrived = np.divmod(expected - (word & _COUNT_MASK) + arrivals, expected)
+    return (word >> _PHASE_SHIFT) + phases & _COUNT_MASK, expected - arrived
 
 
 def _arrive(group: Group, site: Site, addresses: Array, offset: int, count: Array, drops: bool) -> Array:
@@ -149,27 +154,16 @@ def _arrive(group: Group, site: Site, addresses: Array, offset: int, count: Arra
     states = np.zeros(group.size, np.int64)
     for access in loadstore.locate(group, site, addresses, offset):
         loadstore.inspect(wave, site, access)
-        chosen = slice(None) if access.chosen is None else access.chosen
-        words, arrivals = (
-            access.window(access.region.data).view(np.int64),
-            spread(count, group.size)[chosen].astype(np.int64),
-        )
+        words = access.cells(np.dtype(np.int64))
+        arrivals = spread(count, group.size)[access.chosen].astype(np.int64)
         index = spread(access.elements, len(arrivals))
         before = words[index]
         expected = np.maximum(before >> _COUNT_BITS & _COUNT_MASK, 1)
         totals = np.zeros(len(words), np.int64)
         earlier = apply_in_turn(np.add, totals, index, arrivals, wave.budget)
-        already = expected - (before & _COUNT_MASK)
-
-        def advanced(
-            by: Array, before: Array = before, already: Array = already, expected: Array = expected
-        ) -> tuple[Array, Array]:
-            phases, arrived = np.divmod(already + by, expected)
-            return (before >> _PHASE_SHIFT) + phases & _COUNT_MASK, expected - arrived
-
-        phase, pending = advanced(earlier)
-        states[chosen] = phase << _PHASE_SHIFT | pending
-        phase, pending = advanced(totals[index])
+        phase, pending = _advanced(before, expected, earlier)
+        states[access.chosen] = phase << _PHASE_SHIFT | pending
+        phase, pending = _advanced(before, expected, totals[index])
         completed = phase != before >> _PHASE_SHIFT
         if drops:
             expected = np.maximum(expected - totals[index], 0)
@@ -189,7 +183,7 @@ def _phase_ticks(group: Group, access: RegionAccess) -> Array:
 
 def _arrive_when_copied(d: Decoder) -> Op:
     """The copies count as written now, and only the barrier's phase orders them before other threads."""
-    d.choice(("arrive",))
+    d.require("arrive")
     count = constant(d.flag("noinc"), "u32")
     site = _barrier_site(d, updates=True)
     base, offset = d.address(d.operands(1)[0])
@@ -205,9 +199,8 @@ def _arrive_when_copied(d: Decoder) -> Op:
 def mbarrier(d: Decoder) -> Op:
     action = d.choice(("init", "inval", "arrive", "arrive_drop", "test_wait", "pending_count"))
     if action == "pending_count":
-        return d.pure(
-            lambda state: (state & _COUNT_MASK).astype(np.uint32), "u32", d.choice(("b64",)), passes=2
-        )
+        d.require("b64")
+        return d.pure(lambda state: (state & _COUNT_MASK).astype(np.uint32), "u32", "b64", passes=2)
     site = _barrier_site(d, updates=action != "test_wait")
     if action == "inval":
         return Op()
@@ -221,10 +214,8 @@ def mbarrier(d: Decoder) -> Op:
     count = d.source(rest[0] if rest else Immediate(1), "u32")
 
     def run(group: Group) -> None:
-        write(
-            group,
-            _arrive(group, site, base(group), offset, count(group) & _COUNT_MASK, action == "arrive_drop"),
-        )
+        arrivals = count(group) & _COUNT_MASK
+        write(group, _arrive(group, site, base(group), offset, arrivals, drops=action == "arrive_drop"))
 
     return Op(run, 100, site=site, fences=True)
 
@@ -252,10 +243,9 @@ def _test(d: Decoder, site: Site) -> Op:
         passed = np.ones(group.size, bool)
         for access in loadstore.locate(group, site, base(group), offset):
             loadstore.inspect(group.wave, site, access)
-            chosen, lanes = slice(None) if access.chosen is None else access.chosen, access.footprint.lanes
-            passed[chosen] = over = access.gather(access.region.data) >> _PHASE_SHIFT & 1 != parity[chosen]
+            passed[access.chosen] = over = access.read() >> _PHASE_SHIFT & 1 != parity[access.chosen]
             ticks = access.gather(_phase_ticks(group, access)).view(np.int64)
-            group.wave.order.acquire(lanes.threads, ticks * over)
+            group.wave.order.acquire(access.lanes.threads, ticks * over)
         write(group, passed)
 
     return Op(run, 40, site=site, fences=True, polls=True)

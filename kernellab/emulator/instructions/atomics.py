@@ -15,18 +15,24 @@ from kernellab.emulator.ptx.syntax import TYPE_BITS, Sink
 
 _WORDS = ("u32", "s32", "u64", "s64")
 _BITS = ("b32", "b64")
-# What each operation does, and the types that it takes.
-_OPERATIONS: dict[str, tuple[np.ufunc | None, tuple[str, ...]]] = {
-    "add": (np.add, (*_WORDS, "f16", "f16x2", "f32", "f64")),
-    "min": (np.minimum, _WORDS),
-    "max": (np.maximum, _WORDS),
-    "and": (np.bitwise_and, _BITS),
-    "or": (np.bitwise_or, _BITS),
-    "xor": (np.bitwise_xor, _BITS),
-    "inc": (np.frompyfunc(lambda old, bound: 0 if old >= bound else old + 1, 2, 1), ("u32",)),
-    "dec": (np.frompyfunc(lambda old, bound: bound if old == 0 or old > bound else old - 1, 2, 1), ("u32",)),
-    "exch": (None, _BITS),
-    "cas": (None, ("b16", *_BITS)),
+COMBINERS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+_COUNTERS = {
+    "inc": np.frompyfunc(lambda old, bound: 0 if old >= bound else old + 1, 2, 1),
+    "dec": np.frompyfunc(lambda old, bound: bound if old == 0 or old > bound else old - 1, 2, 1),
+}
+_TYPES = {
+    "add": (*_WORDS, "f16", "f16x2", "f32", "f64"),
+    **dict.fromkeys(("min", "max"), _WORDS),
+    **dict.fromkeys(("and", "or", "xor", "exch"), _BITS),
+    **dict.fromkeys(_COUNTERS, ("u32",)),
+    "cas": ("b16", *_BITS),
 }
 LONG_QUEUE = 24
 # No sum of float32s above this can be subnormal without being zero.
@@ -93,13 +99,10 @@ def _compare_and_swap(cells: Array, index: Array, expected: Array, values: Array
 
 def _updater(name: str, kind: str, site: Site) -> Callable[..., Array | None]:
     """A function of an access, the budget and the operands. It may return None if no one needs the result."""
-    combine, dtype = _OPERATIONS[name][0], DTYPES[kind]
+    combine, dtype = (COMBINERS | _COUNTERS).get(name), DTYPES[kind]
 
     def update(access: RegionAccess, budget: Budget, *operands: Array) -> Array | None:
-        cells, index = (
-            access.window(access.region.data).view(dtype),
-            spread(access.elements, len(operands[0])),
-        )
+        cells, index = access.cells(dtype), spread(access.elements, len(operands[0]))
         if name == "cas":
             return _compare_and_swap(cells, index, operands[0], operands[1], budget)
         values, operation = operands[0], combine
@@ -110,14 +113,11 @@ def _updater(name: str, kind: str, site: Site) -> Callable[..., Array | None]:
             halves = (2 * index[:, None] + np.arange(2)).ravel()
             pairs = np.ascontiguousarray(values).view(np.float16)
             return apply_in_turn(operation, cells.view(np.float16), halves, pairs, budget).view(dtype)
-        if (
-            kind == "f32"
-            and access.region.space == "global"
-            and (_near_underflow(values) or _near_underflow(cells[index]))
-        ):
+        flushes = kind == "f32" and access.region.space == "global"
+        if flushes and (_near_underflow(values) or _near_underflow(cells[index])):
             budget.charge(40_000, len(index))
             cells[index], values, operation = flushed(cells[index], F32), flushed(values, F32), _ADD_FLUSHED
-        elif not site.result_used and name not in ("inc", "dec"):
+        elif not site.result_used and name not in _COUNTERS:
             operation.at(cells, index, values)
             return None
         return apply_in_turn(operation, cells, index, values, budget)
@@ -131,11 +131,11 @@ def _near_underflow(values: Array) -> bool:
 
 @instruction("atom", "red")
 def atomic(d: Decoder) -> Op:
-    name = d.choice(_OPERATIONS)
-    kind, space, scope = d.choice(_OPERATIONS[name][1]), state_space(d), d.option(*SCOPES)
+    name = d.choice(_TYPES)
+    kind, space, scope = d.choice(_TYPES[name]), state_space(d), d.option(*SCOPES)
     releases = d.option("relaxed", "acquire", "release", "acq_rel") in ("release", "acq_rel")
     if kind.startswith("f16"):
-        d.choice(("noftz",))
+        d.require("noftz")
     arity, returns = 1 + (name == "cas"), d.opcode == "atom"
     operands = d.operands(returns + 1 + arity + take_cache_hints(d))
     write = d.target(operands[0] if returns else Sink(), kind)
@@ -154,12 +154,12 @@ def atomic(d: Decoder) -> Op:
             loadstore.inspect(wave, site, access)
             if first_look and access.region.space == "global":
                 loadstore.count_too(wave, first_look, access)
-            size, before = access.footprint.lanes.size, access.gather(access.region.data)
-            mine = [spread(v if access.chosen is None else pick(v, access.chosen), size) for v in values]
+            size, before = access.lanes.size, access.read()
+            mine = [spread(pick(value, access.chosen), size) for value in values]
             found = update(access, wave.budget, *mine)
             if found is not None:
-                result[slice(None) if access.chosen is None else access.chosen] = found
-            wave.changes += some(before != access.gather(access.region.data))
+                result[access.chosen] = found
+            wave.changes += some(before != access.read())
         write(group, result)
 
     return Op(released(run, scope) if releases else run, 40, site=site, fences=releases, polls=returns)

@@ -2,11 +2,19 @@
 
 import numpy as np
 
-from kernellab.emulator.instructions.decoder import BITS, DTYPES, INTEGERS, Decoder, Op, instruction
+from kernellab.emulator.instructions.decoder import (
+    BITS,
+    DTYPES,
+    INTEGERS,
+    Decoder,
+    Op,
+    elementwise,
+    instruction,
+)
 from kernellab.emulator.lanes import Array
 from kernellab.emulator.ptx.syntax import TYPE_BITS, Immediate
 
-_LOGIC = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
+_LOGICAL = ("pred", *BITS)
 _LONG = ("b32", "b64")
 _FIELD_TYPES = ("u32", "u64", "s32", "s64")
 _REVERSED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
@@ -30,12 +38,8 @@ def _low_bits(count: Array, like: Array) -> Array:
     return ~(np.invert(np.zeros(1, like.dtype)) << _amount(count, like))
 
 
-def _unsigned(value: Array) -> Array:
-    return value.view(f"u{value.itemsize}")
-
-
 def bit_length(value: Array) -> Array:
-    value = _unsigned(value)
+    value = value.view(f"u{value.itemsize}")
     for step in range((8 * value.itemsize).bit_length() - 1):
         value = value | value >> (1 << step)
     return np.bitwise_count(value).astype(np.uint32)
@@ -45,22 +49,16 @@ def join(low: Array, high: Array) -> Array:
     return high.astype(np.uint64) << 32 | low
 
 
-@instruction(*_LOGIC)
-def logic(d: Decoder) -> Op:
-    kind = d.choice(("pred", *BITS))
-    return d.pure(_LOGIC[d.opcode], kind, kind, kind)
-
-
-@instruction("not")
-def invert(d: Decoder) -> Op:
-    kind = d.choice(("pred", *BITS))
-    return d.pure(np.invert, kind, kind)
-
-
-@instruction("cnot")
-def is_zero(d: Decoder) -> Op:
-    kind = d.choice(BITS)
-    return d.pure(lambda a: (a == 0).astype(a.dtype), kind, kind, passes=2)
+elementwise("and", np.bitwise_and, _LOGICAL, arity=2)
+elementwise("or", np.bitwise_or, _LOGICAL, arity=2)
+elementwise("xor", np.bitwise_xor, _LOGICAL, arity=2)
+elementwise("not", np.invert, _LOGICAL, arity=1)
+elementwise("cnot", lambda a: (a == 0).astype(a.dtype), BITS, arity=1, passes=2)
+elementwise("popc", lambda a: np.bitwise_count(a).astype(np.uint32), _LONG, arity=1, passes=3, result="u32")
+elementwise("clz", lambda a: 8 * a.itemsize - bit_length(a), _LONG, arity=1, passes=16, result="u32")
+elementwise(
+    "brev", lambda a: _REVERSED_BYTES.take(a.byteswap().view("u1")).view(a.dtype), _LONG, 1, passes=30
+)
 
 
 @instruction("lop3")
@@ -91,28 +89,14 @@ def shift(d: Decoder) -> Op:
 
 @instruction("shf")
 def funnel_shift(d: Decoder) -> Op:
-    left, clamps, kind = (
-        d.choice(("l", "r")) == "l",
-        d.choice(("clamp", "wrap")) == "clamp",
-        d.choice(("b32",)),
-    )
+    left, kind = d.choice(("l", "r")) == "l", d.choice(("b32",))
+    clamps = d.choice(("clamp", "wrap")) == "clamp"
 
     def compute(a: Array, b: Array, c: Array) -> Array:
         count = np.minimum(c, 32) if clamps else c & 31
         return (join(a, b) >> (32 - count if left else count)).astype(np.uint32)
 
     return d.pure(compute, kind, kind, kind, "u32", passes=10)
-
-
-@instruction("popc")
-def population(d: Decoder) -> Op:
-    return d.pure(lambda a: np.bitwise_count(a).astype(np.uint32), "u32", d.choice(_LONG), passes=3)
-
-
-@instruction("clz")
-def leading_zeros(d: Decoder) -> Op:
-    kind = d.choice(_LONG)
-    return d.pure(lambda a: TYPE_BITS[kind] - bit_length(a), "u32", kind, passes=16)
 
 
 @instruction("bfind")
@@ -140,14 +124,6 @@ def nth_set_bit(d: Decoder) -> Op:
         return found
 
     return d.pure(compute, d.choice(("b32",)), "b32", "u32", "s32", passes=600)
-
-
-@instruction("brev")
-def reverse(d: Decoder) -> Op:
-    kind = d.choice(_LONG)
-    return d.pure(
-        lambda a: _REVERSED_BYTES.take(a.byteswap().view(np.uint8)).view(a.dtype), kind, kind, passes=30
-    )
 
 
 @instruction("bfe")
@@ -181,13 +157,8 @@ def insert(d: Decoder) -> Op:
 @instruction("bmsk")
 def bit_mask(d: Decoder) -> Op:
     keep = 31 if d.choice(("clamp", "wrap")) == "wrap" else 0xFFFFFFFF
-    return d.pure(
-        lambda a, b: _low_bits(b & keep, a) << _amount(a & keep, a),
-        d.choice(("b32",)),
-        "u32",
-        "u32",
-        passes=10,
-    )
+    kind = d.choice(("b32",))
+    return d.pure(lambda a, b: _low_bits(b & keep, a) << _amount(a & keep, a), kind, "u32", "u32", passes=10)
 
 
 @instruction("szext")

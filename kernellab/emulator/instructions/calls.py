@@ -10,7 +10,7 @@ from kernellab.emulator import diagnostics
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.instructions.decoder import Barrier, Decoder, Op, instruction
 from kernellab.emulator.lanes import Array, Group
-from kernellab.emulator.ptx.syntax import Address, Immediate, Operand, Register, Vector
+from kernellab.emulator.ptx.syntax import Address, Immediate, Operand, Register, items_of
 from kernellab.emulator.report import MAX_PRINTED
 from kernellab.emulator.wave import Wave
 
@@ -122,11 +122,7 @@ def trap(d: Decoder) -> Op:
 
 
 def _moves(operand: Operand) -> list[tuple[slice, slice]]:
-    numbers = (
-        [item.value for item in operand.items if isinstance(item, Immediate)]
-        if isinstance(operand, Vector)
-        else []
-    )
+    numbers = [item.value for item in items_of(operand) if isinstance(item, Immediate)]
     triples = zip(numbers[::3], numbers[1::3], numbers[2::3], strict=False)
     return [(slice(of, of + size), slice(to, to + size)) for of, to, size in triples]
 
@@ -148,9 +144,7 @@ def _stack_level(group: Group, key: tuple[Operand, int], like: Array, depth: int
 def _stack(d: Decoder, pushes: bool) -> Op:
     """Save or restore the registers and the call frame of a function that calls itself."""
     name, passed, saved = d.operands(3)
-    registers = (
-        [item for item in saved.items if isinstance(item, Register)] if isinstance(saved, Vector) else []
-    )
+    registers = [item for item in items_of(saved) if isinstance(item, Register)]
     typed = [(register, "pred" if register.bits == 1 else f"b{register.bits}") for register in registers]
     readers = [d.source(*register) for register in typed] if pushes else []
     writers = [] if pushes else [d.target(*register) for register in typed]

@@ -122,11 +122,8 @@ def select(d: Decoder) -> Op:
 def select_by_sign(d: Decoder) -> Op:
     kind, by = d.choice(_SELECTABLE), d.choice(("s32", "f32"))
     flush = by == "f32" and d.flag("ftz")
-    return d.pure(
-        lambda a, b, c: _select(a, b, (flushed(c, FORMATS[by]) if flush else c) >= 0),
-        kind,
-        kind,
-        kind,
-        by,
-        passes=8,
-    )
+
+    def compute(a: Array, b: Array, c: Array) -> Array:
+        return _select(a, b, (flushed(c, FORMATS[by]) if flush else c) >= 0)
+
+    return d.pure(compute, kind, kind, kind, by, passes=8)

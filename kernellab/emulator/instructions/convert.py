@@ -4,23 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernellab.emulator.instructions.decoder import DTYPES, FLOATS, INTEGERS, Decoder, Op, instruction
-from kernellab.emulator.instructions.floating import rectified, saturated
-from kernellab.emulator.instructions.rounding import (
-    F32,
-    F64,
-    FORMATS,
-    MODES,
-    TO_INTEGER,
-    directed,
-    flushed,
-    narrow,
-    to_odd,
-    two_sum,
-    widen,
+from kernellab.emulator.instructions import rounding
+from kernellab.emulator.instructions.decoder import (
+    DTYPES,
+    FLOATS,
+    INTEGERS,
+    Decoder,
+    Op,
+    constant,
+    instruction,
 )
+from kernellab.emulator.instructions.floating import halves_joined, saturated, take_clamp
+from kernellab.emulator.instructions.rounding import F32, F64, FORMATS, MODES, flushed, narrow, widen
 from kernellab.emulator.lanes import Array, some
-from kernellab.emulator.ptx.syntax import TYPE_BITS
 
 Conversion = Callable[[Array], Array]
 _WHOLE = (*INTEGERS, "u8", "s8")
@@ -34,18 +30,13 @@ def convert(d: Decoder) -> Op:
     to, of = d.choice((*_WHOLE, *FLOATS, "tf32")), d.choice((*_WHOLE, "f16", "bf16", "f32", "f64"))
     if to.endswith("x2"):
         half = _between_floats(d, to, of) if of == "f32" else d.unsupported()
-        return d.pure(
-            lambda a, b: half(a).view(np.uint16).astype(np.uint32) << 16 | half(b).view(np.uint16),
-            to,
-            of,
-            of,
-            passes=100,
-        )
-    build, passes = _CONVERSIONS[to in _WHOLE, of in _WHOLE]
-    if to in (*FLOATS, "tf32") and (
-        to not in ("f32", "f64") or not {"rz", "rm", "rp"}.isdisjoint(d.modifiers)
-    ):
-        passes = 150  # NumPy has no fast way to these
+        return d.pure(lambda a, b: halves_joined(half(b), half(a)), to, of, of, passes=100)
+    if to in _WHOLE:
+        build, passes = (_between_integers, 2) if of in _WHOLE else (_float_to_integer, 20)
+    else:
+        build, passes = (_integer_to_float, 8) if of in _WHOLE else (_between_floats, 20)
+        if to not in ("f32", "f64") or not {"rz", "rm", "rp"}.isdisjoint(d.modifiers):
+            passes = 150  # NumPy has no fast way to these
     return d.pure(build(d, to, of), to, of, passes=passes)
 
 
@@ -67,20 +58,18 @@ def _integer_to_float(d: Decoder, to: str, of: str) -> Conversion:
     def compute(a: Array) -> Array:
         wide = a.astype(np.float64)
         if a.itemsize == 8:
-            nearest, error = two_sum((a >> 32) * 2.0**32, (a & 0xFFFFFFFF).astype(np.float64))
-            wide = directed(nearest, error, mode) if form is F64 else to_odd(nearest, error)
+            nearest, error = rounding.two_sum((a >> 32) * 2.0**32, (a & 0xFFFFFFFF).astype(np.float64))
+            wide = rounding.directed(nearest, error, mode) if form is F64 else rounding.to_odd(nearest, error)
         return narrow(saturated(wide) if clamps else wide, form, mode)
 
     return compute
 
 
 def _float_to_integer(d: Decoder, to: str, of: str) -> Conversion:
-    whole, flush = TO_INTEGER[d.choice(_WHOLE_MODES)[:-1]], d.flag("ftz") and of == "f32"
+    whole, flush = rounding.TO_INTEGER[d.choice(_WHOLE_MODES)[:-1]], d.flag("ftz") and of == "f32"
     d.flag("sat")  # these always saturate
     dtype, limits = DTYPES[to], np.iinfo(DTYPES[to])
-    for_nan = np.array(
-        1 << limits.bits - 1 if of == "f64" or limits.bits == 64 else 0, f"u{dtype.itemsize}"
-    ).view(dtype)
+    for_nan = constant(1 << limits.bits - 1 if of == "f64" or limits.bits == 64 else 0, to)
 
     def compute(a: Array) -> Array:
         value = whole(widen(a, FORMATS[of], flush))
@@ -97,7 +86,7 @@ def _between_floats(d: Decoder, to: str, of: str) -> Conversion:
     form, flush, finite = FORMATS[to], d.flag("ftz"), d.flag("satfinite")
     whole = d.option(*_WHOLE_MODES)
     mode = d.option(*MODES, "rna") or "rn"
-    clamp = saturated if d.flag("sat") else rectified if d.flag("relu") else None
+    clamp = take_clamp(d)
 
     if {to, of} == {"f32", "f64"} and mode == "rn" and not (whole or clamp or finite):
         if of == "f32":
@@ -107,7 +96,7 @@ def _between_floats(d: Decoder, to: str, of: str) -> Conversion:
     def compute(a: Array) -> Array:
         value = widen(a, FORMATS[of], flush and of == "f32")
         if whole:
-            value = TO_INTEGER[whole[:-1]](value)
+            value = rounding.TO_INTEGER[whole[:-1]](value)
         if clamp:
             value = clamp(value)
         if finite:
@@ -118,7 +107,7 @@ def _between_floats(d: Decoder, to: str, of: str) -> Conversion:
 
 
 def _pack(d: Decoder) -> Op:
-    d.choice(("sat",))
+    d.require("sat")
     to = d.choice([f"{letter}{bits}" for letter in "us" for bits in (2, 4, 8, 16)])
     bits, of = int(to[1:]), d.choice(("s32",))
     low, mask = -(1 << bits - 1) if to[0] == "s" else 0, (1 << bits) - 1
@@ -127,15 +116,5 @@ def _pack(d: Decoder) -> Op:
         upper, lower = (np.clip(value, low, low + mask).view(np.uint32) & mask for value in (a, b))
         return upper << bits | lower | (rest[0] << 2 * bits if rest else 0)
 
-    return d.pure(
-        compute, "b32", of, of, *([d.choice(("b32",))] if TYPE_BITS.get(to) != 16 else []), passes=24
-    )
-
-
-# By whether the result and the source are integers: how to build the conversion, and its cost.
-_CONVERSIONS = {
-    (True, True): (_between_integers, 2),
-    (False, True): (_integer_to_float, 8),
-    (True, False): (_float_to_integer, 20),
-    (False, False): (_between_floats, 20),
-}
+    rest = [] if bits == 16 else [d.choice(("b32",))]
+    return d.pure(compute, "b32", of, of, *rest, passes=24)

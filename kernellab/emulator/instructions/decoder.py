@@ -6,7 +6,7 @@ unsupported, so no modifier is ever ignored in silence.
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -22,12 +22,15 @@ from kernellab.emulator.ptx.syntax import (
     Sink,
     Special,
     Statement,
-    Vector,
+    items_of,
 )
 from kernellab.emulator.wave import CLOCKS, SPECIALS
 
 Reader = Callable[[Group], Array]
 Writer = Callable[[Group, Array], None]
+Run = Callable[[Group], None]
+Function = Callable[..., Array]
+Compute = Callable[..., Sequence[Array]]
 
 FLOATS = ("f16", "bf16", "f16x2", "bf16x2", "f32", "f64")
 BITS = ("b16", "b32", "b64")
@@ -49,7 +52,7 @@ class Collective:
     what: str
     mask: Reader
     sources: Sequence[Reader]
-    compute: Callable[..., Sequence[Array]]  # of the group, the mask and the sources
+    compute: Compute  # of the group, the mask and the sources
     targets: Sequence[Writer] = ()
     needs_whole_warp: bool = False
 
@@ -71,7 +74,7 @@ def _nothing(group: Group) -> None:
 
 @dataclass(eq=False)
 class Op:
-    run: Callable[[Group], None] = _nothing
+    run: Run = _nothing
     passes: int = 1  # its cost, in simple array operations
     per_thread: Mapping[str, int] = field(default_factory=dict)
     per_warp: Mapping[str, int] = field(default_factory=dict)
@@ -88,9 +91,9 @@ class Op:
     address: Address | None = None
 
 
-Build = TypeVar("Build", bound=Callable[["Decoder"], Op])
+Build = Callable[["Decoder"], Op]
 # By opcode, and whether the instruction's type is a float: None where that makes no difference.
-_TABLE: dict[tuple[str, bool | None], Callable[["Decoder"], Op]] = {}
+_TABLE: dict[tuple[str, bool | None], Build] = {}
 
 
 def instruction(*opcodes: str, floats: bool | None = None) -> Callable[[Build], Build]:
@@ -99,6 +102,17 @@ def instruction(*opcodes: str, floats: bool | None = None) -> Callable[[Build], 
         return build
 
     return enter
+
+
+def elementwise(
+    opcode: str, function: Function, kinds: Collection[str], arity: int, passes: int = 1, result: str = ""
+) -> None:
+    """Enter an instruction whose only modifier is its operands' type. Its result has that type, or `result`."""
+
+    @instruction(opcode)
+    def build(d: Decoder) -> Op:
+        kind = d.choice(kinds)
+        return d.pure(function, result or kind, *[kind] * arity, passes=passes)
 
 
 def decode(statement: Statement) -> Op:
@@ -164,16 +178,26 @@ class Decoder:
     def choice(self, names: Collection[str]) -> str:
         return self.option(*names) or self.unsupported()
 
+    def require(self, *names: str) -> None:
+        for name in names:
+            self.choice((name,))
+
     def operands(self, *counts: int) -> tuple[Operand, ...]:
         if len(self.statement.operands) not in counts:
             self.malformed(f"takes {' or '.join(map(str, counts))} operands")
         return self.statement.operands
 
     def items(self, operand: Operand, *counts: int) -> tuple[Operand, ...]:
-        items = operand.items if isinstance(operand, Vector) else (operand,)
+        items = items_of(operand)
         if len(items) not in counts:
             self.malformed("has a vector of the wrong length")
         return items
+
+    def sources(self, operand: Operand, count: int, kind: str) -> list[Reader]:
+        return [self.source(item, kind) for item in self.items(operand, count)]
+
+    def targets(self, operand: Operand, count: int, kind: str) -> list[Writer]:
+        return [self.target(item, kind) for item in self.items(operand, count)]
 
     def source(self, operand: Operand, kind: str) -> Reader:
         dtype = DTYPES[kind]
@@ -249,18 +273,14 @@ class Decoder:
         # The very array, not a view of it: footprints are cached by its identity.
         return (lambda group: group.values[index]), operand.offset
 
-    def pure(
-        self, function: Callable[..., Array], result: str, *kinds: str, passes: int = 1, **counts: int
-    ) -> Op:
+    def pure(self, function: Function, result: str, *kinds: str, passes: int = 1, **counts: int) -> Op:
         """The usual form: one destination, computed from the other operands."""
         destination, *operands = self.operands(1 + len(kinds))
         readers = [self.source(operand, kind) for operand, kind in zip(operands, kinds, strict=True)]
-        return Op(assign(self.target(destination, result), function, readers), passes, counts)
+        return Op(_assign(self.target(destination, result), function, readers), passes, counts)
 
 
-def assign(
-    write: Writer, function: Callable[..., Array], readers: Sequence[Reader]
-) -> Callable[[Group], None]:
+def _assign(write: Writer, function: Function, readers: Sequence[Reader]) -> Run:
     match readers:
         case [a]:
             return lambda group: write(group, function(a(group)))

@@ -6,12 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernellab.emulator.instructions import rounding
-from kernellab.emulator.instructions.decoder import FLOATS, Decoder, Op, Reader, instruction
+from kernellab.emulator.instructions.decoder import (
+    FLOATS,
+    Decoder,
+    Function,
+    Op,
+    Reader,
+    elementwise,
+    instruction,
+)
 from kernellab.emulator.instructions.rounding import F32, F64, FORMATS, MODES, flushed, narrow, odd_sum, widen
 from kernellab.emulator.lanes import Array, Group, some
 from kernellab.emulator.ptx.syntax import Immediate, Operand
 
-Function = Callable[..., Array]
 _TINY = np.array(F32.tiny, np.float32)
 
 
@@ -31,13 +38,7 @@ _FMA = Arithmetic(
 )
 _ARITHMETIC = {
     "add": Arithmetic(2, np.add, odd_sum, rounding.double_sum, 1),
-    "sub": Arithmetic(
-        2,
-        np.subtract,
-        lambda a, b, mode: odd_sum(a, -b, mode),
-        rounding.double_difference,
-        1,
-    ),
+    "sub": Arithmetic(2, np.subtract, lambda a, b, mode: odd_sum(a, -b, mode), rounding.double_difference, 1),
     "mul": Arithmetic(2, np.multiply, lambda a, b, _: a * b, rounding.double_product, 1),
     "fma": _FMA,
     "mad": _FMA,
@@ -72,8 +73,14 @@ def saturated(value: Array) -> Array:
     return np.where(value > 0, np.minimum(value, 1), 0)
 
 
-def rectified(value: Array) -> Array:
-    return np.where(value <= 0, 0, value)
+def take_clamp(d: Decoder) -> Function | None:
+    if d.flag("sat"):
+        return saturated
+    return (lambda value: np.where(value <= 0, 0, value)) if d.flag("relu") else None
+
+
+def halves_joined(low: Array, high: Array) -> Array:
+    return high.view(np.uint16).astype(np.uint32) << 16 | low.view(np.uint16)
 
 
 def by_halves(function: Function) -> Function:
@@ -82,7 +89,7 @@ def by_halves(function: Function) -> Function:
     def compute(*words: Array) -> Array:
         low = function(*(word.astype(np.uint16) for word in words))
         high = function(*((word >> 16).astype(np.uint16) for word in words))
-        return high.view(np.uint16).astype(np.uint32) << 16 | low.view(np.uint16)
+        return halves_joined(low, high)
 
     return compute
 
@@ -92,7 +99,7 @@ def _through_double(
 ) -> Op:
     """The general form: widen, compute, clamp, round."""
     form, flush = FORMATS[kind], d.flag("ftz")
-    clamp = saturated if d.flag("sat") else rectified if d.flag("relu") else None
+    clamp = take_clamp(d)
 
     def compute(*values: Array) -> Array:
         result = function(*(widen(value, form, flush) for value in values))
@@ -101,9 +108,8 @@ def _through_double(
     if kind.endswith("x2"):
         doubled = {name: 2 * count for name, count in counts.items()}
         return d.pure(by_halves(compute), kind, *[kind] * arity, passes=200, **doubled)
-    return d.pure(
-        compute, kind, *[kind] * arity, passes=40 if kind == "f32" and mode == "rn" else 90, **counts
-    )
+    passes = 40 if kind == "f32" and mode == "rn" else 90
+    return d.pure(compute, kind, *[kind] * arity, passes=passes, **counts)
 
 
 def _all_normal(value: Array) -> bool:
@@ -129,7 +135,7 @@ def _single_source(d: Decoder, operand: Operand, flush: bool) -> Reader:
         if not _all_normal(value) and some((value.view(np.uint32) << 1) - 1 < 0xFFFFFF):
             group.wave.budget.charge(16, group.size)
             return flushed(value, F32)
-        group.remember_normal(index)
+        group.normal[index] = group.values[index]
         return value
 
     return read_flushed
@@ -140,11 +146,8 @@ def _single(d: Decoder, arithmetic: Arithmetic, **counts: int) -> Op:
     flush = d.flag("ftz")
     destination, *operands = d.operands(1 + arithmetic.arity)
     readers = [_single_source(d, operand, flush) for operand in operands]
-    write, index, function = (
-        d.target(destination, "f32"),
-        d.register(destination, "f32")[0],
-        arithmetic.single,
-    )
+    write, (index, _) = d.target(destination, "f32"), d.register(destination, "f32")
+    function = arithmetic.single
 
     def run(group: Group) -> None:
         values = [read(group) for read in readers]
@@ -155,7 +158,7 @@ def _single(d: Decoder, arithmetic: Arithmetic, **counts: int) -> Op:
             result = narrow(arithmetic.wide(*(widen(value, F32) for value in values), "rn"), F32, "rn", flush)
         write(group, result)
         if flush:
-            group.remember_normal(index)
+            group.normal[index] = group.values[index]
 
     return Op(run, 16 if arithmetic is _FMA else 7, counts)
 
@@ -175,13 +178,8 @@ def arithmetic(d: Decoder) -> Op:
     mode = "rn" if d.opcode == "div" and d.flag("full") else d.option(*MODES) or "rn"
     if kind == "f64":
         passes = operation.passes if mode == "rn" else 240
-        return d.pure(
-            lambda *values: operation.double(*values, mode),
-            kind,
-            *[kind] * operation.arity,
-            passes=passes,
-            **counts,
-        )
+        kinds = [kind] * operation.arity
+        return d.pure(lambda *values: operation.double(*values, mode), kind, *kinds, passes=passes, **counts)
     if kind == "f32" and mode == "rn" and "sat" not in d.modifiers:
         return _single(d, operation, **counts)
     return _through_double(
@@ -230,10 +228,7 @@ def sign(d: Decoder) -> Op:
     return d.pure(function, kind, kind) if kind == "f64" else _through_double(d, kind, 1, function)
 
 
-@instruction("copysign")
-def copy_sign(d: Decoder) -> Op:
-    kind = d.choice(("f32", "f64"))
-    return d.pure(lambda a, b: np.copysign(b, a), kind, kind, kind, passes=3)
+elementwise("copysign", lambda a, b: np.copysign(b, a), ("f32", "f64"), arity=2, passes=3)
 
 
 @instruction("testp")

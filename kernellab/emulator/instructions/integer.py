@@ -1,21 +1,25 @@
 """Integer arithmetic."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from kernellab.emulator.instructions.decoder import DTYPES, INTEGERS, SIGNED, Decoder, Op, instruction
+from kernellab.emulator.instructions.decoder import (
+    DTYPES,
+    INTEGERS,
+    SIGNED,
+    Decoder,
+    Op,
+    elementwise,
+    instruction,
+)
 from kernellab.emulator.lanes import Array, Group, some
 from kernellab.emulator.ptx.symbols import CARRY
 from kernellab.emulator.ptx.syntax import TYPE_BITS
 
 Binary = Callable[[Array, Array], Array]
 _WORDS = ("u32", "s32")
-_DIVISION_PASSES = {"u": 24, "s": 48}
-
-
-def doubled(kind: str) -> str:
-    return f"{kind[0]}{2 * TYPE_BITS[kind]}"
 
 
 def saturate(value: Array) -> Array:
@@ -33,23 +37,22 @@ def high_half(a: Array, b: Array) -> Array:
     return high - (a >> 63 & b) - (b >> 63 & a) if a.dtype.kind == "i" else high
 
 
+def _product_of_24_bits(a: Array, b: Array, shift: int) -> Array:
+    return (np.multiply(a << 8 >> 8, b << 8 >> 8, dtype=np.int64) >> shift).astype(a.dtype)
+
+
 def _product(d: Decoder, kind: str) -> tuple[Binary, str, int]:
     """The multiplication that the modifiers ask for, its result's type, and its cost."""
     part = d.choice(("lo", "hi", "wide"))
     if d.opcode.endswith("24"):
         if kind not in _WORDS or part == "wide":
             d.unsupported()
-        shift = 16 if part == "hi" else 0
-        return (
-            (lambda a, b: (np.multiply(a << 8 >> 8, b << 8 >> 8, dtype=np.int64) >> shift).astype(a.dtype)),
-            kind,
-            16,
-        )
+        return partial(_product_of_24_bits, shift=16 if part == "hi" else 0), kind, 16
     if part == "wide":
         if TYPE_BITS[kind] == 64:
             d.unsupported()
-        wide = DTYPES[doubled(kind)]
-        return (lambda a, b: np.multiply(a, b, dtype=wide)), doubled(kind), 3
+        wide = f"{kind[0]}{2 * TYPE_BITS[kind]}"
+        return partial(np.multiply, dtype=DTYPES[wide]), wide, 3
     return (np.multiply, kind, 1) if part == "lo" else (high_half, kind, 24 if TYPE_BITS[kind] == 64 else 5)
 
 
@@ -77,16 +80,11 @@ def multiply_add(d: Decoder) -> Op:
     product, result, passes = _product(d, kind)
     if (d.opcode == "madc" or "cc" in d.modifiers) and result == kind:
         return _with_carry(d, kind, 3, lambda a, b, c: (product(a, b), c), subtracts=False)
+    kinds = (result, kind, kind, result)
     if result == "s32" and d.flag("sat"):
-        return d.pure(
-            lambda a, b, c: saturate(np.add(product(a, b), c, dtype=np.int64)),
-            result,
-            kind,
-            kind,
-            result,
-            passes=passes + 10,
-        )
-    return d.pure(lambda a, b, c: product(a, b) + c, result, kind, kind, result, passes=passes + 1)
+        total = partial(np.add, dtype=np.int64)
+        return d.pure(lambda a, b, c: saturate(total(product(a, b), c)), *kinds, passes=passes + 10)
+    return d.pure(lambda a, b, c: product(a, b) + c, *kinds, passes=passes + 1)
 
 
 def _with_carry(
@@ -101,11 +99,11 @@ def _with_carry(
     def run(group: Group) -> None:
         a, b = (term.view(unsigned) for term in terms(*[read(group) for read in readers]))
         carry = carry_in(group) if carry_in else False
-        partial = a - b if subtracts else a + b
-        total = partial - carry if subtracts else partial + carry
+        plain = a - b if subtracts else a + b
+        total = plain - carry if subtracts else plain + carry
         write(group, total)
         if carry_out:
-            carry_out(group, (a < b) | (total > partial) if subtracts else (partial < a) | (total < partial))
+            carry_out(group, (a < b) | (total > plain) if subtracts else (plain < a) | (total < plain))
 
     return Op(run, passes=50)
 
@@ -126,26 +124,15 @@ def _quotient(a: Array, b: Array) -> Array:
 def divide(d: Decoder) -> Op:
     kind = d.choice(INTEGERS)
     result = _quotient if d.opcode == "div" else lambda a, b: a - _quotient(a, b) * b
-    passes = _DIVISION_PASSES[kind[0]]
+    passes = 48 if kind in SIGNED else 24
     return d.pure(lambda a, b: _all_ones_where_zero(result(a, b), b), kind, kind, kind, passes=passes)
 
 
-@instruction("abs", "neg", floats=False)
-def sign(d: Decoder) -> Op:
-    kind = d.choice(SIGNED)
-    return d.pure(np.abs if d.opcode == "abs" else np.negative, kind, kind)
-
-
-@instruction("min", "max", floats=False)
-def extreme(d: Decoder) -> Op:
-    kind = d.choice(INTEGERS)
-    return d.pure(np.minimum if d.opcode == "min" else np.maximum, kind, kind, kind)
-
-
-@instruction("sad")
-def absolute_difference(d: Decoder) -> Op:
-    kind = d.choice(INTEGERS)
-    return d.pure(lambda a, b, c: np.maximum(a, b) - np.minimum(a, b) + c, kind, kind, kind, kind, passes=10)
+elementwise("abs", np.abs, SIGNED, arity=1)
+elementwise("neg", np.negative, SIGNED, arity=1)
+elementwise("min", np.minimum, INTEGERS, arity=2)
+elementwise("max", np.maximum, INTEGERS, arity=2)
+elementwise("sad", lambda a, b, c: np.maximum(a, b) - np.minimum(a, b) + c, INTEGERS, arity=3, passes=10)
 
 
 def _fields(word: Array, bits: int) -> list[Array]:

@@ -5,8 +5,9 @@ which row and column that is. Products are summed in float64 and rounded once: t
 rounding are not specified.
 """
 
+import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -17,31 +18,29 @@ from kernellab.emulator import diagnostics, loadstore
 from kernellab.emulator.instructions.decoder import (
     DTYPES,
     Collective,
+    Compute,
     Decoder,
     Op,
     Reader,
     Writer,
-    constant,
     instruction,
 )
 from kernellab.emulator.instructions.integer import saturate
 from kernellab.emulator.instructions.moves import state_space
 from kernellab.emulator.instructions.rounding import FORMATS, narrow, widen
-from kernellab.emulator.lanes import FULL_MASK, Array, Group, spread
+from kernellab.emulator.lanes import WHOLE_WARP, Array, Group, spread
 from kernellab.emulator.memory import CARRIERS, Site
 from kernellab.emulator.ptx.layout import WINDOWS
 from kernellab.emulator.ptx.syntax import TYPE_BITS, Immediate, Operand
 
-_WHOLE_WARP = constant(FULL_MASK, "b32")
 _QUAD, _IN_QUAD = np.divmod(np.arange(WARP_SIZE)[:, None], 4)
 _INPUTS = ("f16", "bf16", "tf32", "f64", "s8", "u8")
+_ACCUMULATORS = ("f16", "f32", "s32", "f64")
 _SUMS = {
+    **dict.fromkeys(("bf16", "tf32"), ("f32",)),
+    **dict.fromkeys(("s8", "u8"), ("s32",)),
     "f16": ("f16", "f32"),
-    "bf16": ("f32",),
-    "tf32": ("f32",),
     "f64": ("f64",),
-    "s8": ("s32",),
-    "u8": ("s32",),
 }
 _MMA_SHAPES = {
     **dict.fromkeys(("f16", "bf16"), ((16, 8, 8), (16, 8, 16))),
@@ -125,18 +124,13 @@ def fragment(role: str, shape: Shape, kind: str, is_wmma: bool) -> Fragment:
 
 
 def _together(
-    d: Decoder,
-    sources: Sequence[Reader],
-    compute: Callable[..., Sequence[Array]],
-    targets: Sequence[Writer],
-    passes: int,
-) -> Op:
-    d.choice(("sync",))
+    d: Decoder, sources: Sequence[Reader], compute: Compute, targets: Sequence[Writer]
+) -> Collective:
+    d.require("sync")
     d.flag("aligned")
-    collective = Collective(
-        "matrix instruction", lambda group: _WHOLE_WARP, sources, compute, targets, needs_whole_warp=True
+    return Collective(
+        "matrix instruction", lambda _: WHOLE_WARP, sources, compute, targets, needs_whole_warp=True
     )
-    return Op(passes=passes, collective=collective)
 
 
 def _shape(d: Decoder) -> Shape:
@@ -153,22 +147,16 @@ def _transposed(words: Array) -> Array:
 
 @instruction("movmatrix")
 def transpose(d: Decoder) -> Op:
-    for modifier in ("m8n8", "trans", "b16"):
-        d.choice((modifier,))
+    d.require("m8n8", "trans", "b16")
     destination, source = d.operands(2)
-    return _together(
-        d,
-        [d.source(source, "b32")],
-        lambda group, _, a: [_transposed(spread(a, group.size))],
-        [d.target(destination, "b32")],
-        10,
-    )
+    sources, targets = [d.source(source, "b32")], [d.target(destination, "b32")]
+    collective = _together(d, sources, lambda group, _, a: [_transposed(spread(a, group.size))], targets)
+    return Op(passes=10, collective=collective)
 
 
 @instruction("ldmatrix")
 def load_rows(d: Decoder) -> Op:
-    d.choice(("m8n8",))
-    d.choice(("b16",))
+    d.require("m8n8", "b16")
     count, transposes = int(d.choice(("x1", "x2", "x4"))[1]), d.flag("trans")
     destination, address = d.operands(2)
     base, offset = d.address(address)
@@ -185,32 +173,23 @@ def load_rows(d: Decoder) -> Op:
         words = rows.view(np.uint32).reshape(-1, count, WARP_SIZE)
         return [_transposed(words[:, n]) if transposes else words[:, n].ravel() for n in range(count)]
 
-    op = _together(d, [base], compute, [d.target(item, "b32") for item in d.items(destination, count)], 40)
-    op.site = site
-    return op
+    targets = d.targets(destination, count, "b32")
+    return Op(passes=40, site=site, collective=_together(d, [base], compute, targets))
 
 
 def _multiply(d: Decoder, shape: Shape, kinds: Sequence[str], is_wmma: bool) -> Op:
     """`kinds` are those of D, A, B and C."""
     shapes = _WMMA_SHAPES if is_wmma else _MMA_SHAPES
     sums = _SUMS.get(kinds[1], ())
-    if (
-        kinds[0] not in sums
-        or kinds[3] not in sums
-        or _SUMS.get(kinds[2]) != sums
-        or shape not in shapes[kinds[1]]
-    ):
+    if not {kinds[0], kinds[3]} <= set(sums) or _SUMS.get(kinds[2]) != sums or shape not in shapes[kinds[1]]:
         d.unsupported()
     result, *inputs = (fragment(role, shape, kind, is_wmma) for role, kind in zip("cabc", kinds, strict=True))
     clamps = kinds[0] == "s32" and d.flag("satfinite")
     if kinds[0] == "f64":
         d.flag("rn")
     destination, *operands = d.operands(4)
-    sources = [
-        d.source(item, f.register_kind)
-        for f, operand in zip(inputs, operands, strict=True)
-        for item in d.items(operand, f.registers)
-    ]
+    pairs = zip(inputs, operands, strict=True)
+    sources = [read for f, operand in pairs for read in d.sources(operand, f.registers, f.register_kind)]
     ends = np.cumsum([f.registers for f in inputs]).tolist()
 
     def compute(group: Group, _: Array, *registers: Array) -> Sequence[Array]:
@@ -221,15 +200,15 @@ def _multiply(d: Decoder, shape: Shape, kinds: Sequence[str], is_wmma: bool) -> 
         )
         values = (a @ b + c)[:, result.rows, result.columns].reshape(group.size, -1)
         if result.kind == "s32":
-            return result.as_registers(
-                saturate(values) if clamps else values.astype(np.int64).astype(np.int32)
-            )
+            words = saturate(values) if clamps else values.astype(np.int64).astype(np.int32)
+            return result.as_registers(words)
         return result.as_registers(narrow(values, FORMATS[result.kind]))
 
-    targets = [d.target(item, result.register_kind) for item in d.items(destination, result.registers)]
-    op = _together(d, sources, compute, targets, 40 + 16 * len(sources))
-    op.per_thread = {"flops_tensor": 2 * shape[0] * shape[1] * shape[2] // WARP_SIZE}
-    return op
+    collective = _together(
+        d, sources, compute, d.targets(destination, result.registers, result.register_kind)
+    )
+    flops = {"flops_tensor": 2 * math.prod(shape) // WARP_SIZE}
+    return Op(passes=40 + 16 * len(sources), per_thread=flops, collective=collective)
 
 
 @instruction("mma")
@@ -246,15 +225,11 @@ def wmma(d: Decoder) -> Op:
     if action == "mma":
         d.choice(("row", "col"))
         kinds = [kind for _ in range(4) if (kind := d.option(*_WMMA_SHAPES))]
-        if len(kinds) not in (2, 4):
-            d.unsupported()
-        return _multiply(
-            d, shape, kinds if len(kinds) == 4 else [kinds[0], "f16", "f16", kinds[1]], is_wmma=True
-        )
+        if len(kinds) == 2:
+            kinds[1:1] = ["f16", "f16"]
+        return _multiply(d, shape, kinds, is_wmma=True) if len(kinds) == 4 else d.unsupported()
     role, kind = d.choice("abc" if action == "load" else "d").replace("d", "c"), d.choice(_WMMA_SHAPES)
-    if shape not in _WMMA_SHAPES[kind] or kind not in (
-        ("f16", "f32", "s32", "f64") if role == "c" else _INPUTS
-    ):
+    if shape not in _WMMA_SHAPES[kind] or kind not in (_ACCUMULATORS if role == "c" else _INPUTS):
         d.unsupported()
     return _transfer(d, fragment(role, shape, kind, True), by_rows, loads=action == "load")
 
@@ -306,16 +281,12 @@ def _transfer(d: Decoder, part: Fragment, by_rows: bool, loads: bool) -> Op:
         group.wave.order.pass_warp_barrier(group.lanes)
         return ()
 
-    items, sources = d.items(registers, part.registers), [base, d.source(stride, "u32")]
-    passes = 30 * lines.shape[1] // run
+    sources, held = [base, d.source(stride, "u32")], (registers, part.registers, part.register_kind)
     if loads:
-        op = _together(d, sources, load, [d.target(item, part.register_kind) for item in items], passes)
+        collective = _together(d, sources, load, d.targets(*held))
     else:
-        op = _together(
-            d, [*sources, *(d.source(item, part.register_kind) for item in items)], store, (), passes
-        )
-    op.site = site
-    return op
+        collective = _together(d, sources + d.sources(*held), store, ())
+    return Op(passes=30 * lines.shape[1] // run, site=site, collective=collective)
 
 
 def _check_alignment(group: Group, site: Site, start: Array, pitch: Array) -> None:

@@ -1,11 +1,9 @@
 """Moves between registers, address conversions, loads, stores and fences."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from kernellab.emulator import loadstore
-from kernellab.emulator.instructions.decoder import BITS, DTYPES, INTEGERS, Decoder, Op, instruction
+from kernellab.emulator.instructions.decoder import BITS, DTYPES, INTEGERS, Decoder, Op, Run, instruction
 from kernellab.emulator.lanes import Array, Group
 from kernellab.emulator.memory import CARRIERS, WIDEST, Operation, Site
 from kernellab.emulator.ptx.layout import CALL_FRAME, WINDOW_BYTES, WINDOWS
@@ -17,11 +15,7 @@ SCOPES = ("cta", "gpu", "sys")
 # They only advise caches, which are not modelled.
 _CACHE_HINTS = (
     *("ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "L1::no_allocate", "L2::64B", "L2::128B", "L2::256B"),
-    *(
-        f"{level}::evict_{when}"
-        for level in ("L1", "L2")
-        for when in ("normal", "unchanged", "first", "last")
-    ),
+    *(f"L{level}::evict_{when}" for level in (1, 2) for when in ("normal", "unchanged", "first", "last")),
 )
 
 
@@ -37,7 +31,7 @@ def take_cache_hints(d: Decoder) -> int:
     return d.flag("L2::cache_hint")
 
 
-def released(run: Callable[[Group], None], scope: str | None) -> Callable[[Group], None]:
+def released(run: Run, scope: str | None) -> Run:
     """`run`, after a fence."""
 
     def fence_and_run(group: Group) -> None:
@@ -110,12 +104,9 @@ def _site(d: Decoder, operation: Operation, kind: str, address: object) -> Site:
     strong = d.option("weak", "volatile", "relaxed", "acquire", "release") not in (None, "weak")
     site = Site(operation, space, width, item, d.line, strong, issued=((0, width),))
     site.service = "load" if operation == "load" else "plain"
-    if (
-        isinstance(address, Address)
-        and isinstance(address.base, Immediate)
-        and address.base.symbol == CALL_FRAME
-    ):
-        site.space, site.issued = "local", ()
+    match address:
+        case Address(Immediate(symbol=symbol)) if symbol == CALL_FRAME:
+            site.space, site.issued = "local", ()
     return site
 
 
@@ -127,21 +118,19 @@ def load(d: Decoder) -> Op:
     site.strong |= uncached
     d.option(*SCOPES)
     base, offset = d.address(address)
-    writers = [d.target(item, kind) for item in d.items(destination, site.width // site.item)]
+    writers = d.targets(destination, site.width // site.item, kind)
     first, dtype = writers[0], DTYPES[kind]
 
     def run_scalar(group: Group) -> None:
         first(group, loadstore.load(group, site, base(group), offset).view(dtype))
 
     def run_vector(group: Group) -> None:
-        for write, values in zip(
-            writers, split(loadstore.load(group, site, base(group), offset), kind), strict=True
-        ):
+        vectors = loadstore.load(group, site, base(group), offset)
+        for write, values in zip(writers, split(vectors, kind), strict=True):
             write(group, values)
 
-    return Op(
-        run_scalar if len(writers) == 1 else run_vector, 8 + 4 * len(writers), site=site, polls=site.strong
-    )
+    run = run_scalar if len(writers) == 1 else run_vector
+    return Op(run, 8 + 4 * len(writers), site=site, polls=site.strong)
 
 
 @instruction("st")
@@ -150,7 +139,7 @@ def store(d: Decoder) -> Op:
     address, source, *_ = d.operands(2 + take_cache_hints(d))
     site, scope = _site(d, "store", kind, address), d.option(*SCOPES)
     base, offset = d.address(address)
-    readers = [d.source(item, kind) for item in d.items(source, site.width // site.item)]
+    readers = d.sources(source, site.width // site.item, kind)
 
     def run(group: Group) -> None:
         loadstore.store(group, site, base(group), offset, interleave([read(group) for read in readers]))
@@ -182,5 +171,5 @@ def cache_policy(d: Decoder) -> Op:
 
 @instruction("nanosleep")
 def sleep(d: Decoder) -> Op:
-    d.choice(("u32",))
+    d.require("u32")
     return Op(polls=True)

@@ -25,7 +25,6 @@ TO_INTEGER: dict[str, Callable[[Array], Array]] = {
 
 @dataclass(frozen=True)
 class Format:
-    name: str
     precision: int
     min_exponent: int
     storage: np.dtype[Any]
@@ -40,19 +39,19 @@ class Format:
         return (2 - 2.0 ** (1 - self.precision)) * 2.0 ** (1 - self.min_exponent)
 
 
-F16 = Format("f16", 11, -14, np.dtype(np.float16), 0x7FFF)
-BF16 = Format("bf16", 8, -126, np.dtype(np.uint16), 0x7FFF)
-TF32 = Format("tf32", 11, -126, np.dtype(np.float32), 0x7FFFE000)
-F32 = Format("f32", 24, -126, np.dtype(np.float32), 0x7FFFFFFF)
-F64 = Format("f64", 53, -1022, np.dtype(np.float64), 0xFFF8000000000000)
+F16 = Format(11, -14, np.dtype(np.float16), 0x7FFF)
+BF16 = Format(8, -126, np.dtype(np.uint16), 0x7FFF)
+TF32 = Format(11, -126, np.dtype(np.float32), 0x7FFFE000)
+F32 = Format(24, -126, np.dtype(np.float32), 0x7FFFFFFF)
+F64 = Format(53, -1022, np.dtype(np.float64), 0xFFF8000000000000)
 FORMATS = {"f16": F16, "f16x2": F16, "bf16": BF16, "bf16x2": BF16, "tf32": TF32, "f32": F32, "f64": F64}
 
 
 def widen(value: Array, form: Format, flush: bool = False) -> Array:
     stored = value.view(form.storage)
-    wide = ((stored.astype(np.uint32) << 16).view(np.float32) if form is BF16 else stored).astype(
-        np.float64, copy=False
-    )
+    if form is BF16:
+        stored = (stored.astype(np.uint32) << 16).view(np.float32)
+    wide = stored.astype(np.float64, copy=False)
     return flushed(wide, form) if flush else wide
 
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kernellab.core.evidence import WARP_SIZE
+from kernellab.emulator.instructions.atomics import COMBINERS
 from kernellab.emulator.instructions.bits import join
-from kernellab.emulator.instructions.decoder import Barrier, Collective, Decoder, Op, instruction
-from kernellab.emulator.lanes import FULL_MASK, ZEROS, Array, Group, Lanes, run_starts, some, spread
+from kernellab.emulator.instructions.decoder import Barrier, Collective, Compute, Decoder, Op, instruction
+from kernellab.emulator.lanes import FULL_MASK, ZEROS, Array, Group, Lanes, some, spread
 from kernellab.emulator.ptx.syntax import Operand, Register
 
 _EXCHANGE = {"shuffles": 1}
@@ -23,32 +24,22 @@ _VOTES: dict[str, Callable[[Array, Array], Array]] = {
     "any": lambda true_votes, voters: true_votes != 0,
     "uni": lambda true_votes, voters: (true_votes == 0) | (true_votes == voters),
 }
-_REDUCTIONS = {
-    "add": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-}
 
 
 @instruction("bar", "barrier")
 def barrier(d: Decoder) -> Op:
     if d.flag("warp"):
-        d.choice(("sync",))
-        return Op(
-            passes=8, collective=Collective("warp barrier", d.source(d.operands(1)[0], "b32"), (), _sync_warp)
-        )
+        d.require("sync")
+        mask = d.source(d.operands(1)[0], "b32")
+        return Op(passes=8, collective=Collective("warp barrier", mask, (), _sync_warp))
     d.flag("cta")
     aligned, action = d.flag("aligned") or d.opcode == "bar", d.choice(("sync", "arrive", "red"))
     vote = reducer = target = None
     if action == "red":
         destination, *operands, predicate = d.operands(3, 4)
-        reducer, vote = _BARRIER_REDUCTIONS[d.choice(_BARRIER_REDUCTIONS)], d.source(predicate, "pred")
-        target = d.target(
-            destination, d.choice(("u32",) if reducer is _BARRIER_REDUCTIONS["popc"] else ("pred",))
-        )
+        name, vote = d.choice(_BARRIER_REDUCTIONS), d.source(predicate, "pred")
+        reducer = _BARRIER_REDUCTIONS[name]
+        target = d.target(destination, d.choice(("u32",) if name == "popc" else ("pred",)))
     else:
         operands = list(d.operands(1, 2) if action == "sync" else d.operands(2))
     number, *count = (d.source(operand, "u32") for operand in operands)
@@ -82,11 +73,8 @@ def _shuffle(
     """How to permute a value; whether each source was in range; and whether it took no part."""
     if lanes.whole_warps and len(mask) == len(b) == len(c) == 1 and mask[0] == FULL_MASK:
         source, within = _source_lanes(mode, np.arange(WARP_SIZE), b, c)
-        return (
-            (lambda a: a.reshape(-1, WARP_SIZE).take(source, axis=1).ravel()),
-            np.tile(within, lanes.warps),
-            ZEROS[1],
-        )
+        within = np.tile(within, lanes.warps)
+        return (lambda a: a.reshape(-1, WARP_SIZE).take(source, axis=1).ravel()), within, ZEROS[1]
     source, within = _source_lanes(mode, lanes.lane, b, c)
     absent = (mask & lanes.present) >> source & 1 == 0
     return (lambda a: np.where(absent, 0, lanes.table(a, 0)[lanes.row, source])), within, absent
@@ -94,11 +82,10 @@ def _shuffle(
 
 @instruction("shfl")
 def shuffle(d: Decoder) -> Op:
-    d.choice(("sync",))
+    d.require("sync")
     mode, kind = d.choice(("up", "down", "bfly", "idx")), d.choice(("b32",))
     destination, value, lane, clamp, mask = d.operands(5)
     result, *in_range = d.items(destination, 1, 2)
-    line = d.line
 
     def compute(group: Group, mask: Array, a: Array, b: Array, c: Array, undefined: Array) -> Sequence[Array]:
         wave = group.wave
@@ -108,17 +95,14 @@ def shuffle(d: Decoder) -> Op:
             undefined = permute(undefined)
         if some(absent):
             wave.has_undefined = True
-            undefined = np.where(
-                absent, wave.undefined_from.setdefault(line, len(wave.undefined_from) + 1), undefined
-            )
+            mark = wave.undefined_from.setdefault(d.line, len(wave.undefined_from) + 1)
+            undefined = np.where(absent, mark, undefined)
         return (permute(spread(a, group.size)), undefined, within)[: len(targets)]
 
     def read_mark(group: Group) -> Array:
-        return (
-            group.values[~value.index]
-            if group.wave.has_undefined and isinstance(value, Register)
-            else ZEROS[32]
-        )
+        if group.wave.has_undefined and isinstance(value, Register):
+            return group.values[~value.index]
+        return ZEROS[32]
 
     def write_mark(group: Group, undefined: Array) -> None:
         if group.wave.has_undefined and isinstance(result, Register):
@@ -130,16 +114,9 @@ def shuffle(d: Decoder) -> Op:
     return Op(passes=36, per_warp=_EXCHANGE, collective=collective)
 
 
-def _exchange(
-    d: Decoder,
-    what: str,
-    kind: str,
-    results: Sequence[str],
-    function: Callable[..., Sequence[Array]],
-    passes: int,
-) -> Op:
+def _exchange(d: Decoder, what: str, kind: str, results: Sequence[str], function: Compute, passes: int) -> Op:
     """The form `op.sync d, a, mask`, computed by `function` of the lanes, the mask and `a`."""
-    d.choice(("sync",))
+    d.require("sync")
     destination, value, mask = d.operands(3)
     destinations: Sequence[Operand] = d.items(destination, 1, len(results))
     targets = [d.target(operand, result) for operand, result in zip(destinations, results, strict=False)]
@@ -170,12 +147,7 @@ def match(d: Decoder) -> Op:
         a = spread(a, lanes.size)
         if a.itemsize == 8:
             a = np.unique(a, return_inverse=True)[1].astype(np.uint32)
-        keys = join(a, lanes.warp)
-        order = np.argsort(keys)
-        starts = run_starts(keys[order])
-        peers = np.empty(lanes.size, np.uint32)
-        peers[order] = np.bitwise_or.reduceat(lanes.bit[order], np.flatnonzero(starts))[np.cumsum(starts) - 1]
-        peers &= mask
+        peers = lanes.across(join(a, lanes.warp), np.bitwise_or, lanes.bit) & mask
         agree = peers == lanes.present & mask
         return [peers * agree, agree] if wants_all else [peers]
 
@@ -184,7 +156,7 @@ def match(d: Decoder) -> Op:
 
 @instruction("redux")
 def reduce(d: Decoder) -> Op:
-    combine, kind = _REDUCTIONS[d.choice(_REDUCTIONS)], d.choice(("u32", "s32", "b32"))
+    combine, kind = COMBINERS[d.choice(COMBINERS)], d.choice(("u32", "s32", "b32"))
     return _exchange(
         d, "warp reduction", kind, [kind], lambda lanes, mask, a: [lanes.across_team(mask, combine, a)], 40
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from kernellab.core.errors import InvalidPlan
 from kernellab.core.sizes import round_up
-from kernellab.emulator.ptx.syntax import Variable
+from kernellab.emulator.ptx.syntax import Variable, too_large
 
 WINDOW_BYTES = 1 << 32
 # A generic address is an address within a state space, plus that space's window.
@@ -62,9 +62,7 @@ class Layout:
             else self.slots[space] > MAX_NEAR_VARIABLES
         )
         if crowded or self.used[space] > SPACE_LIMITS[space]:
-            raise InvalidPlan(
-                f"The PTX is too large: it declares more {space} memory than the emulator holds."
-            )
+            raise too_large(f"it declares more {space} memory than the emulator holds")
         if space == "global":
             address = GLOBAL_VARIABLES + global_slot * FAR_SPACING
         else:

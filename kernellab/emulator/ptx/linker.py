@@ -32,6 +32,7 @@ from kernellab.emulator.ptx.syntax import (
     Unit,
     Variable,
     Vector,
+    too_large,
 )
 
 MAX_STATEMENTS = 60_000
@@ -108,15 +109,13 @@ class _Linker(Symbols):
 
     def emit(self, name: str, *operands: Operand, guard: Register | None = None) -> None:
         if len(self.statements) >= MAX_STATEMENTS:
-            raise InvalidPlan(
-                f"The PTX is too large: a kernel may have {MAX_STATEMENTS:,} instructions, calls inlined."
-            )
+            raise too_large(f"a kernel may have {MAX_STATEMENTS:,} instructions, calls inlined")
         opcode, *modifiers = name.split(".")
         self.statements.append(Statement(opcode, tuple(modifiers), operands, self.line, guard))
 
     def scope(self, scope: Scope, outer: Names, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise InvalidPlan("The PTX is too large: its calls and scopes nest too deeply.")
+            raise too_large("its calls and scopes nest too deeply")
         self.spend(len(scope.items) + 1)
         names = outer.new_child()
         frame_top = self.frame_top

@@ -23,6 +23,7 @@ from kernellab.emulator.ptx.syntax import (
     Unit,
     Variable,
     Vector,
+    too_large,
 )
 
 MAX_CHARACTERS = 6 << 20
@@ -58,7 +59,7 @@ Item = TypeVar("Item")
 
 def parse(text: str) -> Unit:
     if len(text) > MAX_CHARACTERS:
-        raise InvalidPlan(f"The PTX is too large: {len(text):,} characters, of at most {MAX_CHARACTERS:,}.")
+        raise too_large(f"{len(text):,} characters, of at most {MAX_CHARACTERS:,}")
     return _Parser(text).unit()
 
 
@@ -67,9 +68,7 @@ class _Parser:
         self.text = text
         self.tokens = [token for token in _TOKEN.findall(text.rstrip("\0")) if token]
         if len(self.tokens) > MAX_TOKENS:
-            raise InvalidPlan(
-                f"The PTX is too large: {len(self.tokens):,} tokens, of at most {MAX_TOKENS:,}."
-            )
+            raise too_large(f"{len(self.tokens):,} tokens, of at most {MAX_TOKENS:,}")
         self.position = 0
         self.files: dict[int, str] = {}
         self.frames: Frames = ()

@@ -23,6 +23,7 @@ from kernellab.emulator.ptx.syntax import (
     Unit,
     Variable,
     Vector,
+    too_large,
 )
 
 MAX_LINK_STEPS = 500_000
@@ -86,9 +87,7 @@ class Symbols:
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
         if self.steps > MAX_LINK_STEPS:
-            raise InvalidPlan(
-                "The PTX is too large: with its calls inlined, it has too many operands and scopes."
-            )
+            raise too_large("with its calls inlined, it has too many operands and scopes")
 
     def reachable(self, start: list[str]) -> dict[str, None]:
         """The module's functions and variables that these lead to, in a fixed order."""
@@ -119,13 +118,13 @@ class Symbols:
         self.frame_top = slot.offset + slot.size
         self.frame_bytes = max(self.frame_bytes, self.frame_top)
         if self.frame_bytes > MAX_FRAME_BYTES:
-            raise InvalidPlan(f"The PTX is too large: its calls pass more than {MAX_FRAME_BYTES:,} bytes.")
+            raise too_large(f"its calls pass more than {MAX_FRAME_BYTES:,} bytes")
         return slot
 
     def place(self, variable: Variable, depth: int = 0) -> PlacedVariable:
         if id(variable) not in self.placed:
             if depth > MAX_DEPTH:
-                raise InvalidPlan("The PTX is too large: its initializers form too long a chain.")
+                raise too_large("its initializers form too long a chain")
             if variable.space == "param":
                 raise InvalidPlan(f"Malformed PTX: `{variable.name[:60]}` is a parameter of no function.")
             slot = self.global_slots.setdefault(variable.name, len(self.global_slots))

@@ -3,11 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from kernellab.core.errors import InvalidPlan
+
 TYPE_BITS = {
     "pred": 1,
     **{f"{kind}{bits}": bits for kind in "bus" for bits in (8, 16, 32, 64)},
     **{"f16": 16, "bf16": 16, "f16x2": 32, "bf16x2": 32, "tf32": 32, "f32": 32, "f64": 64, "b128": 128},
 }
+
+
+def too_large(why: str) -> InvalidPlan:
+    return InvalidPlan(f"The PTX is too large: {why}.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +71,11 @@ class Vector:
 
 
 Operand = Name | Immediate | Register | Special | Label | Sink | Address | Vector
+
+
+def items_of(operand: Operand) -> tuple[Operand, ...]:
+    return operand.items if isinstance(operand, Vector) else (operand,)
+
 
 # A chain of inlined calls as (file number, line), innermost first, with one frame for each file.
 Frames = tuple[tuple[int, int], ...]
