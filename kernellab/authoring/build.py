@@ -12,13 +12,12 @@ from kernellab.authoring.editions import edition
 from kernellab.authoring.lesson_checks import check_lesson
 from kernellab.authoring.lessons import LessonCell, read_lesson
 from kernellab.authoring.solution_checks import SolutionFails, check_cells_ran, check_verdicts
+from kernellab.core.errors import UsageError
 from kernellab.core.storage import write_atomically
 from kernellab.course.loading import CourseLab
 from kernellab.course.places import read_source
 from kernellab.course.recordings import record_for
-from kernellab.judge.execution import execute_lab_notebook
-
-__all__ = ["SolutionFails", "build", "drift"]
+from kernellab.judge.execution import execute_lab_notebook, read_notebook
 
 
 def drift(lab: CourseLab) -> list[Path]:
@@ -91,8 +90,8 @@ def _execute(lab: CourseLab, lesson: list[LessonCell], notebook: NotebookNode) -
 def _stored(path: Path) -> NotebookNode:
     """A notebook that is missing or damaged counts as an empty one: it is generated anyway."""
     try:
-        return nbformat.read(path, as_version=4)
-    except (OSError, ValueError, AttributeError, nbformat.ValidationError):
+        return read_notebook(path)
+    except UsageError:
         return nbformat.v4.new_notebook()
 
 

@@ -1,6 +1,5 @@
 """One lesson source, two notebooks: the learner's and the solution."""
 
-import ast
 import difflib
 import hashlib
 import re
@@ -27,7 +26,7 @@ def edition(lab: CourseLab, solution: bool) -> NotebookNode:
         if source_cell.is_code:
             code = code_of(lab, source_cell)
             with mistakes_at(source_cell.place(), doing="this cell's answers cannot be blanked. "):
-                code = gaps.solved(code) if solution else gaps.opened(_undecided(code))
+                code = gaps.solved(code) if solution else gaps.opened(code)
             cell = nbformat.v4.new_code_cell(code, id=identity)
         else:
             prose = fill_figures(lab, source_cell.source, source_cell.place_at)
@@ -50,25 +49,6 @@ def code_of(lab: CourseLab, cell: LessonCell) -> str:
     return INCLUDE.sub(lambda include: _included(lab, include, cell.place_at(include.start())), cell.source)
 
 
-def _undecided(code: str) -> str:
-    """TODO for each answer of a lab.decide(...) or lab.quiz(...). The comments beside them stay."""
-    if not re.search(r"\blab\.(decide|quiz)\(", code):
-        return code
-    answers: list[ast.expr] = []
-    for node in ast.walk(ast.parse(code)):
-        match node:
-            case ast.Call(ast.Attribute(ast.Name("lab"), "decide" | "quiz"), arguments, keywords):
-                answers += [*arguments[1:], *(keyword.value for keyword in keywords)]
-    lines = code.encode().split(b"\n")  # columns are counted in bytes
-    for answer in sorted(answers, key=lambda node: (node.lineno, node.col_offset), reverse=True):
-        first, last = answer.lineno - 1, (answer.end_lineno or 0) - 1
-        blank = b'"""TODO"""' if lines[first].startswith(b'"""', answer.col_offset) else b"TODO"
-        lines[first : last + 1] = [
-            lines[first][: answer.col_offset] + blank + lines[last][answer.end_col_offset :]
-        ]
-    return b"\n".join(lines).decode()
-
-
 def _included(lab: CourseLab, include: re.Match, where: Place) -> str:
     """A kernel file's cell, or the lines of another file between `# <region>` and `# </region>`."""
     root, name, region = lab.course.root, include["file"], include["region"]
@@ -84,7 +64,7 @@ def _included(lab: CourseLab, include: re.Match, where: Place) -> str:
         gaps.check_markers(read_source(file), short(file))
     if region is None:
         return split_kernel_file(path)[1].strip()
-    if region == "broken" and planted_bugs.has_mends(cell := split_kernel_file(path)[1]):
+    if region == "broken" and planted_bugs.has_planted_bug(cell := split_kernel_file(path)[1]):
         return planted_bugs.as_experiment(cell).strip()
     text, mark = read_source(path), re.escape(region)
     if found := re.search(rf"^# <{mark}>[ \t]*\n(.*?)^# </{mark}>[ \t]*$", text, re.M | re.S):

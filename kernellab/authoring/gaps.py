@@ -13,11 +13,10 @@ from kernellab.course.places import Mistake
 
 _MARKER = re.compile(r"(?P<indent>\s*)(?P<comment>#|//) <(?P<closing>/?)gap> *(?P<task>.*?)\s*")
 _LIKE_A_MARKER = re.compile(r"(?<!`)(#|//|/\*)\s*<\s*[/\\]?\s*gap\b", re.IGNORECASE)
-_BLANKS = {"predict": "TODO", "write": '"""\nTODO\n"""'}
 
 
 def check_markers(text: str, where: str) -> None:
-    planted_bugs.check_mends(text, where)
+    planted_bugs.check_markers(text, where)
     is_cuda = where.endswith(".cu")
     sign = "//" if is_cuda else "#"
     opened = None
@@ -56,7 +55,7 @@ def check_markers(text: str, where: str) -> None:
 def solved(code: str) -> str:
     """Each gap filled, under its task as a comment."""
     lines = []
-    for line in planted_bugs.mended(code).split("\n"):
+    for line in planted_bugs.fixed(code).split("\n"):
         marker = _MARKER.fullmatch(line)
         if marker is None:
             lines.append(line)
@@ -66,10 +65,10 @@ def solved(code: str) -> str:
 
 
 def opened(code: str) -> str:
-    """Each gap as a TODO that says how many lines it takes, with no predictions or written answers."""
+    """Each gap as a TODO that says how many lines it takes, and a TODO for each answer that is handed in."""
     lines: list[str] = []
     start, length = None, 0
-    for line in _without_given_values(planted_bugs.as_exercise(code)).split("\n"):
+    for line in _without_answers(planted_bugs.as_exercise(code)).split("\n"):
         marker = _MARKER.fullmatch(line)
         if marker and start:
             size = f"{length} line{'s' * (length != 1)}"
@@ -85,18 +84,30 @@ def opened(code: str) -> str:
     return "\n".join(lines)
 
 
-def _without_given_values(code: str) -> str:
-    """Blank the second argument of each lab.predict(...) and lab.write(...)."""
-    if not re.search(r"\blab\.(predict|write)\(", code):
+def has_gap(code: str) -> bool:
+    return any(map(_MARKER.fullmatch, code.split("\n"))) or planted_bugs.has_planted_bug(code)
+
+
+def _without_answers(code: str) -> str:
+    """TODO for each answer of a lab.predict, lab.write, lab.decide or lab.quiz. The comments beside them stay."""
+    if not re.search(r"\blab\.(predict|write|decide|quiz)\(", code):
         return code
-    lines = code.split("\n")
-    for statement in reversed(ast.parse(code).body):
+    tree, lines = ast.parse(code), code.encode().split(b"\n")  # columns are counted in bytes
+    blanks: dict[ast.expr, str] = {}
+    for statement in tree.body:
         match statement:
-            case ast.Expr(ast.Call(ast.Attribute(ast.Name("lab"), method), [ast.Constant(name), _])) if (
-                method in _BLANKS
-            ):
-                rest = lines[(statement.end_lineno or 0) - 1].encode()[statement.end_col_offset :].decode()
-                lines[statement.lineno - 1 : statement.end_lineno] = [
-                    f'lab.{method}("{name!s}", {_BLANKS[method]}){rest}'
-                ]
-    return "\n".join(lines)
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name("lab"), "predict"), [ast.Constant(name), _])):
+                blanks[statement.value] = f'lab.predict("{name!s}", TODO)'
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name("lab"), "write"), [ast.Constant(name), _])):
+                blanks[statement.value] = f'lab.write("{name!s}", """\nTODO\n""")'
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("lab"), "decide" | "quiz"), arguments, keywords):
+                for answer in (*arguments[1:], *(keyword.value for keyword in keywords)):
+                    is_long_text = lines[answer.lineno - 1].startswith(b'"""', answer.col_offset)
+                    blanks[answer] = '"""TODO"""' if is_long_text else "TODO"
+    for old in sorted(blanks, key=lambda node: (node.lineno, node.col_offset), reverse=True):
+        first, last = old.lineno - 1, (old.end_lineno or 0) - 1
+        before, after = lines[first][: old.col_offset], lines[last][old.end_col_offset :]
+        lines[first : last + 1] = [before + blanks[old].encode() + after]
+    return b"\n".join(lines).decode()

@@ -134,13 +134,7 @@ def _pictures(lab: CourseLab, call: _Call) -> Collection[str]:
 def _check_exercises(lab: CourseLab, calls: list[_Call]) -> None:
     for exercise in lab.definition.exercises:
         name = exercise.name
-        method = (
-            "answer"
-            if isinstance(exercise, Pass)
-            else "decide"
-            if isinstance(exercise, Decision)
-            else "tests"
-        )
+        method = {Pass: "answer", Decision: "decide"}.get(type(exercise), "tests")
         answers = [call for call in calls if (call.method, call.name) == (method, name)]
         if not answers:
             raise _never_answered(lab, name, method, type(exercise).__name__)
@@ -176,8 +170,7 @@ def _never_answered(lab: CourseLab, name: str, method: str, kind: str) -> Mistak
 
 def _check_gaps(lab: CourseLab, step: Pass, answer: _Call) -> None:
     code = code_of(lab, answer.cell)
-    opened = gaps.opened(code)
-    has_gap = opened.count("TODO  ") > code.count("TODO  ")
+    opened, has_gap = gaps.opened(code), gaps.has_gap(code)
     if step.is_marked and not has_gap:
         raise Mistake(
             answer.place,

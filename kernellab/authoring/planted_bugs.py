@@ -1,4 +1,4 @@
-"""Mends: exercises that start from broken code, where a gap would give away the place of the bug.
+"""Planted bugs: exercises that start from broken code, where a gap would give away the place of the bug.
 
 # <mend> why this is right
 if i < n:
@@ -23,11 +23,11 @@ _MARKER = re.compile(r"^ *(?:#|//) <(?:/?mend|was)>", re.MULTILINE)
 _HOST = re.compile(r"^@lab\.answer\(.*\)\ndef [^:]*:\n", re.MULTILINE)
 
 
-def has_mends(code: str) -> bool:
+def has_planted_bug(code: str) -> bool:
     return _MEND.search(code) is not None
 
 
-def check_mends(text: str, where: str) -> None:
+def check_markers(text: str, where: str) -> None:
     if stray := _MARKER.search(_MEND.sub(lambda mend: "\n" * mend[0].count("\n"), text)):
         line = stray.string.count("\n", 0, stray.start()) + 1
         raise UsageError(
@@ -35,7 +35,7 @@ def check_mends(text: str, where: str) -> None:
         )
 
 
-def mended(code: str) -> str:
+def fixed(code: str) -> str:
     """The right lines, under the reason for them."""
     return _MEND.sub(
         lambda m: (f"{m['indent']}{m['comment']} {m['why']}\n" if m["why"] else "") + m["right"], code
@@ -54,6 +54,6 @@ def as_experiment(code: str) -> str:
 
 def as_exercise(code: str) -> str:
     """The broken code, which counts as not attempted until the learner says otherwise."""
-    if not has_mends(code):
+    if not has_planted_bug(code):
         return code
     return _HOST.sub(r"\g<0>    TODO  # Mend the kernel above, and then delete this line.\n", broken(code))

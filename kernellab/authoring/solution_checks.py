@@ -2,26 +2,35 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from nbformat import NotebookNode
 
+from kernellab.authoring import gaps
 from kernellab.authoring.definition_checks import place_of
 from kernellab.authoring.lessons import LessonCell
 from kernellab.core.errors import KernellabError
 from kernellab.course import Pass
 from kernellab.course.definition import Exercise
 from kernellab.course.loading import CourseLab
-from kernellab.course.places import Mistake, Place, calls_in, is_source, parsed, place_of_text, read_source
+from kernellab.course.places import (
+    Mistake,
+    Place,
+    calls_in,
+    is_source,
+    parse_file,
+    place_of_text,
+    read_source,
+)
 from kernellab.course.sources import BESIDE, split_kernel_file
+from kernellab.judge.answers import Traced
 from kernellab.judge.results import Results
+from kernellab.judge.session import Session
 from kernellab.judge.verdict import STATUS_TEXT, Verdict
 from kernellab.views.verdicts import verdict_of
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _FRAME = re.compile(r"^\s*(?:Cell In\[(\d+)\], line (\d+)|File (.+?):(\d+))", re.MULTILINE)
-_LINE = re.compile(r"\b(lines? )(\d+)( of the CUDA source)?")
 
 
 class SolutionFails(KernellabError):
@@ -72,13 +81,13 @@ def check_verdicts(lab: CourseLab, results: Results) -> None:
             _check_it_rejects(lab, step, before, results)
 
 
-def _judge_file(lab: CourseLab, name: str, step: Pass, seed: int) -> Verdict:
-    """The verdict on the kernel file of the pass `name`, as an answer to `step`."""
-    # These load Numba, CuPy and the emulator, which a build without mistakes does not need in this process.
+def _judge_file(lab: CourseLab, name: str, step: Pass, seed: int) -> tuple[Verdict, Traced]:
+    """The kernel file of the pass `name`, as an answer to `step`. It runs as a script, so lines are the files'."""
+    # This loads Numba and CuPy, which a build without mistakes does not need in this process.
     from kernellab.authoring.solutions import model_answer
-    from kernellab.judge.session import Session
 
-    return Session(lab.definition.problem_of(step), seed).assess(step, model_answer(lab, name))[0]
+    host = model_answer(lab, name, as_script=True)
+    return Session(lab.definition.problem_of(step), seed).assess(step, host)
 
 
 def _check_it_rejects(lab: CourseLab, step: Pass, before: Pass, results: Results) -> None:
@@ -89,7 +98,7 @@ def _check_it_rejects(lab: CourseLab, step: Pass, before: Pass, results: Results
         for criterion in (c for c in step.criteria if c.case in (None, first[0].name)):
             if not criterion.is_met_by(criterion.metric.of(counters, problem.elements_in(first[0]))):
                 return
-    verdict = _judge_file(lab, before.name, step, results.seed)
+    verdict, _ = _judge_file(lab, before.name, step, results.seed)
     if verdict.status == "passed":
         rows = [
             f"\n  {old.label}: {old.value:g} in `{before.name}`, {new.value:g} in `{step.name}`; needed: "
@@ -116,17 +125,17 @@ def _failure(lab: CourseLab, exercise: Exercise, verdict: Verdict, seed: int) ->
         advice = f"Mend the kernel, or the reference or the tolerance in reference/{lab.reference.name}."
     elif file and isinstance(exercise, Pass):
         # The notebook's verdict counts the lines of a cell. One from the file counts the file's.
-        again = _judge_file(lab, name, exercise, seed)
+        again, traced = _judge_file(lab, name, exercise, seed)
         if again.status == "passed":
             advice = (
-                f"It passes as a script. Look above its `# %%` for an import that {lab.lesson.name} lacks."
+                f"It passes as a script. Look above its `# %%` for an import that {lab.lesson.name} lacks. "
+                "The lines above are numbered as in the notebook's cell."
             )
-            quoted = re.search(r"\(`(.+?)`\)", reasons)
-            place = next((at for at, text in _numbered(file) if quoted and text.strip() == quoted[1]), place)
-            reasons = _LINE.sub(r"\1\2 of the cell", reasons)
+            cell = gaps.solved(split_kernel_file(file)[1].strip()).split("\n")
+            blamed = cell[verdict.line - 1 : verdict.line] if verdict.line else []
+            place = next((at for at, text in _numbered(file) if text in blamed), place)
         else:
-            found, reasons = _in_the_files(file, again)
-            place = found or place
+            place, reasons = _blamed(file, again, traced) or place, _reasons(again)
     status = STATUS_TEXT[verdict.status]
     return SolutionFails(
         f"{place}: the solution of `{name}` does not pass ({status}).\n  {reasons}\n{advice}".strip()
@@ -145,28 +154,15 @@ def _reasons(verdict: Verdict) -> str:
     return "\n  ".join([verdict.message, *(finding.message for finding in verdict.findings), *unmet])
 
 
-def _in_the_files(file: Path, verdict: Verdict) -> tuple[Place | None, str]:
-    """The place of a verdict's line, and its reasons with the lines numbered as they are in that file."""
-    reasons, line = _reasons(verdict), verdict.line or 0
-    quoted = {*re.findall(r"\(`(.*?)`\)", reasons), *(finding.source.strip() for finding in verdict.findings)}
-    numberings = list(_numberings(file))
-    candidates = [lines[line - 1] for lines in numberings if 0 < line <= len(lines)]
-    place = next(
-        (place for place, text in candidates if text.strip() in quoted - {""} or len(numberings) == 1), None
-    )
-    if place is None:
-        return None, reasons
-    return place, _LINE.sub(lambda found: f"{found[1]}{int(found[2]) + place.line - line}", reasons)
-
-
-def _numberings(file: Path) -> Iterator[list[tuple[Place, str]]]:
-    """The lines that a verdict may be counting: those of the Python as it was run, or of any CUDA C in it."""
-    lines = []
-    for place, text in _numbered(file):
-        lines.append((place, text))
-        if BESIDE in text:
-            lines += _numbered(file.with_suffix(".cu"))
-    yield lines
-    for node in ast.walk(parsed("".join(split_kernel_file(file)))):
+def _blamed(file: Path, verdict: Verdict, traced: Traced) -> Place | None:
+    """A verdict's line is one of the kernel's language, unless the host function raised."""
+    if (line := verdict.line) is None:
+        return None
+    if traced.objection and traced.objection.code == "host-error":
+        return Place(file, line)
+    if BESIDE in read_source(file):
+        return Place(file.with_suffix(".cu"), line)
+    for node in ast.walk(parse_file(file)):
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and "__global__" in node.value:
-            yield lines[node.lineno - 1 : node.end_lineno]
+            return Place(file, node.lineno + line - 1)
+    return Place(file, line)

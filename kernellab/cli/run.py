@@ -1,6 +1,5 @@
 """kernellab run"""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -64,17 +63,17 @@ def run(
 def locate(target: str, solution: bool, course: Path | None) -> tuple["CourseLab", Path]:
     """The lab and the notebook that LAB_OR_NOTEBOOK stands for."""
     from kernellab.course.loading import built_in_course, find_lab
+    from kernellab.grading.notebooks import labs_opened
     from kernellab.judge.execution import read_notebook
 
     path = Path(target)
     if path.suffix or path.is_file() or len(path.parts) > 1:
         if solution:
             raise UsageError("--solution goes with a lab's number or name, not with a notebook file.")
-        code = "\n".join(cell.source for cell in read_notebook(path).cells if cell.cell_type == "code")
-        opened = re.search(r"""^[^#\n]*\bLab\(\s*["']([^"']+)["']""", code, re.MULTILINE)
-        if opened is None:
+        opened = labs_opened(cell.source for cell in read_notebook(path).cells if cell.cell_type == "code")
+        if not opened:
             raise UsageError(f'{path} is not a lab notebook: no cell opens a lab with Lab("...").')
-        return find_lab(opened[1], course, near=path.parent), path
+        return find_lab(opened[0], course, near=path.parent), path
     lab = find_lab(target, course)
     # A learner's copy of the course has no solutions, but the built-in course behind it does.
     labs, built_in = [lab], built_in_course()

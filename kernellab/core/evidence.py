@@ -83,6 +83,19 @@ class Counts:
         return getattr(self, name)
 
     @property
+    def global_requests(self) -> int:
+        return self.global_load_requests + self.global_store_requests + self.global_atomic_requests
+
+    @property
+    def shared_requests(self) -> int:
+        return self.shared_load_requests + self.shared_store_requests + self.shared_atomic_requests
+
+    @property
+    def shared_conflicts(self) -> int:
+        """Of loads, stores and atomics."""
+        return self.shared_bank_conflicts + self.shared_atomic_conflicts
+
+    @property
     def global_load_bytes(self) -> int:
         return sum(self.global_load_bytes_by_width.values())
 

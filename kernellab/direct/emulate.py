@@ -1,7 +1,10 @@
 """Run one kernel on the emulator."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from kernellab.core.card import EMULATED_CARD
 from kernellab.core.errors import LaunchRefused
@@ -25,6 +28,16 @@ class KernelRun(Run):
         return resources_of(self._plan, self._plan.launches[0], EMULATED_CARD) if self._plan else None
 
 
+def plan_launch(
+    kernel: Any, grid: Any, block: Any, args: Sequence[Any], shared_bytes: int = 0
+) -> tuple[Plan, dict[str, np.ndarray]]:
+    """A plan of this one launch, and the arguments' own memory behind each of its buffers."""
+    buffers, memory, standins = gather(parameter_names(kernel, EMULATED_CARD), args)
+    builder = PlanBuilder(EMULATED_CARD, buffers)
+    record_launch(builder, kernel, grid, block, standins, shared_bytes)
+    return builder.plan(), memory
+
+
 @skipped_if_trace_only
 def emulate(kernel: Any, grid: Any, block: Any, *args: Any, shared_bytes: int = 0) -> KernelRun:
     """Run a `@cuda.jit` function or a `cupy.RawKernel` on the CPU, and count what it does.
@@ -33,10 +46,7 @@ def emulate(kernel: Any, grid: Any, block: Any, *args: Any, shared_bytes: int = 
     back in `run.findings`; CompileError and Unsupported are raised.
     """
     try:
-        buffers, memory, standins = gather(parameter_names(kernel, EMULATED_CARD), args)
-        builder = PlanBuilder(EMULATED_CARD, buffers)
-        record_launch(builder, kernel, grid, block, standins, shared_bytes)
+        plan, memory = plan_launch(kernel, grid, block, args, shared_bytes)
     except LaunchRefused as refused:
         return KernelRun(Counters(), refused.findings)
-    plan = builder.plan()
     return KernelRun(**vars(run_plan(plan, memory)), _plan=plan)

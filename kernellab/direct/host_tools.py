@@ -1,5 +1,6 @@
 """What a host function may ask of `lab`, wherever that function is running."""
 
+import base64
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,16 +10,33 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from kernellab.core.card import EMULATED_CARD, Card
-from kernellab.core.errors import NeedsGpu, UsageError
+from kernellab.core.errors import HostError, NeedsGpu, UsageError
 from kernellab.core.library import ROUTINES
-from kernellab.core.plan import TENSOR_MAP_BYTES, Place, TensorMap, View
+from kernellab.core.plan import (
+    MAX_TABLE_BYTES,
+    TENSOR_MAP_BYTES,
+    Allocate,
+    Buffer,
+    Call,
+    Fill,
+    Free,
+    Launch,
+    Place,
+    Read,
+    Repeat,
+    TensorMap,
+    View,
+)
 from kernellab.core.wellformed import tensor_map_fault
 from kernellab.direct.device_array import DeviceArray, device_array, to_device
 from kernellab.gpu import routines
 from kernellab.gpu.probe import require_gpu
-from kernellab.tracing import host_steps, intercept
-from kernellab.tracing.builder import current_builder
-from kernellab.tracing.host_steps import Shape
+from kernellab.tracing import intercept
+from kernellab.tracing.builder import current_builder, required_builder
+from kernellab.tracing.standin import StandIn
+
+Shape = int | Sequence[int]
+_PLACES = ("device", "managed", "pinned", "pageable")
 
 
 class Library:
@@ -42,7 +60,7 @@ class HostTools:
     def scratch(self, shape: Shape, dtype: DTypeLike, zeroed: bool = False, place: Place = "device") -> Any:
         """A temporary array, which is there before the clock starts. Zeroing it is timed with the kernels."""
         if current_builder() or place != "device":
-            array: Any = host_steps.scratch(shape, dtype, place)
+            array: Any = _scratch(shape, dtype, place)
         else:
             array = device_array(shape, dtype) if intercept.is_active() else cupy.empty(shape, dtype)
         if zeroed:
@@ -55,7 +73,7 @@ class HostTools:
         if array.dtype.kind not in "biufc" or not array.dtype.isnative:
             raise UsageError(f"A table holds numbers, not {array.dtype}.")
         if current_builder():
-            return host_steps.table(array)
+            return _table(array)
         return to_device(array) if intercept.is_active() else cupy.asarray(array)
 
     def tensor_map(self, array: Any, box: Sequence[int], swizzle: int = 0) -> Any:
@@ -63,7 +81,7 @@ class HostTools:
         is_traced = current_builder() is not None
         if not is_traced and not isinstance(array, cupy.ndarray):
             raise NeedsGpu("Outside an answer, a tensor map needs a CuPy array on a card of sm_90 or later.")
-        view = host_steps.view_of(array, "`lab.tensor_map`") if is_traced else _view(array)
+        view = _traced_view(array, "`lab.tensor_map`") if is_traced else _view(array)
         described = TensorMap(view, tuple(map(operator.index, box)), operator.index(swizzle))
         if fault := tensor_map_fault(described):
             raise UsageError(fault)
@@ -76,27 +94,40 @@ class HostTools:
         """Make the launches of `body()` `count` times. In a plan, `graph` makes them all one CUDA graph."""
         if operator.index(count) < 0:
             raise UsageError(f"Nothing can be repeated {count} times.")
-        if current_builder():
-            return host_steps.repeat(operator.index(count), body, graph)
-        for _ in range(count):
+        builder = current_builder()
+        if builder is None:
+            for _ in range(count):
+                body()
+            return
+        stream = builder.stream
+        with builder.nested() as steps:
             body()
+        if not all(isinstance(step, Launch | Fill) for step in steps):
+            raise HostError("Only launches and fills can be repeated. Write a Python loop for other steps.")
+        if count and steps:
+            builder.add(Repeat(operator.index(count), tuple(steps), bool(graph), stream))
 
     def allocate(self, shape: Shape, dtype: DTypeLike, place: Place = "device", pooled: bool = False) -> Any:
         """Like `scratch`, but while the clock runs. A `pooled` array comes in the current stream's order."""
-        return host_steps.allocate(shape, dtype, place, pooled)
+        builder = required_builder("`lab.allocate`")
+        array = _scratch(shape, dtype, place)
+        builder.add(Allocate(array.as_view().buffer, builder.stream if pooled else None))
+        return array
 
     def free(self, array: Any, pooled: bool = False) -> None:
         """Give back what `allocate` gave. Unless it is `pooled`, the host first waits for the card."""
-        host_steps.free(array, pooled)
+        builder = required_builder("`lab.free`")
+        builder.add(Free(_traced_view(array, "`lab.free`").buffer, builder.stream if pooled else None))
 
     def read(self, source: Any, target: Any, threads: int = 1) -> None:
         """Read a slice of an array that is in a file into the host's memory. The `threads` share the work."""
-        host_steps.read(source, target, threads)
+        views = _traced_view(source, "`lab.read`"), _traced_view(target, "`lab.read`")
+        required_builder("`lab.read`").add(Read(*views, operator.index(threads)))
 
 
 def _call(name: str, arrays: Sequence[Any]) -> None:
-    if current_builder():
-        return host_steps.call(name, arrays)
+    if builder := current_builder():
+        return builder.add(Call(name, tuple(_traced_view(a, f"`{name}`") for a in arrays), builder.stream))
     views = [_view(array) for array in arrays]
     if objection := ROUTINES[name].objection(views):
         raise UsageError(f"`{name}` {objection}.")
@@ -110,3 +141,37 @@ def _call(name: str, arrays: Sequence[Any]) -> None:
 
 def _view(array: Any) -> View:
     return View("", 0, array.dtype.str, array.shape, array.strides)
+
+
+def _scratch(shape: Shape, dtype: DTypeLike, place: Place) -> StandIn:
+    sizes = tuple(operator.index(size) for size in (shape if isinstance(shape, Sequence) else [shape]))
+    if any(size < 0 for size in sizes) or np.dtype(dtype).kind not in "biufc":
+        raise HostError(f"Scratch memory needs a numeric dtype and no negative size, not {dtype} {sizes}.")
+    if place not in _PLACES:
+        raise HostError(f"The place of scratch memory is one of {_PLACES}, not {place!r}.")
+    return _added(Buffer(_new_name("scratch"), np.dtype(dtype).str, sizes, "scratch", place=place))
+
+
+def _table(values: np.ndarray) -> StandIn:
+    tables = [buffer for buffer in required_builder("`lab.table`").buffers if buffer.role == "table"]
+    if values.nbytes + sum(buffer.nbytes for buffer in tables) > MAX_TABLE_BYTES:
+        raise HostError(
+            f"A plan's tables can take {MAX_TABLE_BYTES >> 20} MB. Make larger ones with a kernel."
+        )
+    contents = base64.b64encode(values.tobytes()).decode()
+    return _added(Buffer(_new_name("table"), values.dtype.str, values.shape, "table", contents=contents))
+
+
+def _traced_view(array: Any, user: str) -> View:
+    if not isinstance(array, StandIn):
+        raise HostError(f"{user} takes the host function's own arrays, not a {type(array).__name__}.")
+    return array.as_view()
+
+
+def _new_name(role: str) -> str:
+    return f"{role}{1 + sum(buffer.role == role for buffer in required_builder(role).buffers)}"
+
+
+def _added(buffer: Buffer) -> StandIn:
+    required_builder(buffer.role).buffers.append(buffer)
+    return StandIn.whole(buffer.name, buffer.shape, buffer.dtype)

@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 from kernellab.core.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE, WarpAccess
-from kernellab.figures.sheet import MARGIN, WIDTH, Sheet
+from kernellab.figures.canvas import MARGIN, WIDTH, Canvas
 from kernellab.figures.style import BLUE, DARK_RED, GREY, INK, PALE, PALE_BLUE
 
 MOST_PANELS = 8
@@ -35,12 +35,12 @@ def describe(access: WarpAccess) -> str:
 
 
 def draw_accesses(accesses: Sequence[WarpAccess], heading: Sequence[str] = ()) -> Figure:
-    page = Sheet(heading, _PANEL_HEIGHT * len(accesses))
+    canvas = Canvas(heading, _PANEL_HEIGHT * len(accesses))
     for number, access in enumerate(accesses):
-        top = page.top + _PANEL_HEIGHT * number
-        page.write(MARGIN, top + 12, describe(access), fontweight="bold")
-        page.code(MARGIN, top + 32, f"line {access.line}: {access.source.strip()}")
-        axes = page.axes(MARGIN, top + 44, WIDTH - 2 * MARGIN, _PANEL_HEIGHT - 50)
+        top = canvas.top + _PANEL_HEIGHT * number
+        canvas.write(MARGIN, top + 12, describe(access), fontweight="bold")
+        canvas.code(MARGIN, top + 32, f"line {access.line}: {access.source.strip()}")
+        axes = canvas.axes(MARGIN, top + 44, WIDTH - 2 * MARGIN, _PANEL_HEIGHT - 50)
         axes.set(xlim=(-2.6, WARP_SIZE + 0.1), ylim=(-1.7, 3.9))
         axes.axis("off")
         targets = _sectors(axes, access) if access.space == "global" else _banks(axes, access)
@@ -51,7 +51,7 @@ def draw_accesses(accesses: Sequence[WarpAccess], heading: Sequence[str] = ()) -
             _label(axes, lane + 0.5, 3.37, lane, INK if lane in targets else GREY)
         threads = [[(lane + 0.5, 3), (x, 0.8)] for lane, x in targets.items()]
         axes.add_collection(LineCollection(threads, color=BLUE, linewidth=0.7), autolim=False)
-    return page.figure
+    return canvas.figure
 
 
 def _boxes(

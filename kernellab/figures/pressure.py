@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from kernellab.figures.canvas import shortened
 from kernellab.figures.style import GREY, INK, PALE
 
 _LONGEST_LABEL = 24
@@ -34,7 +35,7 @@ def draw_pressure(labels: Sequence[str], columns: Sequence[Column], caption: str
     panels = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
     for axes, column in zip(panels, columns, strict=True):
         _draw_column(axes, column)
-    short = [text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…" for text in labels]
+    short = [shortened(text, _LONGEST_LABEL) for text in labels]
     panels[0].set_yticks(range(len(labels)), short, parse_math=False)
     panels[0].set_ylim(len(labels) - 0.4, -0.6)
     figure.legend(loc="outside lower left", ncols=4, frameon=False, fontsize=9)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from kernellab.figures.sheet import MARGIN, WIDTH, Sheet
+from kernellab.figures.canvas import MARGIN, WIDTH, Canvas
 from kernellab.figures.style import DARK_RED, GREY, INK
 
 _ROW, _COLUMN = 19, 118
@@ -33,27 +33,27 @@ def _shade(waste: float) -> str:
 def draw_source(
     heading: Sequence[str], columns: Sequence[tuple[str, str]], rows: Sequence[SourceRow]
 ) -> Figure:
-    page = Sheet(heading, 42 + _ROW * len(rows) + 34)
+    canvas = Canvas(heading, 42 + _ROW * len(rows) + 34)
     left = WIDTH - MARGIN - _COLUMN * len(columns)
     for number, (name, unit) in enumerate(columns):
         x = left + _COLUMN * (number + 0.5)
-        page.write(x, page.top + 10, name, ha="center", size=9, fontweight="bold")
-        page.write(x, page.top + 27, unit, ha="center", size=8)
-    y = page.top + 42
+        canvas.write(x, canvas.top + 10, name, ha="center", size=9, fontweight="bold")
+        canvas.write(x, canvas.top + 27, unit, ha="center", size=8)
+    y = canvas.top + 42
     for row in rows:
         worst = max((cell.waste for cell in row.cells if cell), default=0)
         if _shade(worst) != _SHADES[0]:
-            page.box(MARGIN, y, left - MARGIN, _ROW - 1, "#fdf3dc")
+            canvas.box(MARGIN, y, left - MARGIN, _ROW - 1, "#fdf3dc")
         text = f"{row.number or '':>4}  {row.source}"
-        page.code(MARGIN, y + _ROW / 2, text, left - 4, INK if row.cells else "#616e7c")
+        canvas.code(MARGIN, y + _ROW / 2, text, left - 4, INK if row.cells else "#616e7c")
         for number, cell in enumerate(row.cells):
             if cell:
                 x, shade = left + _COLUMN * number, _shade(cell.waste)
-                page.box(x + 1, y, _COLUMN - 2, _ROW - 1, shade)
+                canvas.box(x + 1, y, _COLUMN - 2, _ROW - 1, shade)
                 ink = "white" if shade == DARK_RED else INK
-                page.write(x + _COLUMN / 2, y + _ROW / 2, cell.text, ha="center", size=8.5, color=ink)
+                canvas.write(x + _COLUMN / 2, y + _ROW / 2, cell.text, ha="center", size=8.5, color=ink)
         y += _ROW
     for x, shade, meaning in zip((330, 440, 635, 800), _SHADES, _KEY, strict=True):
-        page.box(x + 40, y + 14, 16, 14, shade, edgecolor=GREY, linewidth=0.5)
-        page.write(x + 62, y + 22, meaning, size=8.5)
-    return page.figure
+        canvas.box(x + 40, y + 14, 16, 14, shade, edgecolor=GREY, linewidth=0.5)
+        canvas.write(x + 62, y + 22, meaning, size=8.5)
+    return canvas.figure

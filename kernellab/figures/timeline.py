@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from kernellab.figures.canvas import shortened
 from kernellab.figures.style import GREEN, INK, ORANGE, PALE, PURPLE, SKY
 
 HOST_LANES = ("host", "thread")  # how their names begin
@@ -137,7 +138,7 @@ def _lane_order(lane: str) -> tuple[bool, str]:
 
 def _plain(text: str, longest: int = _LONGEST_LABEL) -> str:
     """Matplotlib would set what stands between dollar signs as mathematics."""
-    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+    return shortened(text, longest).replace("$", r"\$")
 
 
 def _ms(value: float) -> str:

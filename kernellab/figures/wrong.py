@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from kernellab.core.sizes import ceil_div
-from kernellab.figures.sheet import Sheet
+from kernellab.figures.canvas import Canvas
 from kernellab.figures.style import GREY, INK, SKY
 
 RIGHT, UNWRITTEN, DIFFERS, NAN = range(4)
@@ -49,8 +49,8 @@ def draw_wrong(heading: Sequence[str], kinds: np.ndarray, names: Sequence[str]) 
         min(most, max(square * size, 28, _DOT * count))
         for most, size, count in ((_WIDTH, columns, cells.shape[1]), (_HEIGHT, rows, cells.shape[0]))
     )
-    page = Sheet(heading, max(height + 58, 190))
-    axes = page.axes(90, page.top + 10, width, height)
+    canvas = Canvas(heading, max(height + 58, 190))
+    axes = canvas.axes(90, canvas.top + 10, width, height)
     axes.imshow(
         np.ma.masked_less(cells, 0),
         cmap=ListedColormap(_COLOURS),
@@ -61,7 +61,7 @@ def draw_wrong(heading: Sequence[str], kinds: np.ndarray, names: Sequence[str]) 
         extent=(-0.5, columns - 0.5, rows - 0.5, -0.5),
     )
     axes.spines[:].set_visible(False)
-    page.box(88, page.top + 8, width + 4, height + 4, "white", edgecolor=GREY, linewidth=0.7)
+    canvas.box(88, canvas.top + 8, width + 4, height + 4, "white", edgecolor=GREY, linewidth=0.7)
     folded = kinds.ndim < 2
     for axis, size, pixels in ((axes.xaxis, columns, width / 60), (axes.yaxis, rows, height / 35)):
         spaced = MaxNLocator(max(1, int(pixels)), integer=True, steps=(1, 2, 4, 8), min_n_ticks=1)
@@ -77,13 +77,13 @@ def draw_wrong(heading: Sequence[str], kinds: np.ndarray, names: Sequence[str]) 
         axes.plot(
             column, row, "o", ms=15, mfc="none", mec=INK, mew=1.5, clip_on=False, scalex=False, scaley=False
         )
-    x, y = 90 + width + 36, page.top + 12
+    x, y = 90 + width + 36, canvas.top + 12
     for kind, (colour, name) in enumerate(zip(_COLOURS, names, strict=True)):
         count = np.count_nonzero(kinds == kind)
-        page.box(x, y + 26 * kind, 16, 16, colour, edgecolor=GREY, linewidth=0.6)
-        page.write(x + 24, y + 26 * kind + 9, f"{name}: {count:,}", size=9.5, color=INK if count else GREY)
+        canvas.box(x, y + 26 * kind, 16, 16, colour, edgecolor=GREY, linewidth=0.6)
+        canvas.write(x + 24, y + 26 * kind + 9, f"{name}: {count:,}", size=9.5, color=INK if count else GREY)
     if wrong.size:
-        page.write(x, y + 118, "The first wrong one is ringed.", size=8.5)
+        canvas.write(x, y + 118, "The first wrong one is ringed.", size=8.5)
     if down * across > 1:
-        page.write(x, y + 136, f"A dot is the worst of {down} × {across}.", size=8.5)
-    return page.figure
+        canvas.write(x, y + 136, f"A dot is the worst of {down} × {across}.", size=8.5)
+    return canvas.figure

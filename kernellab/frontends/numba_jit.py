@@ -23,6 +23,7 @@ import numba_cuda
 from llvmlite import ir
 from numba.cuda import compiler, cudaimpl, dispatcher, types
 from numba.cuda.core import sigutils
+from numba.cuda.core.ir import Loc
 from numba.cuda.cudadrv import nvvm
 from numba.cuda.dispatcher import CUDADispatcher as Kernel
 from numba.cuda.np import numpy_support
@@ -44,6 +45,14 @@ _declared: weakref.WeakKeyDictionary[Any, list[tuple]] = weakref.WeakKeyDictiona
 # A device function with a signature is compiled once for many kernels, so names outlive one compile.
 _shared_names: dict[str, str] = {}
 _LIBRARY_MODULES = ("numba", "numba_cuda", "numpy", "math", "cmath", "operator", "builtins")
+
+
+class _ReturnsValue(TypeError):
+    """Like Numba's own errors, it has its place in `loc`."""
+
+    def __init__(self, loc: Loc) -> None:
+        super().__init__("A kernel cannot return a value. Write its result into an array.")
+        self.loc = loc
 
 
 def is_kernel(value: object) -> bool:
@@ -258,10 +267,8 @@ def _compile(kernel: Kernel, argtypes: tuple, cc: Capability, sources: dict[str,
         lto=True,
     )
     if result.signature.return_type != types.void:
-        place = f"{kernel.py_func.__code__.co_filename} ({python_code.line_of_return(kernel.py_func)})"
-        raise TypeError(
-            f"A kernel cannot return a value. Write its result into an array. Raised from {place}"
-        )
+        place = Loc(kernel.py_func.__code__.co_filename, python_code.line_of_return(kernel.py_func))
+        raise _ReturnsValue(place)
     library = result.library
     function = library.get_function(result.fndesc.llvm_func_name)
     if options.get("debug"):

@@ -9,7 +9,7 @@ from kernellab.course.loading import CourseLab
 from kernellab.grading.download import unzipped
 from kernellab.grading.layouts import Attempt, Submission, is_named_as_notebook
 from kernellab.grading.limits import MOST_FILES_TRIED, clipped
-from kernellab.grading.notebooks import Notebook, Unreadable, cells_answering, parse_notebook
+from kernellab.grading.notebooks import Notebook, Unreadable, cells_answering, labs_opened, parse_notebook
 
 MOST_UNDATED = 3  # notebooks of one student, where the LMS gives no time for each
 
@@ -102,7 +102,7 @@ class Intake:
 
     def _notebook(self, attempt: Attempt) -> Notebook:
         notebook = parse_notebook(attempt.file.read())
-        opened = [self._lab_id(name) for name in notebook.labs_opened[:20]]
+        opened = [self._lab_id(name) for name in labs_opened(notebook.cells)[:20]]
         if self._lab.id in opened:
             return notebook
         if other := next(filter(None, opened), None):

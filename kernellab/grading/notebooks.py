@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kernellab.grading.limits import MB, MOST_CODE_BYTES, MOST_CODE_CELLS
@@ -29,9 +29,9 @@ class Notebook:
     cells: tuple[str, ...]  # the code cells that are not empty
     numbers: tuple[int, ...]  # the place of each among all the cells, from 1
 
-    @property
-    def labs_opened(self) -> list[str]:
-        return [name for cell in self.cells if "Lab(" in cell for name in _OPENS.findall(cell)]
+
+def labs_opened(cells: Iterable[str]) -> list[str]:
+    return [name for cell in cells if "Lab(" in cell for name in _OPENS.findall(cell)]
 
 
 def parse_notebook(content: bytes) -> Notebook:

@@ -43,7 +43,7 @@ _COLUMNS: dict[str, Callable[[Counts], int]] = {
     "store sectors": lambda c: c.global_store_sectors,
     "atomics": lambda c: c.global_atomics + c.shared_atomics,
     "wavefronts": lambda c: c.shared_wavefronts,
-    "bank conflicts": lambda c: c.shared_bank_conflicts + c.shared_atomic_conflicts,
+    "bank conflicts": lambda c: c.shared_conflicts,
     "barriers": lambda c: c.barriers,
     "shuffles": lambda c: c.shuffles,
     "local bytes": lambda c: c.local_bytes,

@@ -10,7 +10,7 @@ from kernellab.course import Tolerance
 from kernellab.course.definition import known
 from kernellab.notebook.widgets import show_explorer
 from kernellab.views.display import show
-from kernellab.views.explorers.subject import launch_subject
+from kernellab.views.explorers.runs import replays_of_launch
 from kernellab.views.explorers.views import VIEWS, varying, waiting
 
 CLOSE = Tolerance(absolute=1e-8, relative=1e-5)  # as in numpy.allclose
@@ -40,11 +40,11 @@ def explore(
             "`tolerance` is a kernellab.course.Tolerance(absolute=..., relative=...), with no scale."
         )
     try:
-        subject = launch_subject((kernel, grid, block, *args), shared_bytes, expected or {}, tolerance)
+        replays = replays_of_launch((kernel, grid, block, *args), shared_bytes, expected or {}, tolerance)
     except NotAttempted as error:
         show(waiting(f"{error} Fill it in."))
     else:
-        show_explorer(partial(draw, subject))
+        show_explorer(partial(draw, replays))
 
 
 @skipped_if_trace_only

@@ -15,6 +15,7 @@ from kernellab.grading.notebooks import (
     Unreadable,
     cells_answering,
     cells_of,
+    labs_opened,
     parse_notebook,
     text_of,
 )
@@ -108,7 +109,7 @@ def _learners_cells(lab: CourseLab) -> list[_Cell]:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except Unreadable as error:
         raise UsageError(f"{path} {str(error).rstrip('.')}. {afresh}") from None
-    if not any(lab.course.match(name) == lab.id for name in code.labs_opened):
+    if not any(lab.course.match(name) == lab.id for name in labs_opened(code.cells)):
         raise UsageError(f'{path} is not this lab\'s notebook: no cell has Lab("{lab.id}"). {afresh}')
     if _is_the_solution(lab, code.cells):
         raise UsageError(f"{path} is a copy of the model solution, so it is not counted. {afresh}")

@@ -9,8 +9,8 @@ from IPython.display import display
 from kernellab.core.errors import cause_of
 from kernellab.figures.style import styled, to_png, to_png_quickly
 from kernellab.views.display import panel_bundle, picture_bundle, show_bundle
-from kernellab.views.document import Panel
-from kernellab.views.explorers.scene import Choices, Control, Explorer, Scene
+from kernellab.views.document import Panel, Picture
+from kernellab.views.explorers.choices import Choices, Control, Explorer
 
 # The choices that a change of the key makes meaningless. They go back to where the explorer would start.
 _RESETS = {
@@ -27,13 +27,13 @@ def _is_attended() -> bool:
     return bool(request and request.get("content", {}).get("allow_stdin"))
 
 
-def _bundle(shown: Scene | Panel, quickly: bool = False) -> dict[str, Any]:
+def _bundle(shown: Picture | Panel, quickly: bool = False) -> dict[str, Any]:
     if isinstance(shown, Panel):
         return panel_bundle(shown)
     with styled():
         figure = shown.draw()
         picture = to_png_quickly(figure) if quickly else to_png(figure, trim=False)
-    return picture_bundle(picture, "\n".join(shown.lines))
+    return picture_bundle(picture, shown.description)
 
 
 def show_explorer(explorer: Explorer) -> None:
@@ -41,12 +41,12 @@ def show_explorer(explorer: Explorer) -> None:
     choices = Choices()
     bundle = _bundle(explorer(choices))
     if _is_attended() and any(len(control.options) > 1 for control in choices.controls.values()):
-        Console(explorer, choices.controls, bundle)
+        ExplorerWidgets(explorer, choices.controls, bundle)
     else:
         show_bundle(bundle)
 
 
-class Console:
+class ExplorerWidgets:
     """The widgets of one explorer. After each change they are brought into line with what it asked for."""
 
     def __init__(self, explorer: Explorer, controls: Mapping[str, Control], bundle: dict[str, Any]) -> None:

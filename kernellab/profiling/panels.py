@@ -271,7 +271,7 @@ def _lines(found: PassProfile, explain: bool) -> Panel:
 
     def costs(counts: Counts) -> tuple[int, int]:
         sectors = counts.global_load_sectors + counts.global_store_sectors + counts.global_atomic_sectors
-        return sectors, counts.shared_bank_conflicts + counts.shared_atomic_conflicts
+        return sectors, counts.shared_conflicts
 
     large, counted = by_place(found.large), by_place(found.counted)
     entries = found.emulated.lines if found.emulated else ()

@@ -138,9 +138,7 @@ class StandIn(ArrayGeometry, ArrayArgument):
     def __getitem__(self, key: Any) -> "StandIn":
         if not is_basic_index(key):
             self._refuse("indexed with an array or a list")
-        parts = key if isinstance(key, tuple) else (key,)
-        # With an Ellipsis NumPy gives a view even of one element, and so reads nothing.
-        layout = self._layout[parts if any(part is Ellipsis for part in parts) else (*parts, ...)]
+        layout = self._sliced(key)
         if layout.ndim == 0:
             self._refuse("read on the host")
         return self._like(layout)
@@ -148,8 +146,12 @@ class StandIn(ArrayGeometry, ArrayArgument):
     def __setitem__(self, key: Any, value: Any) -> None:
         if not (isinstance(value, int | float | np.number) and value == 0 and is_basic_index(key)):
             self._refuse("assigned to on the host")
+        self._like(self._sliced(key)).fill(0)
+
+    def _sliced(self, key: Any) -> np.ndarray:
+        """With an Ellipsis NumPy gives a view even of one element, and so reads nothing."""
         parts = key if isinstance(key, tuple) else (key,)
-        self._like(self._layout[parts if any(p is Ellipsis for p in parts) else (*parts, ...)]).fill(0)
+        return self._layout[parts if any(part is Ellipsis for part in parts) else (*parts, ...)]
 
     def __repr__(self) -> str:
         return f"<stand-in for `{self._buffer}`: {self.dtype} {self.shape}>"

@@ -6,9 +6,10 @@ import nbformat
 import pytest
 
 from kernellab.authoring import gaps
-from kernellab.authoring.build import SolutionFails, build, drift
+from kernellab.authoring.build import build, drift
 from kernellab.authoring.editions import edition
 from kernellab.authoring.figures_in_prose import fill_figures
+from kernellab.authoring.solution_checks import SolutionFails
 from kernellab.cli.init import init
 from kernellab.core.errors import UsageError
 from kernellab.course.loading import open_course

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from kernellab.authoring import gaps
 from kernellab.authoring.build import build
 from kernellab.authoring.editions import edition
 from kernellab.authoring.scaffold import name_lab, write_sources
@@ -230,7 +231,10 @@ def test_an_import_that_only_the_kernel_file_has(lab):
     path = lab.course.root / KERNEL
     path.write_text(path.read_text().replace("x[i] * x[i]", "math.fabs(x[i]) * x[i]"))
     # As in the notebook, which lacks what stands above the cell.
-    hosts = {step: model_answer(lab, step.name, as_cell=True) for step in lab.definition.passes}
+    hosts = {
+        step: model_answer(lab, step.name, lambda cell: gaps.solved(cell.strip()), as_cell=True)
+        for step in lab.definition.passes
+    }
     verdicts = {step.name: judged(lab, step.name, host) for step, host in hosts.items()}
     results = Results(lab.id, "emulator", "", 0, {}, verdicts)
     mistake = (KERNEL, "from numba", "import math\nfrom numba", "It passes as a script", "math.fabs")

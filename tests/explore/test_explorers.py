@@ -20,10 +20,10 @@ from kernellab.gpu.resources import block_limits
 from kernellab.judge.speed import speed_report
 from kernellab.notebook import widgets as controls
 from kernellab.views.explorers.cards import CARDS, T4
+from kernellab.views.explorers.choices import Choices
 from kernellab.views.explorers.occupancy import occupancy_of
 from kernellab.views.explorers.rooflines import explore_rooflines, lab_rooflines
-from kernellab.views.explorers.scene import Choices
-from kernellab.views.explorers.subject import launch_subject
+from kernellab.views.explorers.runs import replays_of_launch
 from kernellab.views.explorers.views import VIEWS, varying
 from tests.labs.support import COURSE, replacing
 
@@ -60,11 +60,11 @@ def ones(size=2048):
 
 
 def shown(view, *launch, expected=None, **made):
-    return VIEWS[view](launch_subject(launch, 0, expected or {}, EXACT), Choices(made))
+    return VIEWS[view](replays_of_launch(launch, 0, expected or {}, EXACT), Choices(made))
 
 
-def words(scene):
-    return "\n".join(scene.lines)
+def words(picture):
+    return picture.description
 
 
 def test_the_chosen_block_and_warp_are_the_ones_drawn():
@@ -98,8 +98,8 @@ def test_the_heat_map_has_each_lines_sectors_conflicts_and_lanes():
 
 def test_wrong_elements_are_told_apart_and_the_arrays_are_left_alone():
     whole = np.zeros(20, np.float32)
-    scene = shown("wrong", botched, 1, 10, whole[::-2], expected={"out": ones(10)})
-    assert scene.lines[-1] == "right: 4, left as it was: 3, out of tolerance: 1, NaN: 2"
+    picture = shown("wrong", botched, 1, 10, whole[::-2], expected={"out": ones(10)})
+    assert picture.description.splitlines()[-1] == "right: 4, left as it was: 3, out of tolerance: 1, NaN: 2"
     assert not whole.any()
 
 
@@ -141,9 +141,9 @@ def test_shades_stay_apart_in_greyscale(colours):
     ],
 )
 def test_a_race_is_its_two_accesses(body, grid, said):
-    scene = shown("race", raw(body), grid, 64, ones())
-    assert [text for text in said if text not in words(scene)] == []
-    assert to_png_quickly(scene.draw())
+    picture = shown("race", raw(body), grid, 64, ones())
+    assert [text for text in said if text not in words(picture)] == []
+    assert to_png_quickly(picture.draw())
 
 
 def test_occupancy_starts_from_the_assemblers_figures():
@@ -221,15 +221,15 @@ def outputs(monkeypatch):
     return sent
 
 
-def console_of(explorer):
+def widgets_of(explorer):
     choices = Choices()
     bundle = controls._bundle(explorer(choices))
-    return controls.Console(explorer, choices.controls, bundle)
+    return controls.ExplorerWidgets(explorer, choices.controls, bundle)
 
 
 def test_a_slider_runs_the_kernel_again_and_the_line_stays(outputs):
     sliders = {"pitch": [32, 33, 34, 1000], "block": range(32, 34)}
-    console = console_of(
+    console = widgets_of(
         varying(lambda pitch, block: (column, 1, block, ones(), pitch), sliders, VIEWS["accesses"])
     )
     first = outputs[-1]
@@ -246,7 +246,7 @@ def test_a_slider_runs_the_kernel_again_and_the_line_stays(outputs):
 
 def test_a_failure_after_a_move_is_shown_and_can_be_undone(outputs):
     explorer = varying(lambda n=1: (gather, 1, 32 // n, ones(), ones(), 1), {"n": range(3)}, VIEWS["source"])
-    slider = console_of(explorer).widgets["n "]
+    slider = widgets_of(explorer).widgets["n "]
     slider.value = 0
     assert "ZeroDivisionError" in outputs[-1]["text/plain"]
     slider.value = 2
@@ -257,13 +257,13 @@ def test_a_slider_may_start_far_from_zero(outputs):
     explorer = varying(
         lambda n=250: (gather, 1, n, ones(), ones(), 1), {"n": range(248, 257)}, VIEWS["source"]
     )
-    slider = console_of(explorer).widgets["n "]
+    slider = widgets_of(explorer).widgets["n "]
     assert (slider.min, slider.value, slider.max) == (248, 250, 256)
 
 
 def test_a_choice_that_the_new_card_lacks_gives_way(outputs):
-    subject = launch_subject((column, 1, 32, ones(), 1), 0, {}, EXACT)
-    widgets = console_of(partial(VIEWS["occupancy"], subject)).widgets
+    replays = replays_of_launch((column, 1, 32, ones(), 1), 0, {}, EXACT)
+    widgets = widgets_of(partial(VIEWS["occupancy"], replays)).widgets
     widgets["shared bytes"].value = 100 * 1024
     widgets["card"].value = "T4"
     assert widgets["shared bytes"].value == 8192

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from kernellab.authoring import bench
-from kernellab.authoring.build import SolutionFails
+from kernellab.authoring.solution_checks import SolutionFails
 from kernellab.core.card import EMULATED_CARD
 from kernellab.core.evidence import Timing
 from kernellab.course import Case

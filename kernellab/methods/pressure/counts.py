@@ -115,7 +115,7 @@ def _counted(label: str, launches: Sequence[_Launch], floating: set[str]) -> Cou
     warps = [c.blocks * math.ceil(c.threads / c.blocks / WARP_SIZE) if c.blocks else 0 for c in each]
 
     def over_the_average(busiest: int, among: Sequence[int]) -> float | None:
-        average = sum(_requests(c) / n for c, n in zip(each, among, strict=True) if n)
+        average = sum(c.global_requests / n for c, n in zip(each, among, strict=True) if n)
         return busiest / average if average else None
 
     floats = sum(n for launch in launches for name, n in launch.written.items() if name in floating)
@@ -141,7 +141,3 @@ def _counted(label: str, launches: Sequence[_Launch], floating: set[str]) -> Cou
 
 def _flops(counts: Counts) -> int:
     return counts.flops_fp16 + counts.flops_fp32 + counts.flops_fp64 + counts.flops_tensor
-
-
-def _requests(counts: Counts) -> int:
-    return counts.global_load_requests + counts.global_store_requests + counts.global_atomic_requests

@@ -8,8 +8,8 @@ from kernellab.course.definition import known
 from kernellab.figures import accesses
 from kernellab.judge.lab_state import LabState
 from kernellab.views.document import Panel, Picture
-from kernellab.views.explorers.scene import Explorer
-from kernellab.views.explorers.subject import answer_subject
+from kernellab.views.explorers.choices import Explorer
+from kernellab.views.explorers.runs import replays_of_answer
 from kernellab.views.explorers.views import VIEWS, waiting
 
 
@@ -25,7 +25,7 @@ def explorer_of(state: LabState, name: str, view: str) -> Explorer | Panel:
     if attempt.traced.objection or (attempt.verdict.status == "not-judged" and not session.card):
         return waiting(f"`{name}` could not be run: mend what its verdict says.")
     title = f"The experiment on `{name}`" if attempt.is_experiment else f"Pass `{name}`"
-    return partial(show, answer_subject(title, session, attempt.traced.plans))
+    return partial(show, replays_of_answer(title, session, attempt.traced.plans))
 
 
 def warp_accesses(state: LabState, name: str, watch: Watch) -> Picture | Panel:

@@ -8,9 +8,10 @@ from kernellab.core.evidence import WARP_SIZE
 from kernellab.core.sizes import round_up
 from kernellab.figures.occupancy import Curve, draw_occupancy
 from kernellab.gpu.resources import Resources, block_limits, resources_of
+from kernellab.views.document import Picture
 from kernellab.views.explorers.cards import A100, CARDS
-from kernellab.views.explorers.scene import Choices, Scene
-from kernellab.views.explorers.subject import Specimen, Started, Subject
+from kernellab.views.explorers.choices import Choices
+from kernellab.views.explorers.runs import Replay, Replays
 
 MOST_REGISTERS = 255
 _KB = 1024
@@ -22,15 +23,14 @@ def occupancy_of(card: Card, threads: int, registers: int, shared_bytes: int) ->
 
 
 @lru_cache(maxsize=8)
-def _assembled(specimen: Specimen, number: int) -> Resources:
-    launch = next(started.launch for started in specimen.launches if started.number == number)
-    return resources_of(specimen.plan, launch, specimen.card)
+def _assembled(replay: Replay, number: int) -> Resources:
+    return resources_of(replay.plan, replay.launches[number].launch, replay.card)
 
 
-def explore_occupancy(subject: Subject, choices: Choices) -> Scene:
-    specimen = subject.cases[subject.counted]()
-    started: Started = specimen.choose_launch(choices)
-    used, size = _assembled(specimen, started.number), math.prod(started.launch.block)
+def explore_occupancy(replays: Replays, choices: Choices) -> Picture:
+    replay = replays.cases[replays.counted]()
+    started = replay.choose_launch(choices)
+    used, size = _assembled(replay, started.number), math.prod(started.launch.block)
     card = choices.menu("card", CARDS, A100.name)  # the emulated card has its limits
     sizes = sorted({*range(WARP_SIZE, card.max_threads_per_block + 1, WARP_SIZE), size})
     counts = range(1, MOST_REGISTERS + 1)
@@ -49,7 +49,7 @@ def explore_occupancy(subject: Subject, choices: Choices) -> Scene:
         f"{card.name}: occupancy {occupancy:.0%}, which is {round(occupancy * most)} of an SM's {most} warps",
         f"Blocks of {threads:,} threads, with {registers} registers a thread and {shared:,} bytes of shared memory. "
         + (f"Room for {blocks}, limited by {binding}." if blocks else f"None fits, for want of {binding}."),
-        f"{subject.name} has {size:,} threads, {used.registers} registers and {used.shared_bytes:,} bytes, as "
+        f"{replays.name} has {size:,} threads, {used.registers} registers and {used.shared_bytes:,} bytes, as "
         "assembled for an A100. Other cards may differ.",
     ]
     curves = (
@@ -75,4 +75,4 @@ def explore_occupancy(subject: Subject, choices: Choices) -> Scene:
             range(0, amounts[-1] // _KB + 1, 32),
         ),
     )
-    return Scene(lambda: draw_occupancy(heading, limits, curves, occupancy), heading)
+    return Picture("\n".join(heading), lambda: draw_occupancy(heading, limits, curves, occupancy))

@@ -5,9 +5,9 @@ import math
 from kernellab.core.evidence import WARP_SIZE, Race, RacingAccess
 from kernellab.core.plan import Launch, position
 from kernellab.figures.race import Side, draw_race
-from kernellab.views.document import Panel
-from kernellab.views.explorers.scene import Choices, Scene
-from kernellab.views.explorers.subject import Subject
+from kernellab.views.document import Panel, Picture
+from kernellab.views.explorers.choices import Choices
+from kernellab.views.explorers.runs import Replays
 
 _DOES = {"load": "reads", "store": "writes", "atomic": "updates"}
 
@@ -34,29 +34,29 @@ def _gap(race: Race, launch: Launch) -> str:
     return "No barrier stands here, so either may come first."
 
 
-def explore_race(subject: Subject, choices: Choices) -> Scene | Panel:
-    racy = next((case for case, make in subject.cases.items() if make().run.races), None)
+def explore_race(replays: Replays, choices: Choices) -> Picture | Panel:
+    racy = next((case for case, make in replays.cases.items() if make().run.races), None)
     if racy is None:
-        others = next(filter(None, (make().run.findings for make in subject.cases.values())), ())
+        others = next(filter(None, (make().run.findings for make in replays.cases.values())), ())
         lead = tuple(f"[{finding.kind}] {finding.message}" for finding in others)
-        return Panel(f"{subject.name}: no two threads were seen to race.", lead=lead)
-    case, specimen = subject.choose_case(choices, racy)
+        return Panel(f"{replays.name}: no two threads were seen to race.", lead=lead)
+    case, replay = replays.choose_case(choices, racy)
     races = {
         f"{n}: lines {race.earlier.line} and {race.later.line}, on {race.array}": race
-        for n, race in enumerate(specimen.run.races, 1)
+        for n, race in enumerate(replay.run.races, 1)
     }
     if not races:
-        return Panel(f"{subject.name}: no two threads were seen to race in this case.", lead=(case,))
+        return Panel(f"{replays.name}: no two threads were seen to race in this case.", lead=(case,))
     race = choices.menu("race", races)
-    launch = next(started.launch for started in specimen.launches if started.number == race.launch)
+    launch = replay.launches[race.launch].launch
     sides, gap = [_side(access, launch) for access in (race.earlier, race.later)], _gap(race, launch)
     array = f"{'shared ' * (race.space == 'shared')}{race.array or 'memory'}"
     heading = [
-        f"{subject.name}: a race on element {race.elements.start:,} of {array}",
+        f"{replays.name}: a race on element {race.elements.start:,} of {array}",
         f"{case}The emulator ran the upper access first. A card may not.",
     ]
     first, second = (f"{side.who}, {side.does} at {side.code}" for side in sides)
-    return Scene(
+    return Picture(
+        "\n".join([*heading, first, gap, second]),
         lambda: draw_race(heading, sides, gap, array, race.elements, race.size, race.message),
-        [*heading, first, gap, second],
     )

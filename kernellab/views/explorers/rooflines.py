@@ -13,10 +13,10 @@ from kernellab.figures.roofline import draw_roofline
 from kernellab.judge.results import Results
 from kernellab.judge.roofline import Point, Roofline, lab_roofline, on_chip_bytes
 from kernellab.judge.speed import SpeedReport, recorded_speeds
-from kernellab.views.document import Panel
+from kernellab.views.document import Panel, Picture
 from kernellab.views.explorers.cards import PUBLISHED
-from kernellab.views.explorers.scene import Choices, Scene
-from kernellab.views.explorers.subject import Subject
+from kernellab.views.explorers.choices import Choices
+from kernellab.views.explorers.runs import Replays
 from kernellab.views.text import number
 
 
@@ -28,9 +28,10 @@ def _label(card: str, origin: str) -> str:
     return f"{card} ({origin})"
 
 
-def _draw(roofline: Roofline, is_published: bool) -> Figure:
+def _draw(roofline: Roofline) -> Figure:
     origin = "measured on this" if roofline.measured else "recorded on an"
-    origin = "from published peaks, not measured, for the" if is_published else origin
+    if roofline.ceilings in PUBLISHED.values():
+        origin = "from published peaks, not measured, for the"
     is_timed = any(point.rate for point in roofline.points)
     figure = draw_roofline(
         roofline, None if is_timed else f"Roofs {origin} {roofline.gpu}. There are no times."
@@ -57,18 +58,18 @@ def lab_rooflines(lab: CourseLab, results: Results, own: SpeedReport) -> dict[st
     return {name: lab_roofline(lab.definition, results, speeds) for name, speeds in reports.items()}
 
 
-def explore_rooflines(rooflines: Mapping[str, Roofline], choices: Choices) -> Scene:
+def explore_rooflines(rooflines: Mapping[str, Roofline], choices: Choices) -> Picture:
     name = choices.menu("card", {name: name for name in rooflines})
     words = ["Picture: the roofline, with every pass."]
     if name != next(iter(rooflines)):
         words.append(f"{name}: DRAM roof {rooflines[name].ceilings.dram_gb_per_s:,.0f} GB/s")
-    return Scene(lambda: _draw(rooflines[name], name.endswith("(published)")), words)
+    return Picture("\n".join(words), lambda: _draw(rooflines[name]))
 
 
-def explore_bound(subject: Subject, choices: Choices) -> Scene | Panel:
+def explore_bound(replays: Replays, choices: Choices) -> Picture | Panel:
     """With no spec, the work is the FLOPs that ran, and an array's bytes are compulsory up to its size."""
-    specimen = subject.cases[subject.counted]()
-    counters, sizes = specimen.run.counters, {buffer.name: buffer.nbytes for buffer in specimen.plan.buffers}
+    replay = replays.cases[replays.counted]()
+    counters, sizes = replay.run.counters, {buffer.name: buffer.nbytes for buffer in replay.plan.buffers}
     arithmetic: Arithmetic = "mma.sync" if counters.flops_tensor else "float32"
     flops = counters.flops_tensor or counters.flops_fp16 + counters.flops_fp32 + counters.flops_fp64
     compulsory = sum(
@@ -77,7 +78,7 @@ def explore_bound(subject: Subject, choices: Choices) -> Scene | Panel:
         for name, moved in by_array.items()
     )
     if not compulsory:
-        return Panel(f"{subject.name} touches no global memory, so it has no place on a roofline.")
+        return Panel(f"{replays.name} touches no global memory, so it has no place on a roofline.")
     work, unit = (flops, "FLOP") if flops else (compulsory, "byte")
     cards: dict[str, tuple[str, Ceilings]] = {}
     for record in _records(built_in_course()):
@@ -94,9 +95,9 @@ def explore_bound(subject: Subject, choices: Choices) -> Scene | Panel:
     }
     bounds |= {arithmetic: roof} if roof else {}
     lowest = min(bounds, key=bounds.__getitem__)
-    point = Point(0, subject.name.strip("`"), intensity, bounds[lowest], None, None)
+    point = Point(0, replays.name.strip("`"), intensity, bounds[lowest], None, None)
     roofline = Roofline(unit, ceilings, work / compulsory, roof, (point,), False, gpu, arithmetic)
     words = (
-        f"{subject.name} on the {name}: at most {number(bounds[lowest])} G{unit}/s, under the {lowest} roof."
+        f"{replays.name} on the {name}: at most {number(bounds[lowest])} G{unit}/s, under the {lowest} roof."
     )
-    return Scene(lambda: _draw(roofline, name.endswith("(published)")), [words])
+    return Picture(words, lambda: _draw(roofline))

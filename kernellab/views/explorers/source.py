@@ -8,22 +8,14 @@ from pathlib import Path
 
 from kernellab.core.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, WARP_SIZE, Counts, LineCounts
 from kernellab.figures.source import Heat, SourceRow, draw_source
-from kernellab.views.document import Panel
-from kernellab.views.explorers.scene import Choices, Scene
-from kernellab.views.explorers.subject import Subject
+from kernellab.views.document import Panel, Picture
+from kernellab.views.explorers.choices import Choices
+from kernellab.views.explorers.runs import Replays
 from kernellab.views.text import number
 
 COLUMNS = (("sectors", "for each request"), ("bank conflicts", "for each request"), ("active lanes", "of 32"))
 MOST_ROWS = 40
 _BRIDGED = 4  # so many lines that ran nothing are shown between two that did
-
-
-def global_requests(counts: Counts) -> int:
-    return counts.global_load_requests + counts.global_store_requests + counts.global_atomic_requests
-
-
-def shared_requests(counts: Counts) -> int:
-    return counts.shared_load_requests + counts.shared_store_requests + counts.shared_atomic_requests
 
 
 def _unwanted_bytes(counts: Counts) -> int:
@@ -33,20 +25,19 @@ def _unwanted_bytes(counts: Counts) -> int:
 
 
 def wasted_bytes(counts: Counts) -> int:
-    conflicts = counts.shared_bank_conflicts + counts.shared_atomic_conflicts
-    return _unwanted_bytes(counts) + conflicts * BANKS * BANK_BYTES
+    return _unwanted_bytes(counts) + counts.shared_conflicts * BANKS * BANK_BYTES
 
 
 def heat_of(counts: Counts) -> tuple[Heat | None, ...]:
     sectors = counts.global_load_sectors + counts.global_store_sectors + counts.global_atomic_sectors
-    conflicts = counts.shared_bank_conflicts + counts.shared_atomic_conflicts
+    conflicts = counts.shared_conflicts
     wavefronts = counts.shared_wavefronts + counts.shared_atomic_requests + counts.shared_atomic_conflicts
     lanes = counts.active_lanes_per_instruction
     return (
-        Heat(number(sectors / global_requests(counts)), _unwanted_bytes(counts) / SECTOR_BYTES / sectors)
+        Heat(number(sectors / counts.global_requests), _unwanted_bytes(counts) / SECTOR_BYTES / sectors)
         if sectors
         else None,
-        Heat(number(conflicts / shared_requests(counts)), conflicts / wavefronts) if wavefronts else None,
+        Heat(number(conflicts / counts.shared_requests), conflicts / wavefronts) if wavefronts else None,
         Heat(number(lanes), 1 - lanes / WARP_SIZE) if lanes else None,
     )
 
@@ -69,26 +60,26 @@ def _rows(lines: Sequence[LineCounts], sources: Mapping[str, str]) -> Iterator[S
             yield SourceRow(line, source, heat_of(ran[line].counts) if line in ran else ())
 
 
-def explore_source(subject: Subject, choices: Choices) -> Scene | Panel:
-    case, specimen = subject.choose_case(choices)
-    started = specimen.choose_launch(choices)
+def explore_source(replays: Replays, choices: Choices) -> Picture | Panel:
+    case, replay = replays.choose_case(choices)
+    started = replay.choose_launch(choices)
     lines, label = started.counters.lines, started.launch.label
-    memory = [entry for entry in lines if global_requests(entry.counts) or shared_requests(entry.counts)]
+    memory = [entry for entry in lines if entry.counts.global_requests or entry.counts.shared_requests]
     options = {"all that ran": lines, "those that touch memory": tuple(memory)}
-    sources = specimen.plan.modules[started.launch.module].sources
+    sources = replay.plan.modules[started.launch.module].sources
     is_long = memory and len(list(_rows(lines, sources))) > MOST_ROWS
     rows = list(_rows(choices.menu("lines", options, list(options)[bool(is_long)]), sources))
     if not rows:
-        return Panel(f"`{label}` has no such lines.", lead=(*specimen.caveats(),))
+        return Panel(f"`{label}` has no such lines.", lead=(*replay.caveats(),))
     pages = math.ceil(len(rows) / MOST_ROWS)
     page = choices.slider("page", range(1, pages + 1))
     rows = rows[(page - 1) * MOST_ROWS : page * MOST_ROWS]
     about = f"{case}Averages over every warp of `{label}`." + f" Page {page} of {pages}." * (pages > 1)
-    heading = [f"{subject.name}: what each line wastes", about, *specimen.caveats()]
+    heading = [f"{replays.name}: what each line wastes", about, *replay.caveats()]
     words = [
         f"line {row.number}: "
         + ", ".join(f"{cell.text} {name}" for cell, (name, _) in zip(row.cells, COLUMNS, strict=True) if cell)
         for row in rows
         if any(row.cells)
     ]
-    return Scene(lambda: draw_source(heading, COLUMNS, rows), [*heading, *words])
+    return Picture("\n".join([*heading, *words]), lambda: draw_source(heading, COLUMNS, rows))

@@ -9,17 +9,17 @@ from typing import Any
 
 from kernellab.core.errors import NotAttempted, UsageError
 from kernellab.course import EXACT
-from kernellab.views.document import Panel
+from kernellab.views.document import Panel, Picture
 from kernellab.views.explorers.accesses import explore_accesses
+from kernellab.views.explorers.choices import Choices, Explorer
 from kernellab.views.explorers.occupancy import explore_occupancy
 from kernellab.views.explorers.race import explore_race
 from kernellab.views.explorers.rooflines import explore_bound
-from kernellab.views.explorers.scene import Choices, Explorer, Scene
+from kernellab.views.explorers.runs import Replays, replays_of_launch
 from kernellab.views.explorers.source import explore_source
-from kernellab.views.explorers.subject import Subject, launch_subject
 from kernellab.views.explorers.wrong import explore_wrong
 
-View = Callable[[Subject, Choices], Scene | Panel]
+View = Callable[[Replays, Choices], Picture | Panel]
 VIEWS: dict[str, View] = {
     "accesses": explore_accesses,
     "source": explore_source,
@@ -65,7 +65,7 @@ def varying(make_launch: Callable[..., Any], sliders: Mapping[str, Any], view: V
             )
 
     @lru_cache(maxsize=16)
-    def subject(*values: Any) -> Subject:
+    def replays(*values: Any) -> Replays:
         settings = dict(zip(stops, values, strict=True))
         launch = make_launch(**settings)
         if not isinstance(launch, tuple) or len(launch) < 3:
@@ -73,14 +73,14 @@ def varying(make_launch: Callable[..., Any], sliders: Mapping[str, Any], view: V
                 "The function must return what `emulate` takes: kernel, grid, block, *arguments."
             )
         name = ", ".join(f"{name} = {value}" for name, value in settings.items())
-        made = launch_subject(launch, 0, {}, EXACT)
+        made = replays_of_launch(launch, 0, {}, EXACT)
         return replace(made, name=name or made.name)
 
-    def explorer(choices: Choices) -> Scene | Panel:
+    def explorer(choices: Choices) -> Picture | Panel:
         # The space keeps a slider called `block` apart from the view's own.
         values = [choices.slider(f"{name} ", options, starts.get(name)) for name, options in stops.items()]
         try:
-            return view(subject(*values), choices)
+            return view(replays(*values), choices)
         except NotAttempted as error:
             return waiting(f"{error} Fill it in.")
 

@@ -5,19 +5,19 @@ import numpy as np
 from kernellab.core.errors import UsageError
 from kernellab.figures.wrong import DIFFERS, NAN, RIGHT, UNWRITTEN, draw_wrong
 from kernellab.judge.workload import is_right, poison_byte
-from kernellab.views.document import Panel
-from kernellab.views.explorers.scene import Choices, Scene
-from kernellab.views.explorers.subject import Specimen, Subject
+from kernellab.views.document import Panel, Picture
+from kernellab.views.explorers.choices import Choices
+from kernellab.views.explorers.runs import Replay, Replays
 
 
 def _bytes_of(array: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).reshape(array.size, array.itemsize)
 
 
-def classify(specimen: Specimen, name: str) -> np.ndarray:
+def classify(replay: Replay, name: str) -> np.ndarray:
     """By the judge's own test. A wrong element whose bits are as they were counts as unwritten."""
-    workload = specimen.workload
-    before, after = (specimen.outputs(arrays)[name] for arrays in (specimen.before, specimen.after))
+    workload = replay.workload
+    before, after = (replay.outputs(arrays)[name] for arrays in (replay.before, replay.after))
     wanted = workload.expected[name]
     scale = None if workload.scale is None else np.broadcast_to(workload.scale, wanted.shape).ravel()
     right = is_right(after.ravel(), wanted.ravel(), workload.tolerance, scale)
@@ -26,34 +26,34 @@ def classify(specimen: Specimen, name: str) -> np.ndarray:
     return kinds.astype(np.int8).reshape(wanted.shape)
 
 
-def _wrong_counts(specimen: Specimen) -> dict[str, int]:
-    return {name: int(np.count_nonzero(classify(specimen, name))) for name in specimen.workload.expected}
+def _wrong_counts(replay: Replay) -> dict[str, int]:
+    return {name: int(np.count_nonzero(classify(replay, name))) for name in replay.workload.expected}
 
 
-def _telling_case(subject: Subject) -> str | None:
+def _telling_case(replays: Replays) -> str | None:
     """The first in which some elements are wrong and some right, so that there is a pattern to see."""
     fallback = None
-    for case, make in subject.cases.items():
-        specimen = make()
-        if not specimen.workload.expected:
+    for case, make in replays.cases.items():
+        replay = make()
+        if not replay.workload.expected:
             raise UsageError('This view needs the right results: add expected={"name of the output": array}.')
-        wrong = sum(_wrong_counts(specimen).values())
-        if 0 < wrong < sum(array.size for array in specimen.workload.expected.values()):
+        wrong = sum(_wrong_counts(replay).values())
+        if 0 < wrong < sum(array.size for array in replay.workload.expected.values()):
             return case
         fallback = case if wrong else fallback
     return fallback
 
 
-def explore_wrong(subject: Subject, choices: Choices) -> Scene | Panel:
-    telling = _telling_case(subject)
+def explore_wrong(replays: Replays, choices: Choices) -> Picture | Panel:
+    telling = _telling_case(replays)
     if telling is None:
-        cases = f", in all {len(subject.cases)} cases" * (len(subject.cases) > 1)
-        return Panel(f"{subject.name} has no wrong elements{cases}.")
-    case, specimen = subject.choose_case(choices, telling)
-    counts = _wrong_counts(specimen)
+        cases = f", in all {len(replays.cases)} cases" * (len(replays.cases) > 1)
+        return Panel(f"{replays.name} has no wrong elements{cases}.")
+    case, replay = replays.choose_case(choices, telling)
+    counts = _wrong_counts(replay)
     name = choices.menu("array", {name: name for name in counts}, max(counts, key=counts.__getitem__))
-    kinds, wanted = classify(specimen, name), specimen.workload.expected[name]
-    before, after = (specimen.outputs(arrays)[name] for arrays in (specimen.before, specimen.after))
+    kinds, wanted = classify(replay, name), replay.workload.expected[name]
+    before, after = (replay.outputs(arrays)[name] for arrays in (replay.before, replay.after))
     poisoned = (_bytes_of(before) == poison_byte(before.dtype)).all()
     names = ("right", "never written" if poisoned else "left as it was", "out of tolerance", "NaN")
     first = ""
@@ -61,9 +61,9 @@ def explore_wrong(subject: Subject, choices: Choices) -> Scene | Panel:
         at = np.unravel_index(np.argmax(kinds != RIGHT), kinds.shape)
         found = f"was {names[UNWRITTEN]}" if kinds[at] == UNWRITTEN else f"is {after[at]:.8g}"
         first = f"`{name}[{', '.join(map(str, at))}]` {found}; expected {wanted[at]:.8g}."
-    title = f"{subject.name}: {counts[name]:,} of the {kinds.size:,} elements of `{name}` are wrong"
-    heading = [title, case + first, *specimen.caveats()]
+    title = f"{replays.name}: {counts[name]:,} of the {kinds.size:,} elements of `{name}` are wrong"
+    heading = [title, case + first, *replay.caveats()]
     if not kinds.size:
         return Panel(title, lead=(case,))
     tally = ", ".join(f"{word}: {np.count_nonzero(kinds == kind):,}" for kind, word in enumerate(names))
-    return Scene(lambda: draw_wrong(heading, kinds, names), [*heading, tally])
+    return Picture("\n".join([*heading, tally]), lambda: draw_wrong(heading, kinds, names))

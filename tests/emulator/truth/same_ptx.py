@@ -23,9 +23,9 @@ from cuda.bindings import driver
 from kernellab.core.card import EMULATED_CARD
 from kernellab.core.plan import Launch, parameter_bytes
 from kernellab.direct.buffers import gather
+from kernellab.direct.emulate import plan_launch
 from kernellab.frontends import cuda_c
-from kernellab.tracing.builder import PlanBuilder
-from kernellab.tracing.launches import parameter_names, record_launch
+from kernellab.tracing.launches import parameter_names
 from tests.emulator.harness import ptx_launch
 from tests.emulator.truth import record
 from tests.emulator.truth.case import Ptx
@@ -71,10 +71,7 @@ def pack_case(case):
         step = ptx_launch(names, case.grid, case.block, case.shared_bytes)
         return Packed(assemble(case.kernel.text, step.entry), step, names)
     names = parameter_names(case.kernel, EMULATED_CARD)
-    buffers, _, standins = gather(names, case.args())
-    recording = PlanBuilder(EMULATED_CARD, buffers)
-    record_launch(recording, case.kernel, case.grid, case.block, standins, case.shared_bytes)
-    plan = recording.plan()
+    plan, _ = plan_launch(case.kernel, case.grid, case.block, case.args(), case.shared_bytes)
     step = plan.launches[0]
     return Packed(assemble(plan.modules[0].ptx, step.entry), step, names)
 

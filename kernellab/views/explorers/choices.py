@@ -4,17 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from matplotlib.figure import Figure
-
-from kernellab.views.document import Panel
+from kernellab.views.document import Panel, Picture
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Scene:
-    draw: Callable[[], Figure]
-    lines: Sequence[str]  # the same in words
 
 
 @dataclass(frozen=True)
@@ -43,4 +35,4 @@ class Choices:
         return value
 
 
-Explorer = Callable[[Choices], Scene | Panel]
+Explorer = Callable[[Choices], Picture | Panel]

@@ -34,7 +34,7 @@ def _drawable(text: str) -> str:
     )
 
 
-class Sheet:
+class Canvas:
     """`heading` is a title and any paragraphs. They are followed, from `top` on, by `height` free pixels."""
 
     def __init__(self, heading: Sequence[str], height: float) -> None:

@@ -1,4 +1,4 @@
-"""What is explored: a plan and its data, which can be run again and again."""
+"""What is explored: a kernel in each of its cases. A case is a plan and its data, which can be run again and again."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -14,23 +14,30 @@ from kernellab.core.evidence import Counters, Run, Watch
 from kernellab.core.plan import Launch, Plan
 from kernellab.course import Case, Tolerance
 from kernellab.course.definition import known
-from kernellab.direct.buffers import gather
 from kernellab.direct.device_array import DeviceArray
+from kernellab.direct.emulate import plan_launch
 from kernellab.emulator import run_plan
 from kernellab.judge.emulated import initial_arrays
 from kernellab.judge.roofline import on_chip_bytes
 from kernellab.judge.session import Session
 from kernellab.judge.workload import Workload
-from kernellab.tracing.builder import PlanBuilder
-from kernellab.tracing.launches import parameter_names, record_launch
+from kernellab.tracing.launches import parameter_names
 from kernellab.tracing.standin import address
-from kernellab.views.explorers.scene import Choices
+from kernellab.views.explorers.choices import Choices
 
 Arrays = Mapping[str, np.ndarray]
 
 
+def _copies(arrays: Arrays) -> dict[str, np.ndarray]:
+    """Of which those stay read-only that were."""
+    copies = {name: array.copy() for name, array in arrays.items()}
+    for name, copy in copies.items():
+        copy.flags.writeable = arrays[name].flags.writeable
+    return copies
+
+
 @dataclass(frozen=True)
-class Started:
+class LaunchRun:
     """A launch that the emulator began."""
 
     number: int
@@ -38,7 +45,7 @@ class Started:
     counters: Counters
 
 
-class Specimen:
+class Replay:
     """One plan on one set of data. `outputs` finds the arrays of `workload.expected` in the plan's buffers."""
 
     def __init__(
@@ -56,9 +63,7 @@ class Specimen:
         )
 
     def _run(self, watch: Watch) -> tuple[Run, Arrays]:
-        arrays = {name: array.copy() for name, array in self.before.items()}
-        for name, array in arrays.items():
-            array.flags.writeable = self.before[name].flags.writeable
+        arrays = _copies(self.before)
         return run_plan(self.plan, arrays, self.card, watch=watch), arrays
 
     @cached_property
@@ -74,16 +79,17 @@ class Specimen:
         return self._first[1]
 
     @cached_property
-    def launches(self) -> list[Started]:
+    def launches(self) -> dict[int, LaunchRun]:
+        """By their numbers, which library calls take too."""
         own = [(n, counters) for n, counters in enumerate(self.run.by_launch) if not counters.library_calls]
         pairs = zip(own, self.plan.launches, strict=False)
-        return [Started(n, launch, counters) for (n, counters), launch in pairs]
+        return {n: LaunchRun(n, launch, counters) for (n, counters), launch in pairs}
 
-    def choose_launch(self, choices: Choices) -> Started:
+    def choose_launch(self, choices: Choices) -> LaunchRun:
         """At first, the one that moves the most on the chip, waste included."""
         if not self.launches:
             raise UsageError(" ".join(["No kernel was started.", *(f.message for f in self.run.findings)]))
-        options = {f"{started.number + 1}: {started.launch.label}": started for started in self.launches}
+        options = {f"{n + 1}: {started.launch.label}": started for n, started in self.launches.items()}
         return choices.menu("launch", options, max(options, key=lambda k: on_chip_bytes(options[k].counters)))
 
     def caveats(self) -> list[str]:
@@ -94,44 +100,41 @@ class Specimen:
 
 
 @dataclass(frozen=True)
-class Subject:
+class Replays:
+    """Those of one answer or launch, each made when it is first asked for."""
+
     name: str
-    cases: Mapping[str, Callable[[], Specimen]] = field(repr=False)  # by their descriptions
+    cases: Mapping[str, Callable[[], Replay]] = field(repr=False)  # by their descriptions
     counted: str = ""  # the case to start from
 
-    def choose_case(self, choices: Choices, start: str | None = None) -> tuple[str, Specimen]:
+    def choose_case(self, choices: Choices, start: str | None = None) -> tuple[str, Replay]:
         """The case's description is a sentence, or empty if there is no case to speak of."""
         case = choices.menu("case", {case: case for case in self.cases}, start or self.counted)
         return case and f"The case {case}. ", self.cases[case]()
 
 
-def answer_subject(name: str, session: Session, plans: Mapping[str, Plan]) -> Subject:
+def replays_of_answer(name: str, session: Session, plans: Mapping[str, Plan]) -> Replays:
     problem = session.problem
 
-    def specimen(case: Case) -> Specimen:
+    def replay(case: Case) -> Replay:
         plan, workload = plans[case.name], session.workload(case)
         try:
             before = initial_arrays(problem, case, plan, workload)
         except InvalidPlan as error:
             raise UsageError(str(error)) from None
-        return Specimen(plan, before, workload, card=session.emulated_card)
+        return Replay(plan, before, workload, card=session.emulated_card)
 
-    cases = {
-        str(case): cache(lambda case=case: specimen(case)) for case in problem.cases_for("check", "count")
-    }
-    return Subject(name, cases, str((problem.cases_for("count") or problem.cases_for("check"))[0]))
+    cases = {str(case): cache(lambda case=case: replay(case)) for case in problem.cases_for("check", "count")}
+    return Replays(name, cases, str((problem.cases_for("count") or problem.cases_for("check"))[0]))
 
 
-def launch_subject(
+def replays_of_launch(
     launch: tuple[Any, ...], shared_bytes: int, expected: Mapping[str, Any], tolerance: Tolerance
-) -> Subject:
+) -> Replays:
     """`launch` is (kernel, grid, block, *arguments). The arrays are copied, and stay as they are."""
     kernel, grid, block, *args = launch
     names = parameter_names(kernel, EMULATED_CARD)
-    buffers, memory, standins = gather(names, args)
-    builder = PlanBuilder(EMULATED_CARD, buffers)
-    record_launch(builder, kernel, grid, block, standins, shared_bytes)
-    plan = builder.plan()
+    plan, memory = plan_launch(kernel, grid, block, args, shared_bytes)
     given = {
         name: arg.host_memory if isinstance(arg, DeviceArray) else arg
         for name, arg in zip(names, args, strict=False)
@@ -155,13 +158,10 @@ def launch_subject(
             array.shape, array.dtype, copies[name].reshape(-1).view(np.uint8), offset, array.strides
         )
 
-    before = {name: span.copy() for name, span in memory.items()}
-    for name, span in memory.items():
-        before[name].flags.writeable = span.flags.writeable
-    specimen = Specimen(
+    replay = Replay(
         plan,
-        before,
+        _copies(memory),
         Workload({}, wanted, tolerance),
         lambda copies: {n: window(given[n], copies) for n in wanted},
     )
-    return Subject(f"`{plan.launches[0].label}`", {"": lambda: specimen})
+    return Replays(f"`{plan.launches[0].label}`", {"": lambda: replay})
