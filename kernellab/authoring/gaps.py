@@ -85,7 +85,9 @@ def opened(code: str) -> str:
 
 
 def has_gap(code: str) -> bool:
-    return any(map(_MARKER.fullmatch, code.split("\n"))) or planted_bugs.has_planted_bug(code)
+    """A marked one, or the TODO that a planted bug puts in its host function."""
+    is_marked = any(map(_MARKER.fullmatch, code.split("\n")))
+    return is_marked or planted_bugs.as_exercise(code) != planted_bugs.broken(code)
 
 
 def _without_answers(code: str) -> str:
