@@ -4,9 +4,9 @@ import base64
 import sys
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError, select_autoescape
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
-from kernellab.core.errors import UsageError
+from kernellab.core.errors import UsageError, cause_of
 from kernellab.core.storage import write_atomically
 from kernellab.course.loading import Course, built_in_course
 from kernellab.views.document import Document, pictures_in
@@ -62,10 +62,10 @@ def _page(document: Document, kind: str, course: Course, lab: str) -> str:
     if own.is_file():
         try:
             return render(course, own.name, **values)
-        except TemplateError as error:
+        except Exception as error:  # a template is code, and can raise anything
             print(
-                f"{own} was not used: {error}. If it is from an older kernellab, run `kernellab init` on the "
-                "course; if it is your own, see “Report templates” in docs/lab-format.md.",
+                f"{own} was not used: {cause_of(error)}. If you never edited it, it is an older kernellab's: "
+                "delete it. Otherwise see “Report templates” in docs/lab-format.md.",
                 file=sys.stderr,
             )
     return render(course, f"document.{kind}", **values)

@@ -50,7 +50,9 @@ def test_a_course_can_have_its_own_template_for_one_document(course):
     assert markdown.read_text(encoding="utf-8").startswith("Ours, 07_own\n# ")
 
 
-@pytest.mark.parametrize("template", ["{{ handoff.title }}", "{% if %}", "{{ status | panel }}"])
+@pytest.mark.parametrize(
+    "template", ["{{ handoff.title }}", "{% if %}", "{{ title + 1 }}", "{{ status | panel }}"]
+)
 def test_a_template_that_fails_is_named_and_costs_no_document(course, capsys, template):
     (course.root / "report_templates/handoff.html").write_text(template)
     page, *_ = save_document(DOCUMENT, course.root / "page", course)
