@@ -49,7 +49,9 @@ def run(
         written += [folder / VERDICTS_FILE, *write_report(lab, outcome.results, folder)]
         # The lab's own documents, such as a decision record. Those of an earlier run are not this one's.
         written += [
-            p for p in sorted(folder.iterdir()) if p not in written and p.stat().st_mtime_ns != earlier.get(p)
+            p
+            for p in sorted(folder.glob("[!.]*"))
+            if p not in written and p.stat().st_mtime_ns != earlier.get(p)
         ]
         say(panel_text(progress_panel(lab.definition, outcome.results)))
     for error in outcome.errors:
