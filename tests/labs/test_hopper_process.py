@@ -1,6 +1,9 @@
 """The process that runs unemulated plans, with a stand-in for the card that hangs, faults or crashes to order."""
 
+import pickle
+import subprocess
 import sys
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -80,6 +83,21 @@ def test_a_process_that_cannot_start_says_why():
     objection = runner.try_plan(WORKLOAD, Case("good", {}), Plan((), (), ())).objection
     assert objection.status == "not-judged"
     assert "no_such_module" in objection.message
+
+
+def test_a_process_that_starts_too_slowly_is_not_the_answers_fault(monkeypatch):
+    monkeypatch.setattr(gpu_worker, "START_SECONDS", 0.1)
+    runner = gpu_worker.GpuWorker(stand_in_for(HOPPER), (sys.executable, "-c", "import time; time.sleep(60)"))
+    objection = runner.try_plan(WORKLOAD, Case("good", {}), Plan((), (), ())).objection
+    assert objection.status == "not-judged"
+    assert "did not start within" in objection.message
+
+
+def test_a_hung_process_that_nobody_stops_ends_itself():
+    workload = replace(WORKLOAD, tolerance=None)
+    request = pickle.dumps((0.1, workload, Case("hang", {}), None, None))
+    done = subprocess.run([sys.executable, "-c", CHILD], input=request, capture_output=True, timeout=120)
+    assert (done.returncode, done.stdout) == (1, b"ready\n")
 
 
 def test_an_interrupt_ends_the_process(attempt):
