@@ -30,9 +30,9 @@ import psutil
 from kernellab.core.storage import from_json
 from kernellab.course.loading import built_in_course
 from kernellab.grading.assessment import Assessment
+from kernellab.grading.assignment import compiler_versions
 from kernellab.grading.limits import MB
 from kernellab.grading.pools import default_jobs
-from kernellab.grading.task import compiler_versions
 
 RESULT = Path(__file__).parent / "results" / "grading_scale.json"
 GOAL_SECONDS_EACH = 15 * 60 / 200

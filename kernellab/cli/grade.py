@@ -12,8 +12,8 @@ from kernellab.core.errors import UsageError
 from kernellab.grading.limits import MB, Limits
 
 if TYPE_CHECKING:
+    from kernellab.grading.folder import MarksFolder
     from kernellab.grading.gradebook import Gradebook
-    from kernellab.grading.outputs import Outputs
 
 _INTERRUPTED = 130
 _MOST_LISTED = 20
@@ -65,55 +65,53 @@ def grade(
 
     from kernellab.course.loading import find_lab
     from kernellab.gpu.probe import require_gpu
-    from kernellab.grading import batch, pools
+    from kernellab.grading.assignment import make_assignment, read_weights
+    from kernellab.grading.batch import grade_all
     from kernellab.grading.download import open_download
+    from kernellab.grading.folder import MarksFolder, choose_seed
     from kernellab.grading.gradebook import read_gradebook
-    from kernellab.grading.intake import Intake
     from kernellab.grading.layouts import find_submissions
-    from kernellab.grading.marks import make_scheme
-    from kernellab.grading.outputs import Outputs, uncontained_warning
-    from kernellab.grading.sandbox import find_bubblewrap
-    from kernellab.grading.task import make_job
+    from kernellab.grading.pools import dask_pool, default_jobs, local_pool
+    from kernellab.grading.sandbox import uncontained_warning, why_uncontained
+    from kernellab.grading.submission import choose_notebooks
 
     _check_options(submissions, out, gradebook, column, jobs, scheduler)
     chosen = find_lab(lab, course)
-    scheme = make_scheme(chosen.definition, weight or (), partial)
+    assignment = make_assignment(
+        chosen,
+        read_weights(chosen.definition, weight or ()),
+        choose_seed(out, chosen.id, seed),
+        partial,
+        Limits(timeout, memory * MB),
+        use_gpu=gpu,
+        private=[submissions, out, *filter(None, [gradebook])],
+    )
     book = read_gradebook(gradebook, chosen, column) if gradebook else None
     if gpu and not scheduler:
         require_gpu("`kernellab grade --gpu`", "Without --gpu, grading needs none.")
-    warned = {found} if not scheduler and isinstance(found := find_bubblewrap(), str) else set()
+    warned = None if scheduler else why_uncontained()
     with open_download(submissions, out) as files:
         students, ignored = find_submissions(files, chosen.course.lab_ids())
         if not students:
             raise UsageError(f"{submissions} holds no submissions.")
         _list("Not taken for anyone's work", ignored)
-        for cause in warned:
-            say(f"Warning: {uncontained_warning(cause)}", error=True)
-        record = batch.begin_batch(out, chosen.id, seed, scheme.weights, partial)
-        private = [submissions, out, *filter(None, [gradebook])]
-        job = make_job(chosen, tuple(scheme.weights), record.seed, Limits(timeout, memory * MB), gpu, private)
-        outputs = Outputs(out, chosen, scheme, is_single=len(students) == 1)
+        if warned:
+            say(f"Warning: {uncontained_warning(warned)}", error=True)
+        folder = MarksFolder(out, chosen, assignment, is_single=len(students) == 1)
         try:
-            with (
-                pools.dask_pool(scheduler)
-                if scheduler
-                else pools.local_pool(jobs or pools.default_jobs()) as pool
-            ):
-                outcomes = batch.assess_all(job, map(Intake(chosen).take, students), pool, out)
-                for outcome in tqdm(outcomes, "Grading", len(students), unit=" students", smoothing=0):
-                    outputs.add(outcome)
+            with dask_pool(scheduler) if scheduler else local_pool(jobs or default_jobs()) as pool:
+                grades = grade_all(choose_notebooks(chosen, students), pool, folder)
+                list(tqdm(grades, "Grading", len(students), unit=" students", smoothing=0))
         except KeyboardInterrupt:
-            say(
-                f"Stopped after {len(outputs.rows)} of {len(students)}. The same command goes on from here.",
-                error=True,
-            )
+            done = f"{len(folder.grades)} of {len(students)}"
+            say(f"Stopped after {done}. The same command goes on from here.", error=True)
             raise typer.Exit(_INTERRUPTED) from None
-    outputs.finish(record, gpu)
-    for cause in sorted(outputs.uncontained - warned):
+    folder.finish()
+    for cause in sorted(folder.uncontained - {warned}):
         say(f"Warning: {uncontained_warning(cause)}", error=True)
-    _summarize(outputs)
+    _summarize(folder)
     if book:
-        _fill(book, outputs)
+        _fill(book, folder)
 
 
 def _check_options(
@@ -124,7 +122,7 @@ def _check_options(
     jobs: int | None,
     scheduler: str | None,
 ) -> None:
-    from kernellab.grading.outputs import GRADEBOOK_FILE, GRADES_FILE
+    from kernellab.grading.folder import GRADEBOOK_FILE, GRADES_FILE
 
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file. Name a folder for the marks, new or existing.")
@@ -140,30 +138,27 @@ def _check_options(
         raise UsageError("--jobs is for this machine. With --scheduler, the workers' threads set the number.")
 
 
-def _summarize(outputs: "Outputs") -> None:
-    from kernellab.grading.outputs import CLASS_FILE, GRADES_FILE
+def _summarize(folder: "MarksFolder") -> None:
+    from kernellab.grading.folder import CLASS_FILE, GRADES_FILE
 
-    counts = Counter(row.status for row in outputs.rows)
-    reused = f" {outputs.reused} had been graded already." if outputs.reused else ""
-    say(
-        f"{outputs.lab.id}: {', '.join(f'{count} {status}' for status, count in sorted(counts.items()))}.{reused}"
-    )
-    open_rows = [row for row in outputs.rows if row.status != "graded"]
-    _list("For you to look at", [f"{row.student}: {' '.join(row.notes)}" for row in open_rows])
+    counts = Counter(grade.status for grade in folder.grades)
+    reused = f" {folder.reused} had been graded already." if folder.reused else ""
+    statuses = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
+    say(f"{folder.assignment.lab}: {statuses}.{reused}")
+    unsure = [grade for grade in folder.grades if grade.status != "graded"]
+    _list("For you to look at", [f"{grade.student}: {' '.join(grade.notes)}" for grade in unsure])
     say(
         "Wrote:\n"
-        + "\n".join(
-            f"  {outputs.folder / name}" for name in (GRADES_FILE, CLASS_FILE, "feedback", "gradescope")
-        )
+        + "\n".join(f"  {folder.path / name}" for name in (GRADES_FILE, CLASS_FILE, "feedback", "gradescope"))
     )
 
 
-def _fill(book: "Gradebook", outputs: "Outputs") -> None:
+def _fill(book: "Gradebook", folder: "MarksFolder") -> None:
     from kernellab.core.storage import write_atomically
+    from kernellab.grading.folder import GRADEBOOK_FILE
     from kernellab.grading.gradebook import fill
-    from kernellab.grading.outputs import GRADEBOOK_FILE
 
-    filled, path = fill(book, outputs.rows, outputs.scheme.max_score), outputs.folder / GRADEBOOK_FILE
+    filled, path = fill(book, folder.grades, folder.assignment.max_score), folder.path / GRADEBOOK_FILE
     write_atomically(path, filled.content)
     replaced = f" ({filled.replaced} in place of another mark)" if filled.replaced else ""
     say(f"  {path}: {filled.count} marks in “{book.column}”, out of {book.maximum:g}{replaced}")

@@ -1,103 +1,92 @@
-"""Assess a class. Each result is stored as it comes, and one that is stored is not worked out again."""
+"""The grader's road: assess each submission's notebook, unless that is stored, and write down its grade."""
 
-import secrets
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from kernellab.core.errors import UsageError
-from kernellab.core.storage import from_json, to_json, write_atomically
-from kernellab.grading.assessment import ASSESSMENT_VERSION, Assessment, not_assessed
-from kernellab.grading.intake import Handed
+from kernellab.gpu.probe import require_gpu
+from kernellab.grading.assessment import Assessment
+from kernellab.grading.assignment import Assignment, engine_digest
+from kernellab.grading.collecting import NeverStarted, collect
+from kernellab.grading.folder import MarksFolder
+from kernellab.grading.grade import Grade
+from kernellab.grading.judge_process import judge_answers
 from kernellab.grading.pools import Pool
-from kernellab.grading.task import Job, Task, compiler_versions
-
-BATCH_FILE = "batch.json"
-BATCH_VERSION = 1
-
-
-@dataclass(frozen=True)
-class BatchRecord:
-    """What is needed to give the same marks again."""
-
-    lab: str
-    seed: int
-    weights: Mapping[str, float]
-    partial: float
-    versions: Mapping[str, str]
-    version: int = BATCH_VERSION
+from kernellab.grading.sandbox import why_uncontained
+from kernellab.grading.submission import Submission
+from kernellab.judge.verdict import Verdict
 
 
-@dataclass(frozen=True)
-class Outcome:
-    handed: Handed
-    assessment: Assessment | None = None  # None if there is no notebook
-    is_reused: bool = False
+def grade_all(submissions: Iterable[Submission], pool: Pool, folder: MarksFolder) -> Iterator[Grade]:
+    """Grades in the order in which they come. Only a few notebooks are in memory at a time."""
+    assignment = folder.assignment
+    pending: dict[Any, tuple[str, list[Submission]]] = {}  # by future: its key, and all who handed that in
 
-
-def begin_batch(
-    out: Path, lab: str, seed: int | None, weights: Mapping[str, float], partial: float
-) -> BatchRecord:
-    """Without a seed, the folder's earlier one is kept, or a secret one is drawn."""
-    path = out / BATCH_FILE
-    if path.is_file():
-        earlier = from_json(BatchRecord, path.read_bytes(), str(path), BATCH_VERSION)
-        if earlier.lab != lab:
-            raise UsageError(f"{out} holds the marks of {earlier.lab}. Name another folder for {lab}.")
-        seed = earlier.seed if seed is None else seed
-    record = BatchRecord(
-        lab, secrets.randbits(52) if seed is None else seed, weights, partial, compiler_versions()
-    )
-    write_atomically(path, to_json(record, indent=1) + "\n")
-    return record
-
-
-def assess_all(job: Job, work: Iterable[Handed], pool: Pool, out: Path) -> Iterator[Outcome]:
-    """Outcomes in the order in which they come. Only a few notebooks are in memory at a time."""
-    pending: dict[Any, tuple[Task, list[Handed]]] = {}
-
-    def finish_some() -> Iterator[Outcome]:
+    def finish_some() -> Iterator[Grade]:
         for future in pool.first_done(pending):
-            task, owners = pending.pop(future)
-            assessment = _result(future, task)
-            if assessment.is_worth_keeping:
-                write_atomically(_path(out, task), to_json(assessment))
-            yield from (Outcome(handed, assessment) for handed in owners)
+            key, owners = pending.pop(future)
+            assessment = _result(future, assignment)
+            folder.store(key, assessment)
+            yield from (folder.add(submission, assessment) for submission in owners)
 
-    for handed in work:
-        if handed.notebook is None:
-            yield Outcome(handed)
+    for submission in submissions:
+        if submission.notebook is None:
+            yield folder.add(submission, None)
             continue
-        task = Task(job, handed.notebook.cells)
-        if stored := _stored(_path(out, task)):
-            yield Outcome(handed, stored, is_reused=True)
-        elif same := [owners for other, owners in pending.values() if other.cells == task.cells]:
-            same[0].append(handed)
+        key = assignment.key(submission.notebook.cells)
+        if stored := folder.stored(key):
+            yield folder.add(submission, stored, is_reused=True)
+        elif same := [owners for other, owners in pending.values() if other == key]:
+            same[0].append(submission)
         else:
-            pending[pool.submit(task)] = (task, [handed])
+            pending[pool.submit(partial(assess, assignment, submission.notebook.cells))] = key, [submission]
             while len(pending) > pool.slots():
                 yield from finish_some()
     while pending:
         yield from finish_some()
 
 
-def _path(out: Path, task: Task) -> Path:
-    return out / "results" / f"{task.key}.json"
+def assess(assignment: Assignment, cells: tuple[str, ...]) -> Assessment:
+    """From a notebook's code to its verdicts. This is what a thread or a Dask worker does."""
+    if assignment.engine_digest != engine_digest():
+        raise UsageError(
+            "A worker has another version of kernellab or of its compilers, so its marks could differ. "
+            "Install the same versions on every machine."
+        )
+    started = time.monotonic()
+    gpu = require_gpu("--gpu").card if assignment.use_gpu else None
+    try:
+        assessment, answers = collect(assignment, cells, gpu)
+    except NeverStarted as error:
+        return _not_assessed(assignment, str(error))
+    judged = judge_answers(assignment, answers)
+    # An answer that has a verdict already depends on a statement that was not run, which may be why it fails.
+    for name in assessment.verdicts.keys() & judged.verdicts.keys():
+        if judged.verdicts[name].status not in ("passed", "not-attempted"):
+            del judged.verdicts[name]
+            judged.decisions.pop(name, None)
+            judged.speed_ratios.pop(name, None)
+    assessment.add_judged(judged)
+    if gpu:
+        assessment.gpu, assessment.capability = gpu.name, gpu.compute_capability
+    assessment.uncontained, assessment.seconds = why_uncontained(), time.monotonic() - started
+    return assessment
 
 
-def _stored(path: Path) -> Assessment | None:
-    with suppress(FileNotFoundError, UsageError):
-        return from_json(Assessment, path.read_bytes(), str(path), ASSESSMENT_VERSION)
-    return None
-
-
-def _result(future: Any, task: Task) -> Assessment:
+def _result(future: Any, assignment: Assignment) -> Assessment:
     try:
         return future.result()
     except UsageError:
         raise  # it is about the machine, and every other notebook would meet it too
     except (Exception, CancelledError) as error:
-        return not_assessed(task, f"The grader failed ({type(error).__name__}: {error}).")
+        return _not_assessed(assignment, f"The grader failed ({type(error).__name__}: {error}).")
+
+
+def _not_assessed(assignment: Assignment, cause: str) -> Assessment:
+    """The grader failed. The next run of the batch tries again."""
+    return Assessment(
+        {name: Verdict(name, "not-judged", cause) for name in assignment.weights}, is_settled=False
+    )

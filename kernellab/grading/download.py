@@ -32,10 +32,16 @@ class File:
     modified: float = 0.0
     open: Callable[[], IO[bytes]] = field(default=io.BytesIO, repr=False)
     refusal: str | None = None  # why it is not to be opened
+    order: tuple[str, int] = ("", 0)  # from the LMS's name for it: later attempts sort later
+    is_late: bool = False
 
     @property
     def path(self) -> str:
         return "/".join(self.parts)
+
+    @property
+    def is_named_as_notebook(self) -> bool:
+        return ".ipynb" in self.parts[-1].lower()
 
     def read(self) -> bytes:
         if self.refusal:
@@ -70,7 +76,10 @@ def open_download(path: Path, out: Path) -> Iterator[list[File]]:
 def unzipped(file: File) -> list[File]:
     """The files in a student's own zip."""
     inner = _in_zip(io.BytesIO(file.read()))
-    return [replace(member, parts=(*file.parts, *member.parts)) for member in inner]
+    return [
+        replace(member, parts=(*file.parts, *member.parts), order=file.order, is_late=file.is_late)
+        for member in inner
+    ]
 
 
 def _is_clutter(name: str) -> bool:

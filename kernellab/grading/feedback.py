@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from kernellab.course.loading import CourseLab
 from kernellab.grading.assessment import Assessment
-from kernellab.grading.batch import Outcome
+from kernellab.grading.assignment import Assignment
+from kernellab.grading.grade import Grade, figure
 from kernellab.grading.limits import clipped
-from kernellab.grading.marks import Row, Scheme, figure
+from kernellab.grading.notebooks import Notebook
 from kernellab.judge.results import Results
 from kernellab.judge.verdict import STATUS_TEXT
 from kernellab.views.document import Panel
@@ -31,16 +32,21 @@ class _Exercise:
     evidence: Panel
 
 
-def file_stem(row: Row) -> str:
+def file_stem(grade: Grade) -> str:
     """A file name of the student's own, on any file system. Where the name is not enough, a hash is added."""
-    plain = re.sub(r"[^\w-]+", "_", row.student).strip("_-").encode()[:100].decode(errors="ignore")
-    if plain == row.student and re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z\d_-]+", plain):
+    plain = re.sub(r"[^\w-]+", "_", grade.student).strip("_-").encode()[:100].decode(errors="ignore")
+    if plain == grade.student and re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z\d_-]+", plain):
         return plain
-    return f"{plain}.{hashlib.sha256(ascii((row.student, row.id)).encode()).hexdigest()[:8]}".lstrip(".")
+    return f"{plain}.{hashlib.sha256(ascii((grade.student, grade.id)).encode()).hexdigest()[:8]}".lstrip(".")
 
 
-def feedback_page(lab: CourseLab, outcome: Outcome, row: Row, scheme: Scheme) -> str:
-    assessment, notebook = outcome.assessment, outcome.handed.notebook
+def feedback_page(
+    lab: CourseLab,
+    assignment: Assignment,
+    grade: Grade,
+    assessment: Assessment | None,
+    notebook: Notebook | None,
+) -> str:
     incidents, answers = [], []
     if assessment and notebook:
         for incident in assessment.incidents:
@@ -59,49 +65,49 @@ def feedback_page(lab: CourseLab, outcome: Outcome, row: Row, scheme: Scheme) ->
         lab.course,
         "feedback.html",
         title=lab.definition.title,
-        row=row,
-        scheme=scheme,
+        row=grade,
+        scheme=assignment,
         figure=figure,
-        exercises=_exercises(lab, assessment, row, scheme),
-        has_kernels=any(step.name in scheme.weights for step in lab.definition.passes),
+        exercises=_exercises(lab, assignment, grade, assessment),
+        has_kernels=any(step.name in assignment.weights for step in lab.definition.passes),
         incidents=incidents,
         answers=answers,
     )
 
 
-def gradescope_results(lab: CourseLab, outcome: Outcome, row: Row, scheme: Scheme) -> str:
+def gradescope_results(
+    lab: CourseLab, assignment: Assignment, grade: Grade, assessment: Assessment | None
+) -> str:
     """What could not be judged has no score."""
     tests = [
         {"name": f"{exercise.name}: {exercise.title}", "max_score": exercise.weight}
         | ({} if exercise.points is None else {"score": exercise.points})
         | ({} if exercise.points is None else {"status": "passed" if passed else "failed"})
         | {"output": panel_text(exercise.evidence), "output_format": "text"}
-        for exercise in _exercises(lab, outcome.assessment, row, scheme)
-        for passed in [row.marks[exercise.name].status == "passed"]
+        for exercise in _exercises(lab, assignment, grade, assessment)
+        for passed in [grade.statuses[exercise.name] == "passed"]
     ]
-    results = {} if row.score is None else {"score": row.score}
-    output = "\n".join([f"Status: {row.status}", *row.notes])
+    results = {} if grade.score is None else {"score": grade.score}
+    output = "\n".join([f"Status: {grade.status}", *grade.notes])
     return json.dumps({**results, "output": output, "output_format": "text", "tests": tests}, indent=1) + "\n"
 
 
-def _exercises(lab: CourseLab, assessment: Assessment | None, row: Row, scheme: Scheme) -> list[_Exercise]:
+def _exercises(
+    lab: CourseLab, assignment: Assignment, grade: Grade, assessment: Assessment | None
+) -> list[_Exercise]:
     if assessment is None:
         return []
     definition = lab.definition
-    verdicts = {name: found.verdict for name, found in assessment.judged.items()}
-    results = Results(lab.id, "", assessment.gpu or "", 0, {}, verdicts, dict(assessment.predictions))
-    results.decisions = {name: dict(found.given) for name, found in assessment.judged.items()}
+    results = Results(lab.id, "", assessment.gpu or "", 0, {}, assessment.verdicts, assessment.predictions)
+    results.decisions = {name: dict(assessment.decisions.get(name, {})) for name in assessment.verdicts}
     exercises = []
-    for exercise in definition.exercises:
-        if judged := assessment.judged.get(exercise.name):
-            name, status = exercise.name, judged.verdict.status
-            panel = verdict_panel(definition, exercise, judged.verdict, results)
-            if judged.speed_ratio:
-                target = definition.problem.spec.target
-                speed = f"That is {judged.speed_ratio:.2f} times the speed of {target.of if target else 'a copy'}."
-                panel = replace(panel, notes=(*panel.notes, speed))
-            verdict = f"{SYMBOLS[status]} {STATUS_TEXT[status]}"
-            exercises.append(
-                _Exercise(name, exercise.title, verdict, row.marks[name].points, scheme.weights[name], panel)
-            )
+    for exercise in (exercise for exercise in definition.exercises if exercise.name in assignment.weights):
+        name, status = exercise.name, grade.statuses[exercise.name]
+        panel = verdict_panel(definition, exercise, assessment.verdicts[name], results)
+        if ratio := assessment.speed_ratios.get(name):
+            target = definition.problem.spec.target
+            speed = f"That is {ratio:.2f} times the speed of {target.of if target else 'a copy'}."
+            panel = replace(panel, notes=(*panel.notes, speed))
+        verdict, weight = f"{SYMBOLS[status]} {STATUS_TEXT[status]}", assignment.weights[name]
+        exercises.append(_Exercise(name, exercise.title, verdict, grade.points[name], weight, panel))
     return exercises

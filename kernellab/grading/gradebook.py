@@ -14,7 +14,7 @@ import charset_normalizer
 
 from kernellab.core.errors import UsageError
 from kernellab.course.loading import CourseLab
-from kernellab.grading.marks import Row
+from kernellab.grading.grade import Grade
 
 # Each of these writes back the very bytes that it read, a byte-order mark included. Latin-1 reads any.
 _ENCODINGS = ["utf_8", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be", "cp1252", "latin_1"]
@@ -91,20 +91,22 @@ def read_gradebook(path: Path, lab: CourseLab, column: str | None) -> Gradebook:
     )
 
 
-def fill(book: Gradebook, rows: Sequence[Row], max_score: float) -> Filled:
+def fill(book: Gradebook, grades: Sequence[Grade], max_score: float) -> Filled:
     """Scores are scaled to the gradebook's own maximum. A student with no score keeps what was there."""
-    claims = Counter(row.id or row.student for row in rows)
-    by_id: Mapping[str, Row] = {key: row for row in rows if claims[key := row.id or row.student] == 1}
+    claims = Counter(grade.id or grade.student for grade in grades)
+    by_id: Mapping[str, Grade] = {
+        key: grade for grade in grades if claims[key := grade.id or grade.student] == 1
+    }
     pieces, done, count, replaced = [], 0, 0, 0
     absent, unscored = [], []
     for identity, entry in book.entries:
-        row = by_id.get(identity)
-        if row is None:
+        grade = by_id.get(identity)
+        if grade is None:
             absent += [] if claims[identity] else [f"{entry.name} ({identity})"]
-        elif row.score is None:
-            unscored.append(row.student)
+        elif grade.score is None:
+            unscored.append(grade.student)
         else:
-            mark = f"{row.score * (book.maximum / max_score if book.maximum else 1):.2f}".replace(
+            mark = f"{grade.score * (book.maximum / max_score if book.maximum else 1):.2f}".replace(
                 ".", book.decimal
             )
             is_quoted = book.separator in mark or book.text.startswith('"', entry.place.start)
@@ -113,7 +115,7 @@ def fill(book: Gradebook, rows: Sequence[Row], max_score: float) -> Filled:
             replaced += entry.place.value not in ("", mark)
     content = "".join([*pieces, book.text[done:]]).encode(book.encoding)
     matched = {identity for identity, _ in book.entries} & by_id.keys()
-    strangers = [row.student for row in rows if (row.id or row.student) not in matched]
+    strangers = [grade.student for grade in grades if (grade.id or grade.student) not in matched]
     return Filled(content, count, replaced, strangers, absent, unscored)
 
 

@@ -5,13 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import yaml
 
 from kernellab.core.errors import UsageError
 from kernellab.grading.download import File
 from kernellab.grading.notebooks import Unreadable
+from kernellab.grading.submission import Submission
 
 _MOODLE = re.compile(r"(?P<name>.*?)_(?P<id>\d+)_assignsubmission_[a-z]+(?:_.*)?")
 _BLACKBOARD = re.compile(r"(?P<who>.+?)_attempt_(?P<time>\d{4}(?:-\d\d){5})(?:(?P<receipt>\.txt)|_.+)")
@@ -25,67 +26,54 @@ _NOT_WORK = re.compile(r"(?i)readme.*|index\.html?|.*\.(?:csv|tsv|xlsx?|ya?ml|to
 _EXTENSION = re.compile(r"(?i)(?:\.ipynb)+(?:\.\w+)?$|\.\w{1,5}$")
 
 
-@dataclass(frozen=True)
-class Attempt:
-    file: File
-    order: tuple[str, int] = ("", 0)  # later attempts sort later
-    is_late: bool = False
-
-
-@dataclass
-class Submission:
-    student: str
-    id: str = ""  # the LMS's own
-    attempts: list[Attempt] = field(default_factory=list)
-
-
 def stem_of(name: str) -> str:
     return _EXTENSION.sub("", name) or name
-
-
-def is_named_as_notebook(file: File) -> bool:
-    return ".ipynb" in file.parts[-1].lower()
 
 
 def find_submissions(files: list[File], lab_ids: Collection[str]) -> tuple[list[Submission], list[str]]:
     """One submission for each student, with a name that no other has; and the files that are nobody's."""
     files = _unwrapped(files, lab_ids)
     roster, users = _gradescope_roster(files), _blackboard_users(files)
-    found: dict[tuple[str, str], Submission] = {}
+    found: dict[tuple[str, str], list[File]] = {}
     ignored = []
     for file in files:
         owners = list(_owners(file, roster, users))
-        for student, identity, attempt in owners:
-            submission = found.setdefault((student, identity), Submission(student or identity, identity))
-            submission.attempts += [attempt] if attempt and file.parts[-1] else []
+        for student, identity, work in owners:
+            found.setdefault((student, identity), []).extend([work] if work and file.parts[-1] else [])
         if not owners and file.path != _GRADESCOPE_METADATA:
             ignored.append(file.path)
-    namesakes = Counter(submission.student for submission in found.values())
-    for submission in found.values():
-        if namesakes[submission.student] > 1 and submission.id:
-            submission.student += f" ({submission.id})"
-    return sorted(found.values(), key=lambda s: (s.student.casefold(), s.student, s.id)), ignored
+    namesakes = Counter(student or identity for student, identity in found)
+    submissions = []
+    for (student, identity), work_files in found.items():
+        name = student or identity
+        name += f" ({identity})" if identity and namesakes[name] > 1 else ""
+        submissions.append(Submission(name, identity, tuple(work_files)))
+    return sorted(submissions, key=lambda s: (s.student.casefold(), s.student, s.id)), ignored
 
 
 def _owners(
     file: File, roster: dict[str, tuple[str, list[tuple[str, str]]]], users: dict[str, str]
-) -> Iterator[tuple[str, str, Attempt | None]]:
+) -> Iterator[tuple[str, str, File | None]]:
+    """The name and id of each who handed it in; and the file with its order, unless it is a receipt."""
     top, is_in_folder = file.parts[0], len(file.parts) > 1
     if match := _MOODLE.fullmatch(top):
-        yield match["name"], match["id"], Attempt(file)
+        yield match["name"], match["id"], file
     elif match := _BLACKBOARD.fullmatch(top):
         user = users[match["who"]]
-        yield user, user, None if match["receipt"] else Attempt(file, (match["time"], 0))
+        yield user, user, None if match["receipt"] else replace(file, order=(match["time"], 0))
     elif is_in_folder and top in roster and (match := _GRADESCOPE.fullmatch(top)):
         time, submitters = roster[top]
-        yield from ((name, identity, Attempt(file, (time, int(match[1])))) for name, identity in submitters)
+        yield from (
+            (name, identity, replace(file, order=(time, int(match[1])))) for name, identity in submitters
+        )
     elif is_in_folder:
-        yield top, "", Attempt(file)
+        yield top, "", file
     elif match := _CANVAS_ANONYMOUS.fullmatch(top) or _CANVAS.fullmatch(top):
         name = match.groupdict().get("name", f"anon_{match['id']}")
-        yield name, match["id"], Attempt(file, ("", int(match["attachment"] or 0)), bool(match["late"]))
-    elif is_named_as_notebook(file) or not _NOT_WORK.fullmatch(top):
-        yield stem_of(top), "", Attempt(file)
+        order = ("", int(match["attachment"] or 0))
+        yield name, match["id"], replace(file, order=order, is_late=bool(match["late"]))
+    elif file.is_named_as_notebook or not _NOT_WORK.fullmatch(top):
+        yield stem_of(top), "", file
 
 
 def _unwrapped(files: list[File], lab_ids: Collection[str]) -> list[File]:
@@ -105,7 +93,7 @@ def _is_one_students(files: list[File], lab_ids: Collection[str]) -> bool:
     """Whether a folder's notebooks are named after labs, and so not after students."""
     names = "|".join(map(re.escape, lab_ids))
     plain = re.compile(rf"(?i)(?:labs/(?:solutions/)?)?(?:{names}|lab[ _-]?\d*)(?: ?\(\d+\))?")
-    notebooks = [stem_of("/".join(file.parts[1:])) for file in files if is_named_as_notebook(file)]
+    notebooks = [stem_of("/".join(file.parts[1:])) for file in files if file.is_named_as_notebook]
     return bool(notebooks) and all(map(plain.fullmatch, notebooks))
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from kernellab.core.process import Ending, Quota
+from kernellab.core.process import Child, Ending, Quota
 
 MB = 2**20
 
@@ -37,9 +37,9 @@ class Limits:
     memory_bytes: int = 2048 * MB
 
     @property
-    def start_seconds(self) -> float:
-        """For the first step, in which the libraries load."""
-        return max(self.seconds, LEAST_START_SECONDS)
+    def notebook_seconds(self) -> float:
+        """On the clock, for one run of a whole notebook."""
+        return WALL_FACTOR * (NOTEBOOK_FACTOR * self.seconds + LEAST_START_SECONDS)
 
     def quota(self, seconds: float = math.inf) -> Quota:
         return Quota(
@@ -67,6 +67,10 @@ class Limits:
 
 # The emulator's own budget, which is deterministic, ends an endless kernel long before these do.
 JUDGE_LIMITS = Limits(seconds=300, memory_bytes=12_288 * MB)
+
+
+def begin_step(child: Child, processor_seconds: float) -> None:
+    child.begin_step(WALL_FACTOR * processor_seconds, processor_seconds)
 
 
 def clipped(text: str, most: int = MOST_TEXT) -> str:

@@ -6,25 +6,19 @@ from typing import Literal
 
 from kernellab.core.card import Card
 
-ORDERS_VARIABLE = "KERNELLAB_TRACE_ONLY"
+REQUEST_VARIABLE = "KERNELLAB_TRACE_ONLY"
 
 
 @dataclass(frozen=True)
-class Orders:
-    """All that a notebook's kernel is told. The seed is not among it."""
+class NotebookRequest:
+    """All that a sandbox is told. The seed is not among it."""
 
     lab: str
     exercises: tuple[str, ...]  # the others are not traced
-    cell_count: int
+    cells: tuple[str, ...]
     memory_bytes: int
     gpu: Card | None = None  # a second card to trace for
     cuts: Mapping[int, int] = field(default_factory=dict)  # by cell, the statement at which it is to stop
-
-
-@dataclass(frozen=True)
-class Request:
-    orders: Orders
-    cells: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -34,7 +28,7 @@ class Message:
         "reached",  # a statement is about to run; `number` is the memory in use
         "raised",  # an error, in `text`, ended the cell
         "left-out",  # a statement needs something, named in `text`, that the sandbox lacks
-        "answer",  # `text` is a Answer, or a packed decision
+        "answer",  # `text` is an Answer
         "withheld",  # the answer `name` depends on a statement that was not run
         "written",
         "predicted",
@@ -43,7 +37,7 @@ class Message:
         "files",
         "finished",
     ]
-    cell: int = 0  # an index into Request.cells
+    cell: int = 0  # an index into the request's cells
     statement: int = 0
     line: int = 0
     name: str = ""

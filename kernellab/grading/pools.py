@@ -9,8 +9,6 @@ from typing import Any
 
 from kernellab.core.errors import UsageError
 from kernellab.core.process import CANCELLED
-from kernellab.grading.assessment import assess
-from kernellab.grading.task import Task
 
 CONNECT_SECONDS = 15
 WORKER_SECONDS = 120
@@ -18,7 +16,7 @@ WORKER_SECONDS = 120
 
 @dataclass(frozen=True)
 class Pool:
-    submit: Callable[[Task], Any]  # gives a future of an Assessment
+    submit: Callable[[Callable[[], Any]], Any]  # gives a future
     first_done: Callable[[Collection[Any]], Collection[Any]]
     slots: Callable[[], int]
 
@@ -34,7 +32,7 @@ def local_pool(jobs: int) -> Iterator[Pool]:
     executor = futures.ThreadPoolExecutor(jobs)
     try:
         yield Pool(
-            lambda task: executor.submit(assess, task),
+            executor.submit,
             lambda pending: futures.wait(pending, return_when=futures.FIRST_COMPLETED).done,
             lambda: jobs,
         )
@@ -78,4 +76,4 @@ def dask_pool(address: str) -> Iterator[Pool]:
         return max(1, sum(client.nthreads().values()))
 
     with client:
-        yield Pool(lambda task: client.submit(assess, task, pure=False), first_done, slots)
+        yield Pool(lambda work: client.submit(work, pure=False), first_done, slots)

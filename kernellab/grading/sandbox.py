@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -20,22 +19,9 @@ _KEPT_VARIABLES = (*_TOOLKIT_VARIABLES, "CONDA_PREFIX", "LD_LIBRARY_PATH", "SYST
 _PACKAGE = Path(kernellab.__file__).resolve().parent
 
 
-@dataclass(frozen=True)
-class Bubblewrap:
-    program: str
-    sizes_folders: bool  # it has --size
-
-
-@dataclass(frozen=True)
-class Enclosure:
-    command: list[str]
-    environment: dict[str, str]
-    scratch: Path | None  # on this machine's disk, where there is no sandbox to keep it in memory
-
-
 @cache
-def find_bubblewrap() -> Bubblewrap | str:
-    """Bubblewrap, or why it cannot be used."""
+def _find_bubblewrap() -> tuple[str, bool] | str:
+    """The program and whether it has --size; or why it cannot be used."""
     program = shutil.which("bwrap")
     if program is None:
         return "bubblewrap (bwrap) is not installed"
@@ -45,23 +31,39 @@ def find_bubblewrap() -> Bubblewrap | str:
             [program, *_ISOLATION, *mounts, sys.executable, "-S", "-c", ""], capture_output=True, text=True
         )
         if trial.returncode == 0:
-            return Bubblewrap(program, bool(size))
+            return program, bool(size)
     return f"bubblewrap does not work here ({trial.stderr.strip()})"
 
 
-def enclose(module: str, course: Path, scratch: Path, private: Iterable[str]) -> Enclosure:
-    """Run `python -m module` so that it sees Python, `course`, and none of the `private` paths."""
-    command, found = [sys.executable, "-P", "-m", module], find_bubblewrap()
+def why_uncontained() -> str | None:
+    return found if isinstance(found := _find_bubblewrap(), str) else None
+
+
+def uncontained_warning(cause: str) -> str:
+    return (
+        f"Notebooks are not contained, because {cause}. The limits on time, memory and output hold, but a "
+        "student's code can use the network, leave processes behind, and read or change all that you can: your "
+        "files, the solutions, other submissions, the seed and the marks."
+    )
+
+
+def enclose(
+    module: str, course: Path, scratch: Path, private: Iterable[str]
+) -> tuple[list[str], dict[str, str], Path | None]:
+    """The command, environment and working folder that run `python -m module`.
+
+    It sees Python, `course`, and none of the `private` paths. Only without a sandbox is `scratch` used.
+    """
+    command, found = [sys.executable, "-P", "-m", module], _find_bubblewrap()
     if isinstance(found, str):
         scratch.mkdir()
-        return Enclosure(command, _environment(course, scratch), scratch)
-    size = ["--size", str(MOST_SCRATCH_BYTES)] if found.sizes_folders else []
-    arguments = [found.program, *_ISOLATION, "--proc", "/proc", "--dev", "/dev"]
+        return command, _environment(course, scratch), scratch
+    program, has_size = found
+    size = ["--size", str(MOST_SCRATCH_BYTES)] if has_size else []
+    arguments = [program, *_ISOLATION, "--proc", "/proc", "--dev", "/dev"]
     arguments += [*size, "--tmpfs", "/dev/shm", *size, "--tmpfs", "/tmp", *_mounts(private)]
     arguments += ["--ro-bind", str(course), "/course", "--remount-ro", "/dev", "--remount-ro", "/"]
-    return Enclosure(
-        [*arguments, "--chdir", "/tmp", *command], _environment(Path("/course"), Path("/tmp")), None
-    )
+    return [*arguments, "--chdir", "/tmp", *command], _environment(Path("/course"), Path("/tmp")), None
 
 
 def _environment(course: Path, scratch: Path) -> dict[str, str]:

@@ -19,4 +19,4 @@ def test_one_file_reaches_into_numba():
 def test_no_class_name_is_defined_twice():
     trees = [ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")]
     names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1 and name != "Kernel" and name != "Mark"] == []
+    assert [name for name, count in names.items() if count > 1] == []

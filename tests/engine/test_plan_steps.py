@@ -14,7 +14,7 @@ from kernellab.core.storage import from_json, to_json
 from kernellab.course import EXACT, Array, Case, Definition, Pass, Peer, Problem, Spec, Tolerance
 from kernellab.direct.host_tools import HostTools
 from kernellab.gpu.probe import require_gpu
-from kernellab.grading.delivery import checked_plans
+from kernellab.grading.validation import checked_plans
 from kernellab.judge.answers import Traced
 from kernellab.judge.session import Session
 from kernellab.judge.workload import make_workload

@@ -10,14 +10,14 @@ import pytest
 
 from examples.make_sample_class import working_cells
 from kernellab.course.loading import built_in_course
-from kernellab.grading.sandbox import find_bubblewrap
+from kernellab.grading.sandbox import why_uncontained
 
 LAB = built_in_course().lab("03")
 SOLVED = working_cells(solution=True)
 SETUP = [SOLVED["auto"], SOLVED["03_transpose"]]
 PASSES = ("tile", "pad", "swizzle", "coarsen", "vectorize")
 
-needs_bubblewrap = pytest.mark.skipif(isinstance(find_bubblewrap(), str), reason=str(find_bubblewrap()))
+needs_bubblewrap = pytest.mark.skipif(bool(why_uncontained()), reason=str(why_uncontained()))
 
 
 def notebook_of(*sources):

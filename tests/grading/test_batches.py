@@ -12,11 +12,9 @@ import pytest
 
 from examples.make_sample_class import FOLDER, GRADEBOOK, sample_files
 from kernellab.course.loading import built_in_course
-from kernellab.grading.assessment import assess
-from kernellab.grading.limits import Limits
-from kernellab.grading.marks import make_scheme
+from kernellab.grading.assignment import make_assignment, read_weights
+from kernellab.grading.batch import assess
 from kernellab.grading.notebooks import parse_notebook
-from kernellab.grading.task import Task, make_job
 from tests.grading.support import LAB, SOLVED, Marks, graded, lab_notebook, quick_notebook, write_files
 from tests.labs.support import is_sound
 
@@ -97,10 +95,10 @@ def test_one_notebook_as_in_a_gradescope_autograder(command, tmp_path):
 @pytest.mark.parametrize("lab", built_in_course().labs(), ids=lambda lab: lab.id)
 def test_every_labs_solution_runs_cleanly_in_the_sandbox(lab):
     """Every cell is run. To save time, only the last marked exercises are judged."""
-    names = tuple(make_scheme(lab.definition, (), 0.5).weights)[-2 if lab.definition.test_designs else -1 :]
+    names = tuple(read_weights(lab.definition))[-2 if lab.definition.test_designs else -1 :]
     cells = parse_notebook(lab.notebook(solution=True).read_bytes()).cells
-    assessment = assess(Task(make_job(lab, names, 5, Limits(), False, []), cells))
-    assert [is_sound(lab, found.verdict) for found in assessment.judged.values()] == [True] * len(names)
+    assessment = assess(make_assignment(lab, dict.fromkeys(names, 1), 5), cells)
+    assert [is_sound(lab, verdict) for verdict in assessment.verdicts.values()] == [True] * len(names)
     assert not assessment.incidents
     assert all(assessment.written[name] for name in lab.definition.questions)
 

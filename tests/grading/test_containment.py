@@ -89,8 +89,8 @@ def test_solutions_and_private_folders_inside_a_library_folder_are_covered(tmp_p
     site = write_files(tmp_path / "site", dict.fromkeys(names, "text"))
     monkeypatch.setattr(sandbox, "_libraries", lambda: [site])
     course = write_files(tmp_path / "course", {"labs/x": ""})
-    box = sandbox.enclose("unused", course, tmp_path / "work", [site / "marks", site / "class.zip"])
-    inside = box.command[: box.command.index(sys.executable, box.command.index("--chdir"))]
+    command, _, _ = sandbox.enclose("unused", course, tmp_path / "work", [site / "marks", site / "class.zip"])
+    inside = command[: command.index(sys.executable, command.index("--chdir"))]
     found = subprocess.run([*inside, "grep", "-rl", "text", site], capture_output=True, text=True)
     assert found.stdout.split() == [str(site / "numpy_like" / "module.py")]
 
@@ -102,11 +102,11 @@ def test_packages_installed_under_tmp_do_not_count_as_files_written(tmp_path, mo
         file.truncate(2 * limits.MOST_SCRATCH_BYTES)
     libraries = [*sandbox._libraries(), site]
     monkeypatch.setattr(sandbox, "_libraries", lambda: libraries)
-    box = sandbox.enclose("unused", write_files(tmp_path / "course", {"labs/x": ""}), tmp_path / "work", [])
-    code = "from kernellab.core.process import Path, bytes_under; print(bytes_under(Path('/tmp')))"
-    found = subprocess.run(
-        [*box.command[:-2], "-c", code], env=box.environment, capture_output=True, text=True
+    command, environment, _ = sandbox.enclose(
+        "unused", write_files(tmp_path / "course", {"labs/x": ""}), tmp_path / "work", []
     )
+    code = "from kernellab.core.process import Path, bytes_under; print(bytes_under(Path('/tmp')))"
+    found = subprocess.run([*command[:-2], "-c", code], env=environment, capture_output=True, text=True)
     assert int(found.stdout) < limits.MB, found.stderr
 
 

@@ -10,7 +10,7 @@ from kernellab.core.errors import InvalidPlan, UsageError
 from kernellab.core.storage import from_json
 from kernellab.course import Choice, Decision, Definition, Number, Pass, Prose
 from kernellab.course.loading import Course
-from kernellab.grading.delivery import checked_given
+from kernellab.grading.validation import checked_given
 from kernellab.judge.answers import Answer
 from kernellab.judge.decisions import given_values, judge_decision
 from tests.grading.support import LAB, graded, notebook_of, write_files

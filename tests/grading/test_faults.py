@@ -5,9 +5,9 @@ import json
 import pytest
 
 from kernellab.grading import limits
-from kernellab.grading.assessment import assess
+from kernellab.grading.assignment import make_assignment
+from kernellab.grading.batch import assess
 from kernellab.grading.limits import Limits
-from kernellab.grading.task import Task, make_job
 from tests.grading.support import (
     LAB,
     SETUP,
@@ -169,9 +169,9 @@ def test_gradescope_gets_no_score_for_what_was_not_judged(marks):
 def test_runs_are_bounded_and_what_was_never_reached_has_no_mark(monkeypatch):
     monkeypatch.setattr(limits, "MOST_RUNS", 2)
     crowd = "import subprocess\nmany = [subprocess.Popen(['sleep', '60']) for _ in range(40)]"
-    job = make_job(LAB, ("tile", "vectorize"), 0, Limits(seconds=1), False, [])
-    assessment = assess(Task(job, (*SETUP, VECTORIZE, crowd, "import time\ntime.sleep(60)", TILE)))
-    statuses = {name: found.verdict.status for name, found in assessment.judged.items()}
+    assignment = make_assignment(LAB, {"tile": 1, "vectorize": 1}, 0, limits=Limits(seconds=1))
+    assessment = assess(assignment, (*SETUP, VECTORIZE, crowd, "import time\ntime.sleep(60)", TILE))
+    statuses = {name: verdict.status for name, verdict in assessment.verdicts.items()}
     assert statuses == {"vectorize": "passed", "tile": "not-judged"}
     assert [incident.text for incident in assessment.incidents] == [
         "It started more than 32 processes.",

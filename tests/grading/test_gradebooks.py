@@ -5,9 +5,9 @@ import pytest
 from examples.make_sample_class import GRADEBOOK
 from kernellab.core.errors import UsageError
 from kernellab.grading.feedback import file_stem
+from kernellab.grading.grade import Grade
 from kernellab.grading.gradebook import fill, read_gradebook
-from kernellab.grading.marks import Mark, Row
-from kernellab.grading.spreadsheet import as_text
+from kernellab.grading.overview import as_text
 from tests.grading.support import LAB
 
 CANVAS = """\
@@ -34,7 +34,7 @@ Teilnehmer/in103,"Beispiel C",7,-,,"10,00",Ja
 
 
 def row(student, identity, points):
-    return Row(student, identity, "", False, "graded", {"tile": Mark("passed", points, ())}, ())
+    return Grade(student, identity, status="graded", points={"tile": points})
 
 
 ROWS = [row("a", "101", 3.5), row("b", "102", None), row("stranger", "999", 5)]

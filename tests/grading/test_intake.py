@@ -12,9 +12,9 @@ from kernellab.core.errors import UsageError
 from kernellab.course.loading import built_in_course
 from kernellab.grading import download
 from kernellab.grading.download import open_download
-from kernellab.grading.intake import Intake
 from kernellab.grading.layouts import find_submissions
 from kernellab.grading.notebooks import parse_notebook
+from kernellab.grading.submission import choose_notebooks
 from tests.grading.support import LAB, notebook_of, quick_notebook, write_files
 
 OLD, NEW = quick_notebook("old"), quick_notebook("new")
@@ -32,7 +32,7 @@ def zipped(files):
 def taken(path):
     with open_download(path, path.parent / "marks") as files:
         submissions, _ = find_submissions(files, LAB.course.lab_ids())
-        return {handed.student: handed for handed in map(Intake(LAB).take, submissions)}
+        return {handed.student: handed for handed in choose_notebooks(LAB, submissions)}
 
 
 @pytest.fixture(params=["folder", "zip", "zip of a folder"])

@@ -14,7 +14,6 @@ from kernellab.course.recordings import record_for
 from kernellab.gpu.instructions import kinds_in
 from kernellab.gpu.probe import Gpu, find_gpu
 from kernellab.grading.assessment import Assessment
-from kernellab.grading.verdicts import Judged
 from kernellab.judge.gpu_worker import GpuWorker
 from kernellab.judge.judging import Trial, judge
 from kernellab.judge.session import Session
@@ -148,7 +147,7 @@ def test_with_no_hopper_nobody_gets_a_score_not_even_a_zero(command, tmp_path):
 
 
 def test_what_was_left_out_on_another_card_is_tried_again_by_the_next_run():
-    left_out = {"tma": Judged(Verdict("tma", "not-judged", "", needs=HOPPER))}
+    left_out = {"tma": Verdict("tma", "not-judged", "", needs=HOPPER)}
     assert Assessment(left_out).is_worth_keeping
     assert not Assessment(left_out, gpu="Tesla T4").is_worth_keeping
 

@@ -14,8 +14,7 @@ from kernellab import TODO, Lab, use_emulator
 from kernellab.core.errors import KernellabError, UsageError
 from kernellab.core.evidence import Timing
 from kernellab.course.loading import Course
-from kernellab.grading.limits import Limits
-from kernellab.grading.task import make_job
+from kernellab.grading.assignment import make_assignment
 from kernellab.judge.decisions import given_values, judge_decision
 from kernellab.judge.results import RESULTS_VARIABLE, read_results
 from kernellab.methods.ownership import Split, closest
@@ -101,12 +100,12 @@ def test_the_keys_follow_the_record_and_a_regrade_notices(tmp_path):
     shutil.copytree(COURSE.root / "reference", tmp_path / "reference")
     lab, path = replace(LAB, course=Course(tmp_path)), tmp_path / "reference/recorded/h100.json"
     owner = next(part for part in lab.definition.find_decision("scan").parts if part.name == "owner")
-    before = make_job(lab, ("scan",), 0, Limits(), False, []).definition
+    before = make_assignment(lab, {"scan": 1}, 0).lab_digest
     record = json.loads(path.read_text(encoding="utf-8"))
     record["labs"]["08_scan"]["peers"]["CUB"] = record["labs"]["08_scan"]["passes"]["lookback"]
     path.write_text(json.dumps(record))
     assert owner.key() == ("library",)
-    assert make_job(lab, ("scan",), 0, Limits(), False, []).definition != before
+    assert make_assignment(lab, {"scan": 1}, 0).lab_digest != before
     path.unlink()
     with pytest.raises(UsageError, match="has no time of lookback, CUB, copy in 08_scan"):
         owner.key()

@@ -27,18 +27,18 @@ from kernellab.core.trace_only import NotRun
 from kernellab.grading.inside.listener import start_tracing
 from kernellab.grading.inside.omissions import Omissions, is_the_sandboxs_doing
 from kernellab.grading.limits import MOST_PROCESSES, MOST_SCRATCH_BYTES, clipped
-from kernellab.grading.messages import ORDERS_VARIABLE, Message, Orders
+from kernellab.grading.messages import REQUEST_VARIABLE, Message, NotebookRequest
 from kernellab.grading.notebooks import ANSWERING_METHODS
 
 _IGNORED_MAGICS = ("pip", "conda", "mamba", "micromamba", "uv", "timeit", "matplotlib", "autoreload")
 _MEMORY_TO_KEEP = 0.75  # of the limit. The rest is for compiling the answers that follow.
 
 
-class Sitting:
-    """One run of the notebook, statement by statement."""
+class StatementTracker:
+    """Follows one run of the notebook, statement by statement."""
 
-    def __init__(self, orders: Orders) -> None:
-        self.orders, self._reply = orders, open_replies()
+    def __init__(self, request: NotebookRequest) -> None:
+        self.request, self._reply = request, open_replies()
         self._place = Message("reached", cell=-1)
         self._omissions = Omissions()
         self._process = psutil.Process()
@@ -54,7 +54,7 @@ class Sitting:
         return self._reach(Message("reached", self._place.cell + 1))
 
     def end_cell(self) -> None:
-        if self._place.cell + 1 == self.orders.cell_count:
+        if self._place.cell + 1 == len(self.request.cells):
             self.send(Message("finished"))
 
     def begin_statement(self, code: CodeType) -> bool:
@@ -76,14 +76,14 @@ class Sitting:
             self.send(Message("raised", line=_line_of(error, code), text=_described(error)))
             return False
         if (affected or error) and set(ANSWERING_METHODS) & set(code.co_names):
-            for name in self.orders.exercises:
+            for name in self.request.exercises:
                 if name in code.co_consts:
                     self.send(Message("withheld", name=name))
         return True
 
     def _check_limits(self, error: BaseException | None) -> None:
         """The grader enforces these, but only now and then: by that time another cell may be running."""
-        if isinstance(error, MemoryError) or self._memory() > _MEMORY_TO_KEEP * self.orders.memory_bytes:
+        if isinstance(error, MemoryError) or self._memory() > _MEMORY_TO_KEEP * self.request.memory_bytes:
             self.send(Message("memory"))
         elif self._descendants() > MOST_PROCESSES:
             self.send(Message("processes"))
@@ -100,7 +100,7 @@ class Sitting:
 
     def _reach(self, place: Message) -> bool:
         self._place = place
-        if place.statement >= self.orders.cuts.get(place.cell, sys.maxsize):
+        if place.statement >= self.request.cuts.get(place.cell, sys.maxsize):
             return False
         self.send(Message("reached", number=self._memory()))
         return True
@@ -124,22 +124,22 @@ def _line_of(error: BaseException, code: CodeType) -> int:
 
 
 class Shell(ZMQInteractiveShell):
-    sitting: Sitting
+    tracker: StatementTracker
 
     async def run_cell_async(self, *args: Any, **kwargs: Any) -> Any:
         result = await super().run_cell_async(*args, **kwargs)
         if error := result.error_before_exec:
             line = getattr(error, "lineno", None) or 0
-            self.sitting.send(Message("raised", line=line, text=_described(error)))
+            self.tracker.send(Message("raised", line=line, text=_described(error)))
         return result
 
     async def run_code(self, code_obj: CodeType, result: Any = None, *, async_: bool = False) -> bool:
         """IPython calls this for each statement of a cell, and ends the cell if it returns True."""
-        if not self.sitting.begin_statement(code_obj):
+        if not self.tracker.begin_statement(code_obj):
             return True
         outcome = SimpleNamespace(error_in_exec=None)
         await super().run_code(code_obj, outcome, async_=async_)
-        return not self.sitting.end_statement(code_obj, outcome.error_in_exec, self.user_ns)
+        return not self.tracker.end_statement(code_obj, outcome.error_in_exec, self.user_ns)
 
     def run_line_magic(self, magic_name: str, line: str, _stack_depth: int = 1) -> Any:
         if magic_name in _IGNORED_MAGICS:
@@ -159,24 +159,26 @@ class Shell(ZMQInteractiveShell):
         raise SystemExit
 
 
-class Kernel(IPythonKernel):
+class GradingKernel(IPythonKernel):
     shell_class = Type(Shell)
 
     async def do_execute(self, code: str, *args: Any, **kwargs: Any) -> Any:
-        reply = await super().do_execute(code if Shell.sitting.begin_cell() else "", *args, **kwargs)
-        Shell.sitting.end_cell()
+        reply = await super().do_execute(code if Shell.tracker.begin_cell() else "", *args, **kwargs)
+        Shell.tracker.end_cell()
         return reply
 
 
 def main() -> None:
-    Shell.sitting = sitting = Sitting(from_json(Orders, os.environ[ORDERS_VARIABLE], "The orders"))
-    start_tracing(sitting.orders, sitting.send)
+    Shell.tracker = tracker = StatementTracker(
+        from_json(NotebookRequest, os.environ[REQUEST_VARIABLE], "The request")
+    )
+    start_tracing(tracker.request, tracker.send)
     config = Config(
         HistoryManager={"enabled": False},
         InteractiveShell={"ast_node_interactivity": "none"},
         IPKernelApp={"outstream_class": None},
     )
-    app = IPKernelApp.instance(kernel_class=Kernel, config=config)
+    app = IPKernelApp.instance(kernel_class=GradingKernel, config=config)
     app.initialize()
     shell: Any = app.shell
     shell.system = shell.system_piped

@@ -11,9 +11,9 @@ from kernellab.course import Problem
 from kernellab.course.loading import COURSE_VARIABLE, Course
 from kernellab.direct.switch import use_emulator
 from kernellab.frontends import cuda_c
-from kernellab.grading.delivery import checked_given
 from kernellab.grading.limits import clipped
-from kernellab.grading.messages import Message, Orders
+from kernellab.grading.messages import Message, NotebookRequest
+from kernellab.grading.validation import checked_given
 from kernellab.judge.answers import Answer
 from kernellab.judge.listener import Listener
 from kernellab.judge.session import Session
@@ -21,19 +21,19 @@ from kernellab.judge.session import Session
 
 @dataclass(frozen=True)
 class GraderListener(Listener):
-    orders: Orders
+    request: NotebookRequest
     send: Callable[[Message], None]
 
     def opening(self, lab: str) -> None:
-        if Course(Path(os.environ[COURSE_VARIABLE])).match(lab) != self.orders.lab:
+        if Course(Path(os.environ[COURSE_VARIABLE])).match(lab) != self.request.lab:
             raise trace_only.NotRun
         self.send(Message("opened"))
 
     def wants(self, exercise: str) -> bool:
-        return exercise in self.orders.exercises
+        return exercise in self.request.exercises
 
     def session(self, problem: Problem) -> Session:
-        return Session(problem, card=self.orders.gpu)
+        return Session(problem, card=self.request.gpu)
 
     def answered(self, exercise: str, answer: Answer) -> None:
         short = replace(answer, given=answer.given and checked_given(answer.given))
@@ -46,10 +46,10 @@ class GraderListener(Listener):
         self.send(Message("written", name=question, text=clipped(text)))
 
 
-def start_tracing(orders: Orders, send: Callable[[Message], None]) -> None:
+def start_tracing(request: NotebookRequest, send: Callable[[Message], None]) -> None:
     """A compiler or a lab that cannot be loaded is the grader's fault, and must show as such: so load them now."""
     cuda_c.version()
-    _ = Course(Path(os.environ[COURSE_VARIABLE])).lab(orders.lab).definition
-    Listener.current = GraderListener(orders, send)
+    _ = Course(Path(os.environ[COURSE_VARIABLE])).lab(request.lab).definition
+    Listener.current = GraderListener(request, send)
     trace_only.switch_on()
     use_emulator()  # for its device arrays

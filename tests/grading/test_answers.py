@@ -2,9 +2,11 @@
 
 import json
 import sys
-from dataclasses import replace
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import filelock
 import pytest
 
 from kernellab.authoring.solutions import model_answer
@@ -12,11 +14,9 @@ from kernellab.core.card import EMULATED_CARD
 from kernellab.core.plan import MAX_STEPS
 from kernellab.core.storage import to_json
 from kernellab.course.loading import built_in_course
-from kernellab.grading import judge_process, verdicts
-from kernellab.grading.judge_process import Court
-from kernellab.grading.limits import Limits
-from kernellab.grading.task import make_job
-from kernellab.grading.verdicts import Docket, judge_answers
+from kernellab.grading import judge_process
+from kernellab.grading.assignment import make_assignment
+from kernellab.grading.judge_process import AnswerJudge, judge_answers
 from kernellab.judge.answers import Answer
 from kernellab.judge.judging import Trial
 from kernellab.judge.session import Session
@@ -46,7 +46,7 @@ def altered(text, path, change):
 
 
 def status_of(answer, name="vectorize", lab=LAB):
-    return Court(Docket(str(lab.course.root), lab.id, 0, False, {})).hear(name, answer).verdict.status
+    return AnswerJudge(lab.definition, 0, use_gpu=False).judge(name, answer).verdicts[name].status
 
 
 def test_the_honest_answer_passes(honest):
@@ -109,16 +109,21 @@ def test_a_suite_is_judged_from_its_data_alone(path, change, status):
     assert status_of(altered(to_json(Answer(suite=suite)), path, change), "argmax_tests", lab) == status
 
 
+def test_two_threads_never_hold_the_card_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with ThreadPoolExecutor(1) as other, judge_process._card_lock(), pytest.raises(filelock.Timeout):
+        other.submit(lambda: judge_process._card_lock().acquire(timeout=0)).result()
+
+
 def test_a_judge_that_dies_costs_only_the_answer_in_hand(honest, monkeypatch):
-    real, commands = verdicts.Child, [[sys.executable, "-c", "raise SystemExit('fell over')"]]
+    real, commands = judge_process.Child, [[sys.executable, "-c", "raise SystemExit('fell over')"]]
     monkeypatch.setattr(
-        verdicts, "Child", lambda usual, *rest: real(commands.pop() if commands else usual, *rest)
+        judge_process, "Child", lambda usual, *rest: real(commands.pop() if commands else usual, *rest)
     )
-    job = replace(make_job(LAB, (), 0, Limits(), False, []), seed=2**70)
-    judged, _ = judge_answers(job, {"tile": honest, "vectorize": honest})
-    assert (judged["tile"].verdict.status, judged["tile"].is_settled) == ("not-judged", False)
-    assert "fell over" in judged["tile"].verdict.message
-    assert judged["vectorize"].verdict.status == "passed"
+    judged = judge_answers(make_assignment(LAB, {}, 2**70), {"tile": honest, "vectorize": honest})
+    assert (judged.verdicts["tile"].status, judged.is_settled) == ("not-judged", False)
+    assert "fell over" in judged.verdicts["tile"].message
+    assert judged.verdicts["vectorize"].status == "passed"
 
 
 @pytest.mark.parametrize(
@@ -134,8 +139,8 @@ def test_a_card_can_take_marks_away_but_not_by_being_too_old(honest, monkeypatch
     monkeypatch.setattr(
         judge_process, "require_gpu", lambda _: SimpleNamespace(memory_bytes=2**34, card=EMULATED_CARD)
     )
-    court = Court(Docket(str(LAB.course.root), LAB.id, 0, True, {}))
+    judge = AnswerJudge(LAB.definition, 0, use_gpu=True)
     trial = Trial(problem.cases[-1], objection, on_gpu=True)
     pretend_gpu(monkeypatch, lambda *_: trial)
-    judged = court.hear("vectorize", altered(honest, "on_gpu", json.loads(to_json(for_gpu))))
-    assert (judged.verdict.status, judged.speed_ratio) == (status, None)
+    judged = judge.judge("vectorize", altered(honest, "on_gpu", json.loads(to_json(for_gpu))))
+    assert (judged.verdicts["vectorize"].status, judged.speed_ratios) == (status, {})

@@ -1,4 +1,4 @@
-"""One answer as it leaves a notebook, and the checks that make it safe to judge."""
+"""The checks that make a notebook's answer safe to judge. Each raises InvalidPlan."""
 
 import re
 from dataclasses import replace
@@ -21,6 +21,7 @@ from kernellab.grading.limits import clipped
 from kernellab.judge.answers import Traced
 from kernellab.judge.decisions import Given
 from kernellab.judge.emulated import MOST_SCRATCH_BYTES
+from kernellab.judge.suites import Suite
 from kernellab.judge.verdict import Objection
 
 MOST_ITEMS = 1024  # buffers of a plan, or parameters of a launch
@@ -37,7 +38,13 @@ def checked_given(given: Given | None) -> Given:
     return {name: clipped(value) if isinstance(value, str) else value for name, value in given.items()}
 
 
-def checked_objection(objection: Objection) -> Objection:
+def checked_suite(suite: Suite | Objection | None) -> Suite | Objection:
+    if suite is None:
+        raise InvalidPlan("It holds no test cases.")
+    return _checked_objection(suite) if isinstance(suite, Objection) else suite
+
+
+def _checked_objection(objection: Objection) -> Objection:
     if objection.status not in _OWN_FAULTS:
         raise InvalidPlan(f"It claims the verdict “{objection.status}”, which only the grader can give.")
     findings = tuple(
@@ -56,11 +63,11 @@ def checked_objection(objection: Objection) -> Objection:
 def checked_plans(
     traced: Traced | None, own_buffers: dict[str, tuple[Buffer, ...]], scratch_bytes: int = MOST_SCRATCH_BYTES
 ) -> Traced:
-    """`own_buffers` holds the spec's arrays for each case that needs a plan. Raises InvalidPlan."""
+    """`own_buffers` holds the spec's arrays for each case that needs a plan."""
     if traced is None:
         raise InvalidPlan("It holds no plans.")
     if traced.objection:
-        return Traced(objection=checked_objection(traced.objection))
+        return Traced(objection=_checked_objection(traced.objection))
     _require(traced.plans.keys() == own_buffers.keys(), "Its cases are not the lab's")
     for case, plan in traced.plans.items():
         _check_plan(plan, own_buffers[case], scratch_bytes)

@@ -1,0 +1,90 @@
+"""A student's grade: the assignment's points, given to the verdicts on their submission."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from kernellab.core.card import describe_need
+from kernellab.grading.assessment import Assessment
+from kernellab.grading.assignment import Assignment
+from kernellab.grading.limits import clipped
+from kernellab.grading.submission import Submission
+from kernellab.judge.verdict import Status, Verdict
+
+
+@dataclass(frozen=True)
+class Grade:
+    """A row of grades.csv, and all that is kept in memory of one student."""
+
+    student: str
+    id: str
+    file: str = ""
+    is_late: bool = False
+    status: Literal["graded", "needs-review", "unreadable", "left-out"] = "unreadable"
+    notes: tuple[str, ...] = ()
+    # By exercise, and empty if there was no notebook.
+    points: Mapping[str, float | None] = field(default_factory=dict)  # None if it could not be judged
+    statuses: Mapping[str, Status] = field(default_factory=dict)
+    faults: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # worded alike for every student
+    speed_ratio: float | None = None
+
+    @property
+    def judged_score(self) -> float | None:
+        judged = [points for points in self.points.values() if points is not None]
+        return math.fsum(judged) if judged else None
+
+    @property
+    def score(self) -> float | None:
+        return None if None in self.points.values() else self.judged_score
+
+
+def make_grade(assignment: Assignment, submission: Submission, assessment: Assessment | None) -> Grade:
+    grade = Grade(
+        submission.student, submission.id, submission.file, submission.is_late, notes=submission.notes
+    )
+    if assessment is None or submission.notebook is None:
+        return grade
+    verdicts = {name: assessment.verdicts[name] for name in assignment.weights}
+    statuses = {name: verdict.status for name, verdict in verdicts.items()}
+    grade = replace(grade, statuses=statuses, faults={name: _faults(v) for name, v in verdicts.items()})
+    if assignment.needs and assessment.capability != assignment.needs and assessment.is_settled:
+        # For everybody: or those who tried would have no score, and the others a zero.
+        why = f"This lab is judged only by `kernellab grade --gpu`, on {describe_need(assignment.needs)}."
+        return replace(grade, status="left-out", points=dict.fromkeys(verdicts), notes=(why, *grade.notes))
+    points = {name: assignment.points(name, status) for name, status in statuses.items()}
+    return replace(
+        grade,
+        status="needs-review" if submission.needs_review or None in points.values() else "graded",
+        notes=(*grade.notes, *_notes(verdicts, assessment, submission.notebook.numbers)),
+        points=points,
+        speed_ratio=max(assessment.speed_ratios.values(), default=None),
+    )
+
+
+def _notes(verdicts: Mapping[str, Verdict], assessment: Assessment, numbers: tuple[int, ...]) -> list[str]:
+    unjudged: dict[str, list[str]] = {}
+    for name, verdict in verdicts.items():
+        if verdict.status == "not-judged":
+            unjudged.setdefault(clipped(verdict.message, 300), []).append(name)
+    notes = [f"Could not judge {', '.join(names)}: {cause}" for cause, names in unjudged.items()]
+    notes += [
+        f"{name} is answered in {len(cells)} cells; the last, cell {numbers[cells[-1]]}, counts."
+        for name, cells in assessment.answered_in.items()
+        if len(cells) > 1
+    ]
+    errors = [incident for incident in assessment.incidents if incident.kind != "left-out"]
+    return notes + [f"Cell {numbers[error.cell]}: {clipped(error.text, 200)}" for error in errors[:3]]
+
+
+def _faults(verdict: Verdict) -> tuple[str, ...]:
+    faults: list[str] = [finding.kind for finding in verdict.findings]
+    faults += [f"missed: {check.label}" for check in verdict.checks if not check.met]
+    if verdict.status in ("wrong-result", "does-not-compile"):
+        faults.append(verdict.status.replace("-", " "))
+    return tuple(dict.fromkeys(faults))
+
+
+def figure(value: float | None) -> str:
+    """A score, or nothing where there is none."""
+    return "" if value is None else f"{value:.4f}".rstrip("0").rstrip(".")
