@@ -6,11 +6,16 @@ average, but can only raise a total.
 
 import difflib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from kernellab.core.errors import UsageError
 from kernellab.core.evidence import WARP_SIZE, Counters
+
+# Why a count is off. "amount" is what is left: there is too much, or too little, however well it is done.
+Cause = Literal["scattered", "conflicts", "idle-lanes", "narrow", "amount"]
+Advice = str | Mapping[Cause, str]
 
 
 @dataclass(frozen=True)
@@ -18,10 +23,10 @@ class Metric:
     label: str
     of: Callable[[Counters, int], float]  # from the counters and the number of elements
 
-    def at_most(self, bound: float, advice: str, case: str | None = None) -> "Criterion":
+    def at_most(self, bound: float, advice: Advice, case: str | None = None) -> "Criterion":
         return Criterion(self, "at most", bound, advice, case)
 
-    def at_least(self, bound: float, advice: str, case: str | None = None) -> "Criterion":
+    def at_least(self, bound: float, advice: Advice, case: str | None = None) -> "Criterion":
         return Criterion(self, "at least", bound, advice, case)
 
 
@@ -30,8 +35,13 @@ class Criterion:
     metric: Metric
     relation: str
     bound: float
-    advice: str  # shown when it is not met
+    advice: Advice  # shown when it is not met
     case: str | None = None  # a "count" case; the first one unless named
+
+    def __post_init__(self) -> None:
+        by_cause = self.advice if isinstance(self.advice, Mapping) else {"amount": self.advice}
+        if not all(cause in get_args(Cause) and isinstance(text, str) for cause, text in by_cause.items()):
+            raise UsageError(f"A criterion's advice is text, or a dict of texts by cause: {get_args(Cause)}.")
 
     def is_met_by(self, value: float) -> bool:
         return value <= self.bound if self.relation == "at most" else value >= self.bound

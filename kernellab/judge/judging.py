@@ -1,13 +1,14 @@
 """The judge: a pure function from a pass's criteria and the evidence to a verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from kernellab.core.card import describe_need
 from kernellab.core.evidence import Counters, Timing
 from kernellab.course import Case, Criterion, Metric, Pass, Problem
 from kernellab.judge.verdict import Check, Objection, Verdict
+from kernellab.judge.waste import explain
 
 SkipCode = Literal[
     "not-emulated",  # it assembles, and that is all that is known
@@ -67,8 +68,14 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
         case, counters = next(pair for pair in counted if criterion.case in (None, pair[0].name))
         value = float(criterion.metric.of(counters, problem.elements_in(case)))
         label = criterion.metric.label + (f" ({criterion.case})" if criterion.case else "")
-        met = criterion.is_met_by(value)
-        return Check(label, value, criterion.relation, float(criterion.bound), met, criterion.advice)
+        found = Check(
+            label, value, criterion.relation, float(criterion.bound), criterion.is_met_by(value), ""
+        )
+        return (
+            found
+            if found.met
+            else replace(found, **vars(explain(criterion, counters, problem.elements_in(case))))
+        )
 
     checks = tuple(check(criterion) for criterion in step.criteria)
     shown = (*shown, *filter(None, [step.predict]))

@@ -95,6 +95,8 @@ class Check:
     bound: float
     met: bool
     advice: str
+    line: int | None = None  # that which is most to blame, if it is not met
+    evidence: str = ""  # what the counts of that line show
 
 
 @dataclass(frozen=True)

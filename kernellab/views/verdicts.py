@@ -50,7 +50,7 @@ def counts_panel(
         needed = f"{check.relation} {number(check.bound)} {'✓' if check.met else '✗'}" if check else ""
         rows.append((label, number(before[label]) if label in before else "", number(value), needed))
     header = ("counted", f"before ({earlier.name})" if earlier else "", "now", "needed")
-    notes = [*dict.fromkeys(check.advice for check in verdict.checks if not check.met), *remarks]
+    notes = [*_advice(verdict), *remarks]
     notes += [f"Measured on this {device}, {case}: {time_text(t)}." for case, t in verdict.timings.items()]
     return Panel(
         _heading(verdict),
@@ -59,6 +59,14 @@ def counts_panel(
         Table(header, tuple(rows)).without_empty_columns() if rows else None,
         tuple(notes),
     )
+
+
+def _advice(verdict: Verdict) -> list[str]:
+    """For each missed criterion, the line to look at and then what to do. Nothing is said twice."""
+    notes = []
+    for check in (check for check in verdict.checks if not check.met):
+        notes += [check.evidence and f"For {check.label}, {check.evidence}", check.advice]
+    return list(dict.fromkeys(filter(None, notes)))
 
 
 def _heading(verdict: Verdict) -> str:
