@@ -98,6 +98,15 @@ class CourseLab:
     def notebook(self, solution: bool = False) -> Path:
         return self.course.root / "labs" / ("solutions" if solution else "") / f"{self.id}.ipynb"
 
+    def with_solutions(self) -> "CourseLab":
+        """A learner's copy of a built-in lab has no model solutions, but the course behind it does."""
+        twin = CourseLab(built_in_course(), self.id)
+        if (self.course.root / "kernels" / self.slug).is_dir() or not twin.reference.is_file():
+            return self
+        return (
+            twin if twin.definition.problem.spec.computes == self.definition.problem.spec.computes else self
+        )
+
     def kernel_file(self, pass_name: str) -> Path | None:
         """The model solution. A learner's copy of a course has none."""
         files = (self.course.root / "kernels" / self.slug).glob("*.py")

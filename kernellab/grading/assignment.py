@@ -15,7 +15,6 @@ from kernellab.course import Definition, TestDesign
 from kernellab.course.definition import known
 from kernellab.course.loading import CourseLab, built_in_course
 from kernellab.grading.limits import Limits
-from kernellab.judge.verdict import Status
 
 _COMPILERS = ("numpy", "numba", "numba-cuda", "llvmlite", "cuda-toolkit", "nvidia-cuda-nvrtc", "nvidia-nvvm")
 
@@ -38,11 +37,6 @@ class Assignment:
     @property
     def max_score(self) -> float:
         return math.fsum(self.weights.values())
-
-    def points(self, exercise: str, status: Status) -> float | None:
-        if status == "not-judged" and self.weights[exercise]:
-            return None
-        return self.weights[exercise] * {"passed": 1.0, "not-shown": self.partial}.get(status, 0.0)
 
     def key(self, cells: Sequence[str]) -> str:
         """Changes with anything that a notebook's verdicts depend on. Points are not among that."""

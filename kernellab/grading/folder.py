@@ -14,6 +14,7 @@ from kernellab.grading.assignment import Assignment, compiler_versions
 from kernellab.grading.feedback import feedback_page, file_stem, gradescope_results
 from kernellab.grading.grade import Grade, make_grade
 from kernellab.grading.overview import class_page, grades_csv
+from kernellab.grading.partial_credit import PartialCredit
 from kernellab.grading.sandbox import uncontained_warning
 from kernellab.grading.submission import Submission
 
@@ -55,6 +56,7 @@ class MarksFolder:
     def __init__(self, path: Path, lab: CourseLab, assignment: Assignment, is_single: bool) -> None:
         """`is_single` is for one submission, as in a Gradescope autograder."""
         self.path, self.assignment, self._lab, self._is_single = path, assignment, lab, is_single
+        self._credit = PartialCredit(lab, assignment.seed)
         self.grades: list[Grade] = []
         self.uncontained: set[str] = set()
         self.reused = 0
@@ -74,7 +76,7 @@ class MarksFolder:
             write_atomically(self.path / "results" / f"{key}.json", to_json(assessment))
 
     def add(self, submission: Submission, assessment: Assessment | None, is_reused: bool = False) -> Grade:
-        grade = make_grade(self.assignment, submission, assessment)
+        grade = make_grade(self.assignment, submission, assessment, self._credit)
         stem, about = file_stem(grade), (self._lab, self.assignment, grade, assessment)
         write_atomically(self.path / "feedback" / f"{stem}.html", feedback_page(*about, submission.notebook))
         results = gradescope_results(*about)

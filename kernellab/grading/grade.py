@@ -9,8 +9,14 @@ from kernellab.core.card import describe_need
 from kernellab.grading.assessment import Assessment
 from kernellab.grading.assignment import Assignment
 from kernellab.grading.limits import clipped
+from kernellab.grading.partial_credit import PartialCredit
 from kernellab.grading.submission import Submission
 from kernellab.judge.verdict import Status, Verdict
+
+_NO_CREDIT: dict[bool | None, str] = {
+    False: "{} is correct, but earns no partial credit: the pass's own count is no better than before it.",
+    None: "{} is correct, but its partial credit is open: this course has no model solutions to compare it with.",
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,9 @@ class Grade:
         return None if None in self.points.values() else self.judged_score
 
 
-def make_grade(assignment: Assignment, submission: Submission, assessment: Assessment | None) -> Grade:
+def make_grade(
+    assignment: Assignment, submission: Submission, assessment: Assessment | None, credit: PartialCredit
+) -> Grade:
     grade = Grade(
         submission.student, submission.id, submission.file, submission.is_late, notes=submission.notes
     )
@@ -52,11 +60,22 @@ def make_grade(assignment: Assignment, submission: Submission, assessment: Asses
         # For everybody: or those who tried would have no score, and the others a zero.
         why = f"This lab is judged only by `kernellab grade --gpu`, on {describe_need(assignment.needs)}."
         return replace(grade, status="left-out", points=dict.fromkeys(verdicts), notes=(why, *grade.notes))
-    points = {name: assignment.points(name, status) for name, status in statuses.items()}
+    weights = assignment.weights
+    partly = {
+        name: credit.is_earned(verdict)
+        for name, verdict in verdicts.items()
+        if verdict.status == "not-shown" and weights[name] * assignment.partial
+    }
+    points: dict[str, float | None] = {}
+    for name, status in statuses.items():
+        is_open = (status == "not-judged" and weights[name]) or partly.get(name, False) is None
+        share = 1.0 if status == "passed" else assignment.partial if partly.get(name) else 0.0
+        points[name] = None if is_open else weights[name] * share
+    unearned = [_NO_CREDIT[earned].format(name) for name, earned in partly.items() if not earned]
     return replace(
         grade,
         status="needs-review" if submission.needs_review or None in points.values() else "graded",
-        notes=(*grade.notes, *_notes(verdicts, assessment, submission.notebook.numbers)),
+        notes=(*grade.notes, *unearned, *_notes(verdicts, assessment, submission.notebook.numbers)),
         points=points,
         speed_ratio=max(assessment.speed_ratios.values(), default=None),
     )

@@ -7,7 +7,6 @@ from kernellab.authoring.solutions import model_answer
 from kernellab.core.errors import KernellabError, UsageError
 from kernellab.core.evidence import Timing
 from kernellab.course.definition import known
-from kernellab.course.loading import CourseLab, built_in_course
 from kernellab.course.record import COPY
 from kernellab.judge.lab_state import LabState
 from kernellab.judge.results import Results
@@ -45,12 +44,10 @@ def time_live(source: Source, like: Session) -> dict[str, Timing | None]:
     lab, case = source.lab, source.case
     problem = lab.definition.problem_of(lab.definition.find_pass(source.kernel))
     problem = replace(problem, peers=tuple(peer for peer in problem.peers if peer.name in source.peers))
-    # A learner's copy of the course has no model solutions, but the built-in course behind it does.
-    solved = lab if lab.kernel_file(source.kernel) else CourseLab(built_in_course(), lab.id)
     session = Session(
         problem, like.seed, like.card
     )  # of its own, so that the large workload is freed afterwards
-    trial = session.time(model_answer(solved, source.kernel), case)
+    trial = session.time(model_answer(lab.with_solutions(), source.kernel), case)
     if trial.objection or trial.skip:
         raise KernellabError(
             trial.objection.text if trial.objection else "This card is too old for the kernel."
