@@ -95,7 +95,7 @@ def _check_it_rejects(lab: CourseLab, step: Pass, before: Pass, results: Results
     first = lab.definition.problem_of(before).cases_for("count")[:1]
     # The counts at hand usually settle it. Only if they do not is the earlier kernel run again.
     if counters and first == problem.cases_for("count")[:1]:
-        for criterion in (c for c in step.criteria if c.case in (None, first[0].name)):
+        for criterion in (c for c in step.criteria if c.is_required and c.case in (None, first[0].name)):
             if not criterion.is_met_by(criterion.metric.of(counters, problem.elements_in(first[0]))):
                 return
     verdict, _ = _judge_file(lab, before.name, step, results.seed)

@@ -53,6 +53,9 @@ class Counts:
     global_atomic_sectors: int = 0
     shared_load_requests: int = 0
     shared_store_requests: int = 0
+    # The same, with a request of 8 or 16 bytes a lane counted as 2 or 4: merging accesses does not change these.
+    shared_load_word_requests: int = 0
+    shared_store_word_requests: int = 0
     shared_wavefronts: int = 0  # of loads and stores
     shared_bank_conflicts: int = 0  # wavefronts beyond the ideal; atomics are counted apart
     shared_atomics: int = 0  # one for each thread's operation
@@ -124,7 +127,12 @@ class Counters(Counts):
 
     launches: int = 0
     blocks: int = 0
+    narrow_blocks: int = 0  # of those, the ones in which a warp lies across several rows of threads
     threads: int = 0
+    numba_bytes: int = 0  # of global memory, asked for by kernels that Numba compiled
+    # Volatile or atomic reads of global memory, one for each warp, in which a lane reads the same address as
+    # the last time that it ran the instruction: it is waiting for another thread.
+    repeated_polls: int = 0
     shared_bytes_reserved: int = 0  # static and dynamic, summed over blocks
     shared_bytes_used: int = 0  # of those, the bytes that were ever written
     # The most global requests (loads, stores and atomics) that one block, or one warp, made. A plan's

@@ -29,6 +29,12 @@ class Metric:
     def at_least(self, bound: float, advice: Advice, case: str | None = None) -> "Criterion":
         return Criterion(self, "at least", bound, advice, case)
 
+    def should_be_at_most(self, bound: float, advice: Advice, case: str | None = None) -> "Criterion":
+        return Criterion(self, "at most", bound, advice, case, is_required=False)
+
+    def should_be_at_least(self, bound: float, advice: Advice, case: str | None = None) -> "Criterion":
+        return Criterion(self, "at least", bound, advice, case, is_required=False)
+
 
 @dataclass(frozen=True)
 class Criterion:
@@ -37,6 +43,7 @@ class Criterion:
     bound: float
     advice: Advice  # shown when it is not met
     case: str | None = None  # a "count" case; the first one unless named
+    is_required: bool = True  # if not, missing it shows the advice and costs nothing
 
     def __post_init__(self) -> None:
         by_cause = self.advice if isinstance(self.advice, Mapping) else {"amount": self.advice}
@@ -83,6 +90,7 @@ BARRIERS = Metric("barriers per warp", lambda c, _: c.barriers / math.ceil(c.thr
 SHUFFLES = per_elements("shuffles", 1024, "shuffles")
 FP64_FLOPS = per_elements("float64 FLOPs", 1, "flops_fp64")
 FP32_FLOPS = per_elements("float32 FLOPs", 1, "flops_fp32")
+NUMBA_BYTES = per_elements("bytes moved by Numba kernels", 1, "numba_bytes")
 THREADS = Metric("threads launched", lambda c, _: c.threads)
 ELEMENTS_PER_THREAD = Metric("elements per thread", lambda c, n: n / c.threads)
 UNUSED_SHARED_BYTES = Metric(

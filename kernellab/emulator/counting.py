@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kernellab.core.evidence import Counters, Counts, LineCounts, add_counts, add_fields
-from kernellab.emulator.lanes import Geometry, Lanes
+from kernellab.core.evidence import BANK_BYTES, Counters, Counts, LineCounts, add_counts, add_fields
+from kernellab.emulator.lanes import Array, Geometry, Lanes
 from kernellab.emulator.memory import RegionAccess, Site
 from kernellab.emulator.ptx.syntax import SourceLine
 
@@ -60,6 +60,7 @@ class CountCollector:
         self.accesses: defaultdict[tuple[Site, str, int], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
         self.launch = Counter(launches=1)
         self.warp_requests = _WarpRequests(Geometry(1, 1))
+        self.polled: dict[Site, Array] = {}  # the address that each thread of the wave last read there
         self.loaded: Counter[str] = Counter()  # bytes of global memory, by array
         self.stored: Counter[str] = Counter()
         # By array, and whether they were written: the lowest byte touched, and one past the highest.
@@ -68,6 +69,7 @@ class CountCollector:
     def start_wave(self, geometry: Geometry) -> None:
         self.launch |= self.warp_requests.busiest()
         self.warp_requests = _WarpRequests(geometry)
+        self.polled = {}
 
     def access(self, site: Site, space: str, width: int, lanes: Lanes, cost: int, ideal: int) -> None:
         totals = self.accesses[site, space, width]
@@ -86,6 +88,17 @@ class CountCollector:
         start, end = access.start, access.end
         low, high = self.extents.get((array, writes), (start, end))
         self.extents[array, writes] = min(low, start), max(high, end)
+        if site.strong and site.operation != "store" and site.result_used:
+            self._poll(
+                site, access.footprint.lanes, access.region.base + access.start + access.footprint.relative
+            )
+
+    def _poll(self, site: Site, lanes: Lanes, addresses: Array) -> None:
+        if site not in self.polled:
+            self.polled[site] = np.zeros(lanes.geometry.size, np.int64)
+        again = self.polled[site][lanes.threads] == addresses
+        self.launch["repeated_polls"] += len(np.unique(lanes.warp[again]))
+        self.polled[site][lanes.threads] = addresses
 
     def add_cost(self, site: Site, space: str, cost: int) -> None:
         self.accesses[site, space, site.width][2] += cost
@@ -139,6 +152,7 @@ def _access_counts(
     elif site.operation == "atomic":
         yield "shared_atomic_conflicts", cost - requests
     else:
+        yield f"{name}_word_requests", requests * max(width // BANK_BYTES, 1)
         yield "shared_wavefronts", cost
         yield "shared_bank_conflicts", cost - ideal
 

@@ -205,6 +205,8 @@ class Device:
         try:
             run_launch(context)
         finally:
+            if program.is_numba:
+                collector.launch["numba_bytes"] = collector.loaded.total() + collector.stored.total()
             self.by_launch.append(collector.counters())
             self.labels.append(launch.label)
             for region in regions:

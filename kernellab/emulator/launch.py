@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from kernellab.core.card import Card
-from kernellab.core.evidence import Finding, FindingCode
+from kernellab.core.evidence import WARP_SIZE, Finding, FindingCode
 from kernellab.core.findings import make_finding
 from kernellab.core.limits import launch_findings
 from kernellab.core.plan import Launch
@@ -99,6 +99,9 @@ def run_launch(context: LaunchContext) -> None:
         )
         budget.charge(len(wave.memory.regions), 0)
         totals.update(blocks=geometry.blocks, threads=geometry.size)
+        totals["narrow_blocks"] += geometry.blocks * (
+            launch.block[0] < size and launch.block[0] % WARP_SIZE > 0
+        )
         totals["shared_bytes_reserved"] += geometry.blocks * shared_bytes
         Scheduler(wave).run()
         context.order.finish_wave()

@@ -77,7 +77,9 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
             else replace(found, **vars(explain(criterion, counters, problem.elements_in(case))))
         )
 
-    checks = tuple(check(criterion) for criterion in step.criteria)
+    checks = tuple(check(criterion) for criterion in step.criteria if criterion.is_required)
+    advisories = tuple(check(criterion) for criterion in step.criteria if not criterion.is_required)
+    reported = (*checks, *(advisory for advisory in advisories if not advisory.met))
     shown = (*shown, *filter(None, [step.predict]))
     metrics = {
         metric.label: float(metric.of(counters, problem.elements_in(case)))
@@ -96,7 +98,8 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
         "passed" if all(result.met for result in checks) else "not-shown",
         message,
         checks=checks,
-        metrics=metrics | {result.label: result.value for result in checks},
+        metrics=metrics | {result.label: result.value for result in reported},
+        advisories=advisories,
         counters=counted[0][1] if counted else None,
         timings={trial.case.name: trial.timing for trial in trials if trial.timing},
     )

@@ -112,6 +112,7 @@ class Verdict:
     timings: Mapping[str, Timing] = field(default_factory=dict)  # by case; from a GPU, never the emulator
     # If it compiled and nothing here could run it: the compute capability that could.
     needs: tuple[int, int] | None = None
+    advisories: tuple[Check, ...] = ()  # of the criteria that are only advice: they never change the status
 
     @property
     def is_correct(self) -> bool:

@@ -6,7 +6,7 @@ from kernellab.core.evidence import Timing
 from kernellab.course import Decision, Definition, Pass, Prose, QuizQuestion
 from kernellab.course.definition import Exercise
 from kernellab.judge.results import Results
-from kernellab.judge.verdict import STATUS_TEXT, Status, Verdict
+from kernellab.judge.verdict import STATUS_TEXT, Check, Status, Verdict
 from kernellab.views.document import Panel, Table
 from kernellab.views.text import number
 
@@ -43,11 +43,11 @@ def counts_panel(
     verdict: Verdict, device: str, earlier: Verdict | None = None, remarks: Sequence[str] = ()
 ) -> Panel:
     before = earlier.metrics if earlier else {}
-    checks = {check.label: check for check in verdict.checks}
     rows = []
     for label, value in verdict.metrics.items():
-        check = checks.get(label)
-        needed = f"{check.relation} {number(check.bound)} {'✓' if check.met else '✗'}" if check else ""
+        needed = ", ".join(
+            f"{_bound(check)} {'✓' if check.met else '✗'}" for check in verdict.checks if check.label == label
+        )
         rows.append((label, number(before[label]) if label in before else "", number(value), needed))
     header = ("counted", f"before ({earlier.name})" if earlier else "", "now", "needed")
     notes = [*_advice(verdict), *remarks]
@@ -61,11 +61,21 @@ def counts_panel(
     )
 
 
+def _bound(check: Check) -> str:
+    return f"{check.relation} {number(check.bound)}"
+
+
 def _advice(verdict: Verdict) -> list[str]:
     """For each missed criterion, the line to look at and then what to do. Nothing is said twice."""
-    notes = []
-    for check in (check for check in verdict.checks if not check.met):
+    notes, missed = [], [check for check in verdict.checks if not check.met]
+    for check in missed:
         notes += [check.evidence and f"For {check.label}, {check.evidence}", check.advice]
+    for check in verdict.advisories:
+        if not check.met and all(check.label != other.label for other in missed):
+            notes.append(
+                f"Advice, at no cost in marks: {check.label} should be {_bound(check)}. {check.advice}"
+            )
+            notes.append(check.evidence and f"For {check.label}, {check.evidence}")
     return list(dict.fromkeys(filter(None, notes)))
 
 

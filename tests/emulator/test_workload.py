@@ -77,3 +77,35 @@ def test_launches_are_summed_in_every_field():
     assert {total[name] for name in numbers} == {5}
     assert total.load_bytes_by_array == {"a": 4, "b": 9, "c": 2}
     assert add_counters([]) == Counters()
+
+
+def test_a_wide_shared_request_counts_once_for_each_word():
+    kernel = ptx_kernel(
+        ["out"],
+        """.shared .align 16 .b8 tile[512];
+        .reg .u32 at, a, b; .reg .u64 to;
+        mov.u32 at, tile; mad.lo.u32 at, tid, 16, at; st.shared.v4.u32 [at], {tid, tid, tid, tid};
+        bar.sync 0; ld.shared.v2.u32 {a, b}, [at]; add.u32 a, a, b;
+        mad.wide.u32 to, tid, 4, out; st.global.u32 [to], a;""",
+    )
+    counters = run_ptx(kernel, 1, 32, zeros(32)).counters
+    assert (counters.shared_store_requests, counters.shared_store_word_requests) == (1, 4)
+    assert (counters.shared_load_requests, counters.shared_load_word_requests) == (1, 2)
+
+
+def test_a_block_is_narrow_if_a_warp_lies_across_its_rows():
+    for block, narrow in (((16, 16, 1), 3), ((32, 8, 1), 0), ((48, 1, 1), 0), ((48, 2, 1), 3)):
+        assert run_ptx(ptx_kernel(["a"], ""), 3, block, zeros(1)).counters.narrow_blocks == narrow
+
+
+def test_a_poll_is_repeated_only_at_the_same_address():
+    for stride, repeated in ((0, 2 * 4), (4, 0)):
+        kernel = ptx_kernel(
+            ["a", "out"],
+            f""".reg .u32 turn, v, sum; .reg .u64 at; .reg .pred more;
+            mov.u32 turn, 0; mov.u32 sum, 0;
+            AGAIN: mad.wide.u32 at, turn, {stride}, a; ld.volatile.global.u32 v, [at]; add.u32 sum, sum, v;
+            add.u32 turn, turn, 1; setp.lt.u32 more, turn, 5; @more bra AGAIN;
+            mad.wide.u32 at, tid, 4, out; st.global.u32 [at], sum;""",
+        )
+        assert run_ptx(kernel, 1, 64, zeros(5), zeros(64)).counters.repeated_polls == repeated
