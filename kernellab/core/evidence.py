@@ -58,6 +58,8 @@ class Counts:
     shared_store_word_requests: int = 0
     shared_wavefronts: int = 0  # of loads and stores
     shared_bank_conflicts: int = 0  # wavefronts beyond the ideal; atomics are counted apart
+    shared_load_wavefronts: int = 0  # the loads' part of those two
+    shared_load_conflicts: int = 0
     shared_atomics: int = 0  # one for each thread's operation
     shared_atomic_requests: int = 0
     shared_atomic_conflicts: int = 0  # wavefronts beyond one a request
@@ -68,12 +70,15 @@ class Counts:
     shared_store_bytes_by_width: Mapping[int, int] = field(default_factory=dict)
     local_bytes: int = 0
     async_copy_bytes: int = 0
+    ldmatrix_bytes: int = 0
     # A fused multiply-add is two FLOPs.
     flops_fp16: int = 0
     flops_fp32: int = 0
     flops_fp64: int = 0
     flops_tensor: int = 0
     flops_during_async_copies: int = 0  # done by threads with a copy not yet waited for
+    mma_sync_flops: int = 0  # of `flops_tensor`, those that are not WMMA's
+    prefetched_flops: int = 0  # of `flops_tensor`, those that need not wait for the loads after a barrier
     special_function_ops: int = 0  # ex2, lg2, sin, cos, tanh, rcp, sqrt, rsqrt, for each thread
     barriers: int = 0  # block-wide, one for each warp that arrives
     shuffles: int = 0  # shuffle, vote, match and redux, one for each warp
@@ -139,6 +144,8 @@ class Counters(Counts):
     # figure is the sum of its launches': the path that no number of multiprocessors would shorten.
     busiest_block_requests: int = 0
     busiest_warp_requests: int = 0
+    mean_block_requests: int = 0  # likewise, of each launch's average block
+    overlapped_copy_bytes: int = 0  # copied asynchronously while the block computed, and then read
     # Bytes of global memory that active lanes asked for, by the buffer's name. Atomics count as stores.
     load_bytes_by_array: Mapping[str, int] = field(default_factory=dict)
     store_bytes_by_array: Mapping[str, int] = field(default_factory=dict)

@@ -93,6 +93,10 @@ FP32_FLOPS = per_elements("float32 FLOPs", 1, "flops_fp32")
 NUMBA_BYTES = per_elements("bytes moved by Numba kernels", 1, "numba_bytes")
 THREADS = Metric("threads launched", lambda c, _: c.threads)
 ELEMENTS_PER_THREAD = Metric("elements per thread", lambda c, n: n / c.threads)
+BUSIEST_BLOCK_SHARE = Metric(
+    "% of the global requests made by the busiest block",
+    lambda c, _: 100 * c.busiest_block_requests / max(c.global_requests, 1),
+)
 UNUSED_SHARED_BYTES = Metric(
     "unused shared bytes per block", lambda c, _: (c.shared_bytes_reserved - c.shared_bytes_used) / c.blocks
 )

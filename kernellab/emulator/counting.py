@@ -125,8 +125,10 @@ class CountCollector:
             LineCounts(line.file, line.number, line.text, Counts(**_as_fields(by_line[line])))
             for line in sorted(line for line in by_line if line)
         )
+        requests = sum(total[f"global_{kind}_requests"] for kind in ("load", "store", "atomic"))
         return Counters(
             **_as_fields(total),
+            mean_block_requests=requests // max(self.launch["blocks"], 1),
             **(self.launch | self.warp_requests.busiest()),  # type: ignore[arg-type]
             load_bytes_by_array=dict(sorted(self.loaded.items())),
             store_bytes_by_array=dict(sorted(self.stored.items())),
@@ -155,6 +157,9 @@ def _access_counts(
         yield f"{name}_word_requests", requests * max(width // BANK_BYTES, 1)
         yield "shared_wavefronts", cost
         yield "shared_bank_conflicts", cost - ideal
+        if site.operation == "load":
+            yield "shared_load_wavefronts", cost
+            yield "shared_load_conflicts", cost - ideal
 
 
 def _as_fields(counts: Counter[_Key]) -> dict[str, Any]:

@@ -37,6 +37,7 @@ class Segment:
     steps: list[tuple[Run, tuple[int, ...]]] = field(default_factory=list, repr=False)
     sync_op: Op | None = None  # the barrier or the warp-wide instruction that it ends with
     passes: int = 0
+    flops: int = 0  # for each thread
     counts: dict[SourceLine | None, _LineCounts] = field(default_factory=dict, repr=False)
     # For a latch: whether its loop may be waiting for another thread; is likely to; does nothing else.
     polls: bool = False
@@ -215,3 +216,4 @@ def _finish(segment: Segment) -> None:
         per_thread, per_warp = segment.counts.setdefault(op.statement.line, (Counter(), Counter()))
         per_thread.update(op.per_thread, thread_instructions=1)
         per_warp.update(op.per_warp, warp_instructions=1)
+        segment.flops += sum(amount for name, amount in op.per_thread.items() if name.startswith("flops"))

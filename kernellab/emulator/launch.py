@@ -105,6 +105,7 @@ def run_launch(context: LaunchContext) -> None:
         totals["shared_bytes_reserved"] += geometry.blocks * shared_bytes
         Scheduler(wave).run()
         context.order.finish_wave()
+        totals["overlapped_copy_bytes"] += wave.overlap.used_bytes() if wave.overlap else 0
         for region in wave.private:
             if region.space == "shared" and region.base != RESERVED_BASE:
                 totals["shared_bytes_used"] += geometry.blocks * region.size - region.count_unset()

@@ -46,6 +46,8 @@ def inspect(wave: Wave, site: Site, access: RegionAccess, payload: Array | None 
     region = access.region
     if region.in_flight is not None and (thread := _first_flagged(access, region.in_flight)) is not None:
         diagnostics.copy_in_flight(wave, access, site, thread)
+    if wave.overlap:
+        wave.overlap.touch(access, writes=site.operation != "load")
     if region.space == "shared" or (region.space == "global" and _may_race(wave, site, access)):
         races.track(wave, site, access, payload)
     if region.unset is None or site.may_be_unset:

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from kernellab.core.plan import Module
-from kernellab.emulator import flow, idioms, ptxas, speculation
+from kernellab.emulator import flow, idioms, prefetch, ptxas, speculation
 from kernellab.emulator.instructions.decoder import constant
 from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.memory import Region
@@ -94,6 +94,7 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
     idioms.mark_flag_stores(segments)
     speculation.check_where_used(segments, definitions)
     ptxas.adjust_counts(segments, ops, definitions)
+    prefetch.count_prefetched(segments)
     read = {register for op in ops for register in op.reads}
     finds_workspace = any(
         Special("%envreg1") in op.statement.operands and read.intersection(op.writes) for op in ops

@@ -78,6 +78,8 @@ class Scheduler:
             collector.threads_with_copies[index] += int(
                 np.count_nonzero(group.lanes.of(wave.copies_in_flight))
             )
+        if wave.overlap and segment.flops:
+            wave.overlap.compute(group.lanes, segment.flops)
         group.written |= segment.writes
         if wave.has_undefined:
             return undefined.run_marking(group, segment)

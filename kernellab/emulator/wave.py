@@ -15,6 +15,7 @@ from kernellab.emulator.counting import CountCollector
 from kernellab.emulator.lanes import FULL_MASK, Array, Geometry, Lanes, RegisterFile
 from kernellab.emulator.memory import AddressMap, Region, RegionAccess, Site
 from kernellab.emulator.ordering import HappensBefore
+from kernellab.emulator.overlap import CopyOverlap
 from kernellab.emulator.ptx.layout import GRID_WORKSPACE, RESERVED_SHARED
 from kernellab.emulator.ptx.syntax import SourceLine
 from kernellab.emulator.report import Report
@@ -47,6 +48,10 @@ class AsyncCopy:
     site: Site
     access: RegionAccess
     batch: Array  # for each thread, how many groups it had committed before
+    started: Array  # for each thread, the FLOPs that its block had done
+
+    def subset(self, chosen: Array) -> "AsyncCopy":
+        return AsyncCopy(self.site, self.access.subset(chosen), self.batch[chosen], self.started[chosen])
 
 
 class Wave:
@@ -75,6 +80,7 @@ class Wave:
         self.undefined_from: dict[SourceLine | None, int] = {}  # the mark of each line with such a shuffle
 
         self.copies: list[AsyncCopy] = []
+        self.overlap: CopyOverlap | None = None
         self.committed = np.zeros(geometry.size, np.int32)
         self.copies_in_flight = np.zeros(geometry.size, np.int32)
         self.phase_ticks: dict[Region, Array] = {}  # when each mbarrier last completed a phase

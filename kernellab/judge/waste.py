@@ -43,8 +43,14 @@ def _coalesced(counts: Counts) -> Counts:
 
 
 def _without_conflicts(counts: Counts) -> Counts:
-    wavefronts = counts.shared_wavefronts - counts.shared_bank_conflicts
-    return replace(counts, shared_wavefronts=wavefronts, shared_bank_conflicts=0, shared_atomic_conflicts=0)
+    return replace(
+        counts,
+        shared_wavefronts=counts.shared_wavefronts - counts.shared_bank_conflicts,
+        shared_load_wavefronts=counts.shared_load_wavefronts - counts.shared_load_conflicts,
+        shared_bank_conflicts=0,
+        shared_load_conflicts=0,
+        shared_atomic_conflicts=0,
+    )
 
 
 _PLAIN_ACCESSES = ("global_load", "global_store", "shared_load", "shared_store")

@@ -31,6 +31,8 @@ def test_the_busiest_warp_and_block_are_found_in_any_wave():
         counters = run_ptx(TURNS, blocks, block, turns, zeros(1, dtype=np.uint32)).counters
         assert counters.busiest_warp_requests == 1 + 12
         assert counters.busiest_block_requests == 3 + 9 + 8 + 6
+        by_warp = [1 + warp.max(axis=1) for warp in np.split(turns, [32, 64], axis=1)]
+        assert counters.mean_block_requests == np.sum(by_warp) // blocks
         assert counters.load_bytes_by_array == {"array0": turns.nbytes}
         assert counters.store_bytes_by_array == {"array1": 4 * turns.sum()}
 

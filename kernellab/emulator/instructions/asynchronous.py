@@ -12,6 +12,8 @@ from kernellab.emulator.instructions.decoder import Decoder, Op, Reader, constan
 from kernellab.emulator.instructions.moves import state_space, take_cache_hints
 from kernellab.emulator.lanes import Array, Group, some, spread
 from kernellab.emulator.memory import CARRIERS, RegionAccess, Site
+from kernellab.emulator.overlap import CopyOverlap
+from kernellab.emulator.ptx.layout import WINDOWS
 from kernellab.emulator.ptx.syntax import Immediate, Operand, Register
 from kernellab.emulator.wave import AsyncCopy
 
@@ -76,6 +78,7 @@ def _start(d: Decoder) -> Op:
 
     def run(group: Group) -> None:
         wave = group.wave
+        wave.overlap = overlap = wave.overlap or CopyOverlap(wave.geometry)
         if through_l1:
             wave.budget.charge(150, group.size)
             surplus = costs.source_surplus(group.lanes, to(group), of(group), width)
@@ -85,7 +88,9 @@ def _start(d: Decoder) -> Op:
             if region.in_flight is None:
                 region.in_flight = np.zeros(len(region.data), np.uint8)
             access.scatter(region.in_flight, flags)
-            wave.copies.append(AsyncCopy(writing, access, wave.committed[threads]))
+            wave.copies.append(
+                AsyncCopy(writing, access, wave.committed[threads], overlap.flops[access.lanes.block])
+            )
             wave.copies_in_flight[threads] += 1
         if not len(wave.copies) % 64 and wave.copies_in_flight.sum() > MAX_IN_FLIGHT:
             _wait(group, None)
@@ -104,7 +109,7 @@ def _commit(group: Group) -> None:
     group.wave.committed[group.lanes.threads] += 1
 
 
-def _wait(group: Group, allowed: int | None) -> None:
+def _wait(group: Group, allowed: int | None, mbarriers: Array | None = None) -> None:
     """Finish each thread's copies, but for its `allowed` latest groups and what it has not committed."""
     wave = group.wave
     limit = np.zeros(wave.geometry.size, np.int64)
@@ -115,21 +120,35 @@ def _wait(group: Group, allowed: int | None) -> None:
         wave.budget.charge(8, lanes.size)
         done = copy.batch < lanes.of(limit)
         if done.all():
-            _finish(group, copy.site, copy.access)
+            _finish(group, copy, mbarriers)
             continue
         if some(done):
-            _finish(group, copy.site, copy.access.subset(done))
-            copy = AsyncCopy(copy.site, copy.access.subset(~done), copy.batch[~done])
+            _finish(group, copy.subset(done), mbarriers)
+            copy = copy.subset(~done)
         unfinished.append(copy)
     wave.copies = unfinished
 
 
-def _finish(group: Group, site: Site, access: RegionAccess) -> None:
-    assert access.region.in_flight is not None
+def _finish(group: Group, copy: AsyncCopy, mbarriers: Array | None) -> None:
+    """`mbarriers` are those of the group's threads, if they only tell these of their copies and do not wait."""
+    site, access, overlap = copy.site, copy.access, group.wave.overlap
+    assert access.region.in_flight is not None and overlap
+    if mbarriers is None:
+        overlap.land(access, copy.started)
+    else:
+        overlap.hand_over(
+            access, copy.started, mbarriers[group.lanes.threads.searchsorted(access.lanes.threads)]
+        )
     group.wave.budget.charge(40, access.lanes.size)
     access.scatter(access.region.in_flight, np.zeros(1, CARRIERS[access.width]))
     group.wave.copies_in_flight[access.lanes.threads] -= 1
     races.land(group.wave, site, access)
+
+
+def _mbarriers(group: Group, site: Site, addresses: Array, offset: int) -> Array:
+    """For each thread, a number that tells its mbarrier from all others in the wave."""
+    generic = addresses.astype(np.int64) + offset + (WINDOWS[site.space] if site.space else 0)
+    return spread(generic * group.wave.geometry.blocks + group.lanes.block, group.size)
 
 
 def _barrier_site(d: Decoder, updates: bool) -> Site:
@@ -189,7 +208,7 @@ def _arrive_when_copied(d: Decoder) -> Op:
     base, offset = d.address(d.operands(1)[0])
 
     def run(group: Group) -> None:
-        _wait(group, None)
+        _wait(group, None, _mbarriers(group, site, base(group), offset))
         _arrive(group, site, base(group), offset, count, drops=False)
 
     return Op(run, 100, site=site, fences=True, ends_segment=True)
@@ -246,6 +265,8 @@ def _test(d: Decoder, site: Site) -> Op:
             passed[access.chosen] = over = access.read() >> _PHASE_SHIFT & 1 != parity[access.chosen]
             ticks = access.gather(_phase_ticks(group, access)).view(np.int64)
             group.wave.order.acquire(access.lanes.threads, ticks * over)
+        if group.wave.overlap:
+            group.wave.overlap.pass_mbarriers(_mbarriers(group, site, base(group), offset)[passed])
         write(group, passed)
 
     return Op(run, 40, site=site, fences=True, polls=True)

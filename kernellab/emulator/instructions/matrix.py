@@ -174,7 +174,8 @@ def load_rows(d: Decoder) -> Op:
         return [_transposed(words[:, n]) if transposes else words[:, n].ravel() for n in range(count)]
 
     targets = d.targets(destination, count, "b32")
-    return Op(passes=40, site=site, collective=_together(d, [base], compute, targets))
+    collective = _together(d, [base], compute, targets)
+    return Op(passes=40, per_thread={"ldmatrix_bytes": 4 * count}, site=site, collective=collective)
 
 
 def _multiply(d: Decoder, shape: Shape, kinds: Sequence[str], is_wmma: bool) -> Op:
@@ -207,7 +208,8 @@ def _multiply(d: Decoder, shape: Shape, kinds: Sequence[str], is_wmma: bool) -> 
     collective = _together(
         d, sources, compute, d.targets(destination, result.registers, result.register_kind)
     )
-    flops = {"flops_tensor": 2 * math.prod(shape) // WARP_SIZE}
+    names = ["flops_tensor"] if is_wmma else ["flops_tensor", "mma_sync_flops"]
+    flops = dict.fromkeys(names, 2 * math.prod(shape) // WARP_SIZE)
     return Op(passes=40 + 16 * len(sources), per_thread=flops, collective=collective)
 
 
