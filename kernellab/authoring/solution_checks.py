@@ -1,6 +1,5 @@
 """Mistakes that show only when a lab's solution is run."""
 
-import ast
 import re
 from pathlib import Path
 
@@ -18,7 +17,6 @@ from kernellab.course.places import (
     Place,
     calls_in,
     is_source,
-    parse_file,
     place_of_text,
     read_source,
 )
@@ -155,14 +153,8 @@ def _reasons(verdict: Verdict) -> str:
 
 
 def _blamed(file: Path, verdict: Verdict, traced: Traced) -> Place | None:
-    """A verdict's line is one of the kernel's language, unless the host function raised."""
+    """A verdict's line is of the kernel's file, unless the host function is at fault."""
     if (line := verdict.line) is None:
         return None
-    if traced.objection and traced.objection.code == "host-error":
-        return Place(file, line)
-    if BESIDE in read_source(file):
-        return Place(file.with_suffix(".cu"), line)
-    for node in ast.walk(parse_file(file)):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and "__global__" in node.value:
-            return Place(file, node.lineno + line - 1)
-    return Place(file, line)
+    is_the_hosts = traced.objection and traced.objection.code in ("host-error", "launch-refused")
+    return Place(file.with_suffix(".cu") if BESIDE in read_source(file) and not is_the_hosts else file, line)

@@ -4,11 +4,13 @@ A message follows from a code and its details alone. A template's field is a det
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from kernellab.core.evidence import Finding, FindingCode, FindingKind
 
 _Details = Mapping[str, Any]
+_LONGEST_QUOTE = 160
 
 _SHARED = (
     "The launch of `{kernel}` asks for {bytes:,} bytes of shared memory, but a block on this card ({card}) can "
@@ -187,9 +189,26 @@ KINDS = {code: kind for kind, codes in _TEMPLATES.items() for code in codes}
 
 def make_finding(code: FindingCode, source: str = "", /, **details: int | str) -> Finding:
     """The details `line` and `array` also fill the fields of those names. `source` is that line's text."""
-    kind, fields = KINDS[code], _Fields(details)
-    message = _TEMPLATES[kind][code].format_map(fields)
+    kind, fields = KINDS[code], dict[str, Any](details)
+    quoted = {(fields.get("line"), source), (fields.get("other_line"), fields.get("other_source"))}
+    quotes = [_quote(line, text) for line, text in sorted(pair for pair in quoted if all(pair))]
+    message = describe(code, details) + "".join(quotes)
     return Finding(kind, message, fields.get("line"), source, fields.get("array") or None, code, details)
+
+
+def describe(code: FindingCode, details: _Details) -> str:
+    """A finding's message, without the lines of code that end it."""
+    return _TEMPLATES[KINDS[code]][code].format_map(_Fields(details))
+
+
+def located(finding: Finding, line: int, source: str) -> Finding:
+    """A finding on a launch, at the line of the host function that makes it."""
+    return replace(finding, message=finding.message + _quote(line, source), line=line, source=source)
+
+
+def _quote(line: Any, source: Any) -> str:
+    text = source if len(source) <= _LONGEST_QUOTE else source[: _LONGEST_QUOTE - 1] + "…"
+    return f"\n  line {line}: `{text}`" if text else ""
 
 
 class _Fields(dict[str, Any]):

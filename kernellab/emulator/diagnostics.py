@@ -8,6 +8,7 @@ import math
 from typing import TYPE_CHECKING
 
 from kernellab.core.evidence import WARP_SIZE, Finding, FindingCode, Race, RacingAccess
+from kernellab.core.findings import describe
 from kernellab.core.plan import position
 from kernellab.emulator.memory import Region, RegionAccess, Site
 from kernellab.emulator.ptx.layout import FAR_SPACING, NEAR_SPACING
@@ -32,7 +33,7 @@ def other(wave: "Wave", line: SourceLine | None, thread: int | None = None) -> _
     """The details of a fault's second line and thread."""
     details: _Details = {} if thread is None else _thread(wave, thread)
     if line:
-        details["line"] = line.number
+        details |= {"line": line.number, "source": line.text}
     return {f"other_{name}": value for name, value in details.items()}
 
 
@@ -134,6 +135,6 @@ def _report_race(
                 earlier=racing(earlier, other_site),
                 later=racing(thread, site),
                 same_instruction=site is other_site,
-                message=finding.message,
+                message=describe(code, finding.details),
             )
         )

@@ -28,8 +28,10 @@ def bind(kernel_name: str, parameters: Sequence[Parameter], args: Sequence[Any])
         )
     arguments, findings = [], []
     for parameter, arg in zip(parameters, args, strict=True):
+        may_point = parameter.is_pointer is None and parameter.size == 8
+        is_pointer = parameter.is_pointer or (may_point and isinstance(arg, ArrayArgument | None))
         try:
-            arguments.append(_pointer(parameter, arg) if parameter.is_pointer else _value(parameter, arg))
+            arguments.append(_pointer(parameter, arg) if is_pointer else _value(parameter, arg))
         except _Mismatch as mismatch:
             details = {"kernel": kernel_name, "array": parameter.name, "declared": parameter.type_name}
             findings.append(make_finding(mismatch.code, **details, given=_describe(arg), **mismatch.details))

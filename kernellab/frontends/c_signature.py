@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 # A code is: size of the value or pointee << 16 | bytes of one element << 8 | pointer << 7 | kind.
-_PROBE = """
+_READABLE_PROBE = """
+
 #line 1 "kernellab_probe"
-struct __half; struct __half2;
 namespace kernellab_probe {
 template <class...> using always = void;
 template <class T, class = void> struct size { static constexpr unsigned v = 0; };
@@ -23,7 +23,10 @@ template <> struct size<void> { static constexpr unsigned v = 0; };
 template <class T> struct element { static constexpr unsigned v = 0; };
 #define KERNELLAB_IS(T, kind, bytes) template <> struct element<T> { static constexpr unsigned v = (bytes) << 8 | kind; };
 #define KERNELLAB_VECTORS(T, kind, bytes) KERNELLAB_IS(T##2, kind, bytes) KERNELLAB_IS(T##3, kind, bytes)
-KERNELLAB_IS(float, 'f', 4) KERNELLAB_IS(double, 'f', 8) KERNELLAB_IS(::__half, 'f', 2) KERNELLAB_IS(::__half2, 'f', 2)
+KERNELLAB_IS(float, 'f', 4) KERNELLAB_IS(double, 'f', 8)
+#ifdef __CUDA_FP16_TYPES_EXIST__
+KERNELLAB_IS(::__half, 'f', 2) KERNELLAB_IS(::__half2, 'f', 2)
+#endif
 KERNELLAB_VECTORS(float, 'f', 4) KERNELLAB_IS(float4, 'f', 4) KERNELLAB_VECTORS(double, 'f', 8)
 KERNELLAB_IS(bool, 'b', 1) KERNELLAB_IS(char, 'i', 1) KERNELLAB_IS(signed char, 'i', 1) KERNELLAB_IS(short, 'i', 2)
 KERNELLAB_IS(int, 'i', 4) KERNELLAB_IS(long, 'i', sizeof(long)) KERNELLAB_IS(long long, 'i', 8)
@@ -41,6 +44,11 @@ template <class... A> struct of<void(A...)> { unsigned v[sizeof...(A) + 1] = {pa
 }
 __device__ kernellab_probe::of<decltype(KERNELLAB_KERNEL)> kernellab_signature{};
 """  # noqa: E501
+# The author's macros are still in force, and may have any short name.
+_PROBE = re.sub(
+    r"\b([TAFv]|always|size|element|kind|bytes|code|parameter|of)\b", r"kernellab_\1", _READABLE_PROBE
+)
+_UNTYPED = ord("?")  # in place of a kind: only the size is known, from the PTX
 _RESULT = re.compile(r"^.*\bkernellab_signature\[\d+\] = \{([\d, ]*)\};\n", re.MULTILINE)
 _C_NAMES = {
     "f2": "half", "f4": "float", "f8": "double", "b1": "bool",
@@ -52,14 +60,18 @@ _C_NAMES = {
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    is_pointer: bool
+    is_pointer: bool | None  # None where the probe could not see the kernel
     size: int  # of the value, or of what is pointed at
     element: np.dtype | None  # None for void and for types of the author's own
 
     @property
     def type_name(self) -> str:
         if self.element is None:
-            return "pointer" if self.is_pointer else f"{self.size}-byte struct"
+            return (
+                "pointer"
+                if self.is_pointer
+                else f"{self.size}-byte {'value' if self.is_pointer is None else 'struct'}"
+            )
         lanes = self.size // self.element.itemsize
         name = _C_NAMES[self.element.str[1:]]
         return f"{name}{lanes if lanes > 1 else ''}{'*' if self.is_pointer else ''}"
@@ -77,19 +89,29 @@ def take_codes(ptx: str) -> tuple[str, tuple[int, ...]]:
     return ptx.replace(found[0], ""), tuple(code for (code,) in struct.iter_unpack("<I", data))[:-1]
 
 
+def untyped_codes(ptx: str, entry: str) -> tuple[int, ...] | None:
+    """For a kernel that C++ cannot name, such as an extern "C" one in a namespace. None if there is no such."""
+    found = re.search(rf"\.entry {re.escape(entry)}\s*\(([^)]*)\)", ptx)
+    if found is None:
+        return None
+    sizes = re.findall(r"\.param[^,]*?\.[a-z](\d+) [^,\[]*(?:\[(\d+)\])?", found[1])
+    return tuple(int(bits) // 8 * int(count or 1) << 16 | _UNTYPED for bits, count in sizes)
+
+
 def parameters(codes: tuple[int, ...], source: str, kernel_name: str) -> list[Parameter]:
     names = _declared_names(source, kernel_name)
     if len(names) != len(codes):
         names = [f"argument {number}" for number in range(1, len(codes) + 1)]
-    return [
-        Parameter(
-            name,
-            is_pointer=bool(code & 128),
-            size=code >> 16,
-            element=np.dtype(f"{chr(code & 127)}{code >> 8 & 255}") if code & 127 else None,
-        )
-        for name, code in zip(names, codes, strict=True)
-    ]
+    return [_parameter(name, code) for name, code in zip(names, codes, strict=True)]
+
+
+def _parameter(name: str, code: int) -> Parameter:
+    kind, size = code & 127, code >> 16
+    if kind == _UNTYPED:
+        return Parameter(name, None, size, None)
+    return Parameter(
+        name, bool(code & 128), size, np.dtype(f"{chr(kind)}{code >> 8 & 255}") if kind else None
+    )
 
 
 def _declared_names(source: str, kernel_name: str) -> list[str]:

@@ -13,7 +13,8 @@ from cuda.pathfinder import find_nvidia_header_directory
 from kernellab.core.card import Capability
 from kernellab.core.errors import CompileError, quote_line
 from kernellab.core.plan import Module
-from kernellab.frontends import c_arguments, c_signature
+from kernellab.frontends import c_arguments, c_signature, cell_lines
+from kernellab.frontends.c_headers import Headers, own_headers
 from kernellab.frontends.compiled import Compiled, cached, with_register_limit
 from kernellab.frontends.protocol import Prepared
 
@@ -22,7 +23,15 @@ NativeRawKernel = cupy.RawKernel  # tracing puts a subclass in its place
 SOURCE_NAME = "kernel.cu"
 _COMMENTS_AND_STRINGS = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _DIAGNOSTIC = re.compile(r"^(.*?)\((\d+)\): (?:catastrophic )?error(?: #\S+)?: (.*)$", re.MULTILINE)
+_USED_AT = re.compile(rf"at line (\d+) of (?:\S*/)?{SOURCE_NAME}")
 _MOST_ERRORS = 3
+# CuPy adds the first two to every compile. An author's own spellings of ours would be refused as duplicates.
+_ALWAYS = ("-ftz=true", "--device-as-default-execution-space", "-lineinfo")
+_OURS = ("arch", "gpu-architecture", "lineinfo", "generate-line-info", "default-device", "device-as-default")
+
+
+class _Rejected(Exception):
+    """NVRTC's log."""
 
 
 def is_kernel(value: object) -> bool:
@@ -45,11 +54,16 @@ def parameter_names(kernel: Any, cc: Capability) -> list[str]:
 def prepare(kernel: Any, args: Sequence[Any], cc: Capability) -> Prepared:
     compiled, parameters = _compiled(kernel, cc)
     arguments = tuple(c_arguments.bind(kernel.name, parameters, args))
-    return Prepared(compiled.module, compiled.entry, arguments, bool(kernel.enable_cooperative_groups))
+    module = cell_lines.renumbered(compiled.module)
+    return Prepared(module, compiled.entry, arguments, bool(kernel.enable_cooperative_groups))
 
 
 def _compiled(kernel: Any, cc: Capability) -> tuple[Compiled, list[c_signature.Parameter]]:
-    compiled = compile_source(kernel.code, kernel.name, tuple(kernel.options), cc)
+    source, options = kernel.code, tuple(kernel.options)
+    if getattr(kernel, "translate_cucomplex", False):
+        source = re.sub(r"(#\s*include\s*)<cuComplex\.h>", r"\1<cupy/cuComplex_bridge.h>", source)
+        options += ("--pre-include=cupy/complex.cuh",)
+    compiled = compile_source(source, kernel.name, options, cc)
     return compiled, c_signature.parameters(compiled.parameter_codes, kernel.code, kernel.name)
 
 
@@ -68,39 +82,73 @@ def version() -> tuple[int, int]:
     return major, minor
 
 
-@lru_cache(maxsize=256)
 def compile_source(source: str, name: str, options: tuple[str, ...], cc: Capability) -> Compiled:
-    own = [option for option in options if not option.lstrip("-").startswith(("arch", "gpu-architecture"))]
+    own = [option for option in options if not option.lstrip("-").startswith(_OURS)]
     if not any(option.lstrip("-").startswith("std") for option in own):
         own.append("-std=c++17")
     architecture = f"compute_{cc[0]}{cc[1]}{'a' if cc == (9, 0) else ''}"
-    flags = [*own, "-ftz=true", "-lineinfo", f"-arch={architecture}", *(f"-I{f}" for f in include_folders())]
-    if re.search(r'#\s*include\s*"', source) or any(option.startswith(("-I", "--include")) for option in own):
-        return _compile(source, name, flags)  # the author's own headers may have changed
-    key = ("nvrtc", version(), cupy.__version__, c_signature.with_probe(source, name), flags)
+    flags = (*own, *_ALWAYS, f"-arch={architecture}", *(f"-I{folder}" for folder in include_folders()))
+    headers = own_headers(source, own, include_folders())
+    return _compile(source, name, flags) if headers is None else _compile_once(source, name, flags, headers)
+
+
+@lru_cache(maxsize=256)
+def _compile_once(source: str, name: str, flags: tuple[str, ...], headers: Headers) -> Compiled:
+    key = ("nvrtc", version(), cupy.__version__, c_signature.with_probe(source, name), flags, headers)
     return cached(key, lambda: _compile(source, name, flags))
 
 
-def _compile(source: str, name: str, flags: list[str]) -> Compiled:
-    text = c_signature.with_probe(source, name).encode()
-    _, program = nvrtc.nvrtcCreateProgram(text, SOURCE_NAME.encode(), 0, [], [])
+def _compile(source: str, name: str, flags: Sequence[str]) -> Compiled:
     try:
-        nvrtc.nvrtcAddNameExpression(program, name.encode())
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])
-        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
-            raise _compile_error(
-                _read(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog, program), source, name
-            )
-        ptx, codes = c_signature.take_codes(_read(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX, program))
-        entry = nvrtc.nvrtcGetLoweredName(program, name.encode())[1].decode()
-    finally:
-        nvrtc.nvrtcDestroyProgram(program)
+        ptx, entry = _nvrtc(c_signature.with_probe(source, name), flags, name)
+        ptx, codes = c_signature.take_codes(ptx)
+    except _Rejected as rejected:
+        ptx, codes = _without_probe(source, name, flags, str(rejected))
+        entry = name
     if entry != name and name.isidentifier():
         raise CompileError(f'CuPy cannot find `{name}` under its C++ name. Declare it extern "C" __global__.')
     ptx = re.sub(rf'(\.file\s+\d+\s+")(?:[^"\n]*[/\\])?{SOURCE_NAME}"', rf'\1{SOURCE_NAME}"', ptx)
     if limit := re.search(r"-maxrregcount[= ](\d+)", " ".join(flags)):
         ptx = with_register_limit(ptx, int(limit[1]))
     return Compiled(Module(ptx, {SOURCE_NAME: source}), entry, parameter_codes=codes)
+
+
+def _without_probe(source: str, name: str, flags: Sequence[str], log: str) -> tuple[str, tuple[int, ...]]:
+    """The source alone, as CuPy compiles it: what is wrong with it must not be told in the probe's terms."""
+    if any(file == SOURCE_NAME for file, _, _ in _DIAGNOSTIC.findall(log)[:1]):
+        raise _compile_error(log, source, name)
+    try:
+        ptx, _ = _nvrtc(source, flags)
+    except _Rejected as rejected:
+        raise _compile_error(str(rejected), source, name) from None
+    if (codes := c_signature.untyped_codes(ptx, name)) is not None:
+        return ptx, codes
+    if _USED_AT.search(log):  # a template, which fails only once it is named
+        raise _compile_error(log, source, name)
+    kernels = re.findall(r"__global__[^;{]*?(\w+)\s*\([^()]*\)\s*\{", _COMMENTS_AND_STRINGS.sub(" ", source))
+    if name in kernels:
+        raise CompileError(
+            f'CuPy cannot find `{name}` in the compiled code. Declare it extern "C" __global__, or give a '
+            "template's arguments in the name; and see that no #if leaves it out."
+        )
+    raise CompileError(
+        f"The CUDA source has no __global__ function `{name}`. Its kernels: {', '.join(kernels) or 'none'}."
+    )
+
+
+def _nvrtc(text: str, flags: Sequence[str], name: str = "") -> tuple[str, str]:
+    """The PTX, and the entry of the kernel that C++ calls `name`."""
+    _, program = nvrtc.nvrtcCreateProgram(text.encode(), SOURCE_NAME.encode(), 0, [], [])
+    try:
+        if name:
+            nvrtc.nvrtcAddNameExpression(program, name.encode())
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])
+        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            raise _Rejected(_read(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog, program))
+        entry = name and nvrtc.nvrtcGetLoweredName(program, name.encode())[1].decode()
+        return _read(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX, program), entry
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
 
 
 def _read(get_size: Any, get: Any, program: Any) -> str:
@@ -110,21 +158,29 @@ def _read(get_size: Any, get: Any, program: Any) -> str:
 
 
 def _compile_error(log: str, source: str, name: str) -> CompileError:
-    lines = source.splitlines()
+    lines = source.split("\n")
+
+    def numbered(line: int) -> int:
+        return cell_lines.origin_of(source, line).line
+
+    def quoted(line: int) -> str:
+        cell, number = cell_lines.origin_of(source, line)
+        return quote_line(number, "".join(lines[line - 1 : line]), " of the CUDA source" * (cell is None))
+
     diagnostics = _DIAGNOSTIC.findall(log)
     own = [(int(line), text) for file, line, text in diagnostics if file == SOURCE_NAME][:_MOST_ERRORS]
-    if own:
-        places = [
-            f"at {quote_line(line, ''.join(lines[line - 1 : line]), ' of the CUDA source')}:\n{text}"
-            for line, text in own
-        ]
-        return CompileError(f"NVRTC cannot compile `{name}`, " + "\n".join(places), own[0][0])
-    if source.count("{") != source.count("}"):
+    if source.count("{") > source.count("}") and all(
+        line >= len(source.rstrip().split("\n")) for line, _ in own
+    ):
         reason = f"it has {source.count('{')} opening braces and {source.count('}')} closing ones."
-        return CompileError(f"NVRTC cannot compile `{name}`: {reason}", len(source.rstrip().splitlines()))
-    if diagnostics and all("kernellab_probe" in file or "name_map" in file for file, _, _ in diagnostics):
-        kernels = ", ".join(re.findall(r"__global__[^;{]*?(\w+)\s*\([^()]*\)\s*\{", source)) or "none"
-        return CompileError(f"The CUDA source has no __global__ function `{name}`. Its kernels: {kernels}.")
-    used_at = re.search(rf"at line (\d+) of (?:\S*/)?{SOURCE_NAME}", log)
+        return CompileError(
+            f"NVRTC cannot compile `{name}`: {reason}", numbered(len(source.rstrip().split("\n")))
+        )
+    if own:
+        places = [f"at {quoted(line)}:\n{text}" for line, text in own]
+        return CompileError(f"NVRTC cannot compile `{name}`, " + "\n".join(places), numbered(own[0][0]))
+    used_at = _USED_AT.search(log)
     excerpt = "\n".join(log.strip().splitlines()[:8])
-    return CompileError(f"NVRTC cannot compile `{name}`:\n{excerpt}", int(used_at[1]) if used_at else None)
+    return CompileError(
+        f"NVRTC cannot compile `{name}`:\n{excerpt}", numbered(int(used_at[1])) if used_at else None
+    )

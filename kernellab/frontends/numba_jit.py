@@ -21,7 +21,7 @@ if not hasattr(np, "row_stack"):  # gone in NumPy 2.5, but numba-cuda registers 
 import numba
 import numba_cuda
 from llvmlite import ir
-from numba.cuda import compiler, cudaimpl, dispatcher, types
+from numba.cuda import compiler, cudaimpl, dispatcher, types, utils
 from numba.cuda.core import sigutils
 from numba.cuda.core.ir import Loc
 from numba.cuda.cudadrv import nvvm
@@ -145,9 +145,16 @@ def _compile_once(kernel: Kernel, argtypes: tuple, cc: Capability) -> Compiled:
                 return _compile(kernel, argtypes, cc, sources)
 
         versions = (numba.__version__, numba_cuda.__version__, np.__version__, _nvvm_version())
-        key = ("numba", versions, cc, argtypes, sources, fingerprint)
+        key = ("numba", versions, cc, tuple(map(_with_fields, argtypes)), sources, fingerprint)
         done[argtypes, cc] = compile_it() if fingerprint is None else cached(key, compile_it)
     return done[argtypes, cc]
+
+
+def _with_fields(kind: Any) -> object:
+    """The repr of a namedtuple's type lacks the names of its fields."""
+    if isinstance(kind, types.BaseTuple):
+        return (kind, getattr(kind, "fields", ()), [_with_fields(item) for item in kind])
+    return kind
 
 
 @cache
@@ -168,7 +175,8 @@ def _fingerprint(kernel: Kernel) -> list | None:
             if value is jitted:
                 return ("function", index)
         if isinstance(value, tuple | list):
-            return [type(value).__name__, *(describe(item) for item in value)]
+            fields = getattr(value, "_fields", ())
+            return [type(value).__name__, *fields, *(describe(item) for item in value)]
         if value is None or isinstance(
             value, int | float | complex | str | np.number | np.dtype | types.Type
         ):
@@ -182,7 +190,7 @@ def _fingerprint(kernel: Kernel) -> list | None:
     parts: list = []
     try:
         for jitted, function in functions:
-            if not isinstance(jitted, Kernel) or not jitted._can_compile:
+            if not isinstance(jitted, Kernel) or not jitted._can_compile or jitted.targetoptions.get("link"):
                 return None
             values = {**python_code.outer_values(function), "@options": sorted(jitted.targetoptions.items())}
             parts += [(name, describe(value)) for name, value in values.items()]
@@ -279,6 +287,7 @@ def _compile(kernel: Kernel, argtypes: tuple, cc: Capability, sources: dict[str,
     extra_files = list(options.get("link") or ())
     if any(name in ptx for name in dispatcher.reshape_funcs):
         extra_files.append(str(Path(dispatcher.__file__).with_name("reshape_funcs.cu")))
+    utils.cached_file_read.cache_clear()  # a linked file may have been edited
     for file in extra_files:
         library.add_linking_file(file)
     if library._linking_files:  # float16 arithmetic, for one, is implemented in CUDA C++

@@ -76,7 +76,7 @@ def objection_to(error: Exception, case: object, on_gpu: bool = False) -> Object
         case HostError():
             return at("does-not-compile", str(error), error.line, code="host-error")
         case LaunchRefused():
-            return at("unsafe", "", None, error.findings, "launch-refused")
+            return at("unsafe", "", error.findings[0].line, error.findings, "launch-refused")
         case Unsupported():
             return Objection("not-judged", str(error), error.line, code="unsupported")
         case InvalidPlan() | UsageError():

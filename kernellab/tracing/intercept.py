@@ -56,6 +56,10 @@ class RawKernel(NativeRawKernel):  # type: ignore[misc,valid-type,unused-ignore]
 
     _dynamic_shared_limit = 48 * 1024
 
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.translate_cucomplex = options.get("translate_cucomplex", False)  # CuPy does not show its own
+
     def __call__(self, grid: Any, block: Any, args: Any, **options: Any) -> None:
         if not is_active():
             native = NativeRawKernel.max_dynamic_shared_size_bytes

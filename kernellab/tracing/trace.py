@@ -21,8 +21,10 @@ from kernellab.core.errors import (
     cause_of,
     quote_line,
 )
+from kernellab.core.findings import located
 from kernellab.core.plan import Buffer, Plan
 from kernellab.frontends import python_code
+from kernellab.frontends.cell_lines import numbered_as_in
 from kernellab.frontends.registry import open_gap
 from kernellab.tracing import intercept
 from kernellab.tracing.builder import PlanBuilder, building
@@ -56,7 +58,7 @@ def trace(
             inspect.signature(host).bind(*values)
         except TypeError:
             raise HostError(f"`{host.__name__}` must take ({', '.join(arguments)}).") from None
-        with building(builder), intercept.while_tracing(host):
+        with building(builder), intercept.while_tracing(host), numbered_as_in(_cells_around(host)):
             host(*values)
 
     call_authors_function(host, call)
@@ -68,6 +70,12 @@ def trace(
     return builder.plan()
 
 
+def _cells_around(host: Any) -> list[str]:
+    """Where its CUDA C may be written: in its own cell or file, or else in a cell that was run, the latest first."""
+    history = host.__globals__.get("_ih", ())  # IPython's `In`
+    return [*python_code.source_files(host).values(), *reversed(history)]
+
+
 def call_authors_function(function: Callable[..., object], call: Callable[[], T]) -> T:
     """`call()`, unless `function` has an open gap. What goes wrong is told at the author's own line."""
     if not isinstance(function, FunctionType):
@@ -76,24 +84,34 @@ def call_authors_function(function: Callable[..., object], call: Callable[[], T]
         raise NotAttempted(f"`{gap}` still has a TODO.")
     try:
         return call()
-    except (NotAttempted, CompileError, LaunchRefused):
+    except (NotAttempted, CompileError):
+        raise
+    except LaunchRefused as refused:
+        if frame := _authors_frame(refused, function):
+            line = frame.lineno or 0
+            source = linecache.getline(frame.filename, line).strip()
+            raise LaunchRefused(located(finding, line, source) for finding in refused.findings) from None
         raise
     except (Exception, SystemExit) as error:
         raise _at_the_authors_line(error, function) from None
 
 
+def _authors_frame(error: BaseException, host: Any) -> traceback.FrameSummary | None:
+    own_files = python_code.source_files(host)
+    own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own_files]
+    return own[-1] if own and own[-1].lineno else None
+
+
 def _at_the_authors_line(error: BaseException, host: Any) -> HostError:
     frames = traceback.extract_tb(error.__traceback__)
-    own_files = python_code.source_files(host)
-    own = [frame for frame in frames if frame.filename in own_files]
     reason = cause_of(error)
     cupy_folder = str(Path(cupy.__file__).parent)
     if not isinstance(error, KernellabError) and any(
         f.filename.startswith((cupy_folder, "cupy")) for f in frames
     ):
         reason = f"CuPy's array functions cannot be part of an answer. {WHY_NO_DATA}"
-    if not own or own[-1].lineno is None:
+    if (frame := _authors_frame(error, host)) is None:
         return HostError(reason)
-    line = own[-1].lineno
-    place = quote_line(line, linecache.getline(own[-1].filename, line))
-    return HostError(f"`{own[-1].name}` stopped at {place}:\n{reason}", line)
+    line = frame.lineno or 0
+    place = quote_line(line, linecache.getline(frame.filename, line))
+    return HostError(f"`{frame.name}` stopped at {place}:\n{reason}", line)

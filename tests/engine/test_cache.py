@@ -1,3 +1,4 @@
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -39,6 +40,44 @@ def test_an_equal_kernel_is_not_compiled_again(monkeypatch):
 def test_a_changed_constant_is_never_served_from_the_cache():
     values = [(1,), (2,), (2.5,), np.array([4.0]), np.array([5.0])]
     assert [result_with(value) for value in values] == [1, 2, 2.5, 4, 5]
+
+
+def test_reordered_fields_of_a_namedtuple_are_never_served_from_the_cache():
+    def results(fields):
+        pair = namedtuple("Pair", fields)(1, 2)
+
+        @cuda.jit
+        def constant(x):
+            x[0] = pair.low
+
+        @cuda.jit
+        def argument(x, nested):
+            x[1] = nested[0].low
+
+        x = np.zeros(2)
+        emulate(constant, 1, 1, x)
+        emulate(argument, 1, 1, x, (pair,))
+        return x.tolist()
+
+    assert [results("low high"), results("high low")] == [[1, 1], [2, 2]]
+
+
+def test_an_edited_file_that_numba_links_is_never_served_from_the_cache(tmp_path):
+    def result(value):
+        (tmp_path / "get.cu").write_text(
+            f'extern "C" __device__ int get(int* r) {{ *r = {value}; return 0; }}'
+        )
+        get = cuda.declare_device("get", "int32()")
+
+        @cuda.jit(link=[str(tmp_path / "get.cu")])
+        def kernel(x):
+            x[0] = get()
+
+        x = np.zeros(1)
+        emulate(kernel, 1, 1, x)
+        return x[0]
+
+    assert [result(1), result(2)] == [1, 2]
 
 
 def test_a_damaged_entry_or_an_unusable_folder_costs_only_a_compile(folder, monkeypatch):
