@@ -4,7 +4,6 @@ A message follows from a code and its details alone. A template's field is a det
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from kernellab.core.evidence import Finding, FindingCode, FindingKind
@@ -199,11 +198,6 @@ def make_finding(code: FindingCode, source: str = "", /, **details: int | str) -
 def describe(code: FindingCode, details: _Details) -> str:
     """A finding's message, without the lines of code that end it."""
     return _TEMPLATES[KINDS[code]][code].format_map(_Fields(details))
-
-
-def located(finding: Finding, line: int, source: str) -> Finding:
-    """A finding on a launch, at the line of the host function that makes it."""
-    return replace(finding, message=finding.message + _quote(line, source), line=line, source=source)
 
 
 def _quote(line: Any, source: Any) -> str:

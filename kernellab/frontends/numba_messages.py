@@ -15,8 +15,17 @@ _HINTS = {
         "The shape of a shared or local array must be known when the kernel is compiled: use numbers or "
         "global constants. Even `TILE + 1` needs a global constant of its own."
     ),
-    r"(getitem|setitem)\(array\(.*\), (\S*Tuple\S*\(.*)?float": (
+    r"[gs]etitem\(array\([^()]*\), (\w*Tuple\([^()]*)?float": (
         "An index must be an integer. `/` gives a float; `//` divides integers."
+    ),
+    r"[gs]etitem\(array\([^()]*\), Dim3": "An index is one number: add `.x`, `.y` or `.z`.",
+    r"[gs]etitem\(array\(\w+, 1d, \w\), \w*Tuple|[gs]etitem\(array\(\w+, 2d, \w\), UniTuple\(\w+ x 3": (
+        "There are more indices than the array has dimensions."
+    ),
+    r"[gs]etitem\((u?int|float)\d+,": "This indexes a single number. Is there an index too many?",
+    r"setitem\(array\(.*, array\(|>>> (?![gs]etitem|zeros|ones|empty)\w+\([^\n]*array\(|<ufunc|NRT required": (
+        "An array, or a row of one, stands where one number is needed. Is an index missing? A matrix takes two, "
+        "as in `a[row, col]`."
     ),
     r"Untyped global name": "A kernel can call only functions that are marked @cuda.jit(device=True).",
     r"function (zeros|ones|empty|array|arange)>": (

@@ -21,7 +21,7 @@ from kernellab.core.errors import (
     cause_of,
     quote_line,
 )
-from kernellab.core.findings import located
+from kernellab.core.findings import make_finding
 from kernellab.core.plan import Buffer, Plan
 from kernellab.frontends import python_code
 from kernellab.frontends.cell_lines import numbered_as_in
@@ -90,7 +90,10 @@ def call_authors_function(function: Callable[..., object], call: Callable[[], T]
         if frame := _authors_frame(refused, function):
             line = frame.lineno or 0
             source = linecache.getline(frame.filename, line).strip()
-            raise LaunchRefused(located(finding, line, source) for finding in refused.findings) from None
+            located = (
+                make_finding(f.code, source, **f.details, line=line) for f in refused.findings if f.code
+            )
+            raise LaunchRefused(located) from None
         raise
     except (Exception, SystemExit) as error:
         raise _at_the_authors_line(error, function) from None
