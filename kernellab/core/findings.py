@@ -44,7 +44,7 @@ _TEMPLATES: dict[FindingKind, dict[FindingCode, str]] = {
         "race": "Race on {the_array}: {race}.{race_hint}",
         "write-conflict": (
             "Race on {the_array}: {racer} and {other_racer} write different values to the same element{at}. "
-            "Give each thread its own element, or combine them with {atomic}."
+            "{conflict_hint}"
         ),
         "async-copy-race": (
             "Race on {the_array}: {who} {does}{at} what the asynchronous copy{other_at} may still be filling. "
@@ -246,9 +246,12 @@ def _bounds_hint(d: _Details) -> str:
         return "Give the launch its size in bytes: dynamic shared memory has none by default."
     if d["first"] < 0:
         return "Is a guard missing at the lower edge?"
+    if d["space"] == "global" and d["first"] > d["size"]:
+        return "Is a guard missing, or are two indices or two sizes swapped?"
     if d["space"] == "global":
         return "Is a guard missing, or does it let one index too many through?"
-    return "Is the array large enough for every index that the block uses?"
+    slip = "is an index or its bound off by one" if d["first"] == d["size"] else "are two indices swapped"
+    return f"Is the array large enough for every index that the block uses, or {slip}?"
 
 
 def _alignment_hint(d: _Details) -> str:
@@ -261,7 +264,12 @@ def _alignment_hint(d: _Details) -> str:
 def _unset_hint(d: _Details) -> str:
     if d["space"] != "shared":
         return "Outputs and scratch start with leftovers: write or zero them first."
-    return f"Shared memory starts with leftovers: set every element that is read, then call {d['barrier']}."
+    if d.get("pattern") == "partly-set":
+        return (
+            "Other elements have been set. Compare this index with that of the store: are two swapped, or is one "
+            "off by one? If a guard skips the store, let those threads store a neutral value."
+        )
+    return "Shared memory starts with leftovers: set every element before it is used."
 
 
 def _racer(d: _Details, which: str = "") -> str:
@@ -275,7 +283,37 @@ def _race(d: _Details) -> str:
     return f"{d['racer']} {does}{d['at']} what {earlier}, {gap}"
 
 
+# For a race within a block, by the `pattern` that `emulator.diagnostics` sees in it.
+_RACE_HINTS = {
+    "shared-element": "Several threads update that element: use {atomic}.",
+    "last-thread": "The writer is the last thread that its guard lets in. Is that bound, or an index, off by one?",
+    "one-warp": (
+        "They are lanes of the one warp that gets here, and lanes need not run in step{volatile}. "
+        "In each round: read, call {warp_barrier}, write, and call {warp_barrier} again."
+    ),
+    "in-place": (
+        "If they should use different elements, check the indices and the guard. If one is to read what another "
+        "replaces, let all read into a variable, and write only after a {barrier}.{lanes}"
+    ),
+    "two-stores": (
+        "If they should write different elements, check the two indices. Only if the second is to replace the first "
+        "does it need a {barrier} before it."
+    ),
+    "overwrite": "Reads need protecting too: is a {barrier} missing after them, before the array is written again?{lanes}",
+}
+
+
+def _conflict_hint(d: _Details) -> str:
+    if d["scope"] == "grid" and d["thread"] == d["other_thread"]:
+        return (
+            f"Does the index leave out the block's number? To combine the blocks' values, use {d['atomic']}."
+        )
+    return f"Give each thread its own element, or combine them with {d['atomic']}."
+
+
 def _race_hint(d: _Details) -> str:
+    if "pattern" in d:
+        return " " + _RACE_HINTS[d["pattern"]].format_map(d)
     if d.get("cause") == "update":
         swap = f" If one reads what another replaces, read first, call {d['barrier']}, then write."
         return f" If threads update the same element, use {d['atomic']}." + swap * (d["scope"] != "grid")
@@ -283,8 +321,7 @@ def _race_hint(d: _Details) -> str:
         return (
             f" Use a second launch or an atomic; to hand data over, call {d['fence']} before the flag is set."
         )
-    lanes = f" Even the lanes of one warp need a {d['warp_barrier']}."
-    return f" Is a {d['barrier']} missing?" + lanes * (d["scope"] == "warp")
+    return f" Is a {d['barrier']} missing?{d['lanes']}"
 
 
 def _step_does(d: _Details, which: str = "") -> str:
@@ -338,11 +375,14 @@ _PHRASES: dict[str, Callable[[_Details], str]] = {
     "other_racer": lambda d: _racer(d, "other_"),
     "race": _race,
     "race_hint": _race_hint,
+    "conflict_hint": _conflict_hint,
     "step_does": _step_does,
     "other_step_does": lambda d: _step_does(d, "other_"),
     "stream_hint": _stream_hint,
     "writer": lambda d: f"`{d['routine']}`" if d["step"] == "call" else f"a {d['step']}",
     "deadlock": _deadlock,
+    "lanes": lambda d: f" Even the lanes of one warp need a {d['warp_barrier']}." * (d["scope"] == "warp"),
+    "volatile": _spelled(", even on `volatile` memory", ""),
     "barrier": _spelled("__syncthreads()", "cuda.syncthreads()"),
     "warp_barrier": _spelled("__syncwarp()", "cuda.syncwarp()"),
     "fence": _spelled("__threadfence()", "cuda.threadfence()"),

@@ -7,6 +7,8 @@ its number is then negative.
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from kernellab.core.evidence import WARP_SIZE, Finding, FindingCode, Race, RacingAccess
 from kernellab.core.findings import describe
 from kernellab.core.plan import position
@@ -85,6 +87,8 @@ def read_only(wave: "Wave", region: Region, site: Site, thread: int, offset: int
 def uninitialized(wave: "Wave", access: RegionAccess, site: Site, thread: int) -> None:
     if not wave.report.dropped_a_store and wave.report.wants("uninitialized", site.line):
         details = _access(access.region, site, access.offset_of(thread))
+        if (shadow := access.region.shadow) and shadow.writes.latest and site.operation == "load":
+            details["pattern"] = "partly-set"
         report(wave, "uninitialized", site.line, thread, **details)
 
 
@@ -97,7 +101,34 @@ def race(wave: "Wave", access: RegionAccess, site: Site, thread: int, other_site
     if updates and (same_block or not wave.program.has_handoffs):
         details["cause"] = "update"
     code: FindingCode = "write-conflict" if site is other_site else "race"
+    if same_block and code == "race" and details.get("cause") in (None, "update"):
+        details.pop("cause", None)
+        if pattern := _race_pattern(wave, access, site, thread, other_site, same_warp):
+            details["pattern"] = pattern
     _report_race(wave, code, access, site, thread, other_site, earlier, details)
+
+
+def _race_pattern(
+    wave: "Wave", access: RegionAccess, site: Site, thread: int, other_site: Site, same_warp: bool
+) -> str | None:
+    """Which slip a race within a block looks like, from the threads of that block that make this access."""
+    size = wave.geometry.block_size
+    in_block = access.lanes.threads // size == thread // size
+    active, offsets = access.lanes.threads[in_block], access.offsets()[in_block]
+    overwrites_a_read = (site.operation, other_site.operation) == ("store", "load")
+    if overwrites_a_read and site.line == other_site.line and len(np.unique(offsets)) < len(offsets):
+        return "shared-element"
+    if overwrites_a_read and thread == active[-1] and 1 < len(active) < size:
+        return "last-thread"
+    if site.operation == other_site.operation == "store":
+        return "two-stores"
+    # Before any barrier, one warp alone more likely means a small input than the last rounds of a tree.
+    is_after_barrier = wave.order.barrier[thread // size] > wave.order.wave_start
+    if same_warp and is_after_barrier and len(np.unique(active % size // WARP_SIZE)) == 1:
+        return "one-warp"
+    if overwrites_a_read:
+        return "in-place" if site.line == other_site.line else "overwrite"
+    return None
 
 
 def copy_in_flight(wave: "Wave", access: RegionAccess, site: Site, thread: int) -> None:

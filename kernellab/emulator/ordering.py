@@ -59,6 +59,7 @@ class HappensBefore:
     def start_wave(self, geometry: Geometry, first_thread: int) -> None:
         self.geometry = geometry
         self.first_thread = first_thread
+        self.wave_start = self.now
         self.barrier = np.full(geometry.blocks, self.now, np.int64)
         self.horizon = self.now  # every running block has passed a barrier since this tick
         self.warp_barrier = np.zeros(geometry.warps, np.int64)

@@ -9,6 +9,7 @@ import numpy as np
 
 from kernellab.core.plan import Buffer
 from kernellab.course import Case, Problem, Spec, Tolerance
+from kernellab.judge import patterns
 
 _CHUNK = 1 << 20  # elements compared at a time, which keeps the temporaries of a large case small
 
@@ -75,13 +76,14 @@ def wrong_elements(workload: Workload, name: str, actual: np.ndarray) -> str | N
         return f"`{name}` has the shape {actual.shape}, expected {expected.shape}."
     got, wanted = actual.reshape(-1), expected.reshape(-1)
     scale = None if workload.scale is None else np.broadcast_to(workload.scale, expected.shape).reshape(-1)
-    first, count = None, 0
+    first, count, wrong = None, 0, np.zeros(got.size, bool)
     for start in range(0, got.size, _CHUNK):
         part = slice(start, start + _CHUNK)
         right = is_right(got[part], wanted[part], workload.tolerance, None if scale is None else scale[part])
         if not right.all():
             first = start + int(np.argmin(right)) if first is None else first
             count += int(np.count_nonzero(~right))
+            wrong[part] = ~right
     if first is None:
         return None
     untouched = (_bits(got[first : first + 1]) == poison_byte(got.dtype)).all()
@@ -89,7 +91,18 @@ def wrong_elements(workload: Workload, name: str, actual: np.ndarray) -> str | N
     return (
         f"{_element(name, expected.shape, first)} {value}; expected {_number(wanted[first])}. That is the first "
         f"wrong element: {count:,} of {got.size:,} are wrong (shape {expected.shape}; tolerance: {workload.tolerance})."
+        + _pattern(actual, expected, wrong.reshape(expected.shape), workload.inputs.get(name))
     )
+
+
+def _pattern(actual: np.ndarray, expected: np.ndarray, wrong: np.ndarray, given: np.ndarray | None) -> str:
+    if wrong.size > patterns.MOST_ELEMENTS or np.count_nonzero(wrong) == 1:
+        return ""
+    if (_bits(actual[wrong]) == poison_byte(actual.dtype)).all():
+        what = "None of them was written: do the grid and the guard cover every element?"
+    else:
+        what = patterns.what_instead(actual, expected, wrong, given)
+    return "".join(f" {sentence}" for sentence in (patterns.where_wrong(wrong), what) if sentence)
 
 
 def is_right(
