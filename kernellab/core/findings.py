@@ -299,7 +299,7 @@ _RACE_HINTS = {
         "If they should write different elements, check the two indices. Only if the second is to replace the first "
         "does it need a {barrier} before it."
     ),
-    "overwrite": "Reads need protecting too: is a {barrier} missing after them, before the array is written again?{lanes}",
+    "overwrite": "Reads need protecting too: is a {barrier} missing after them, before the next write?{lanes}",
 }
 
 
@@ -308,7 +308,7 @@ def _conflict_hint(d: _Details) -> str:
         return (
             f"Does the index leave out the block's number? To combine the blocks' values, use {d['atomic']}."
         )
-    return f"Give each thread its own element, or combine them with {d['atomic']}."
+    return f"Check the index: each thread needs its own element. To combine their values, use {d['atomic']}."
 
 
 def _race_hint(d: _Details) -> str:

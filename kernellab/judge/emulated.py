@@ -14,6 +14,8 @@ from kernellab.judge.verdict import Objection, objection_to
 from kernellab.judge.workload import Workload, first_fault, initial_array
 
 MOST_SCRATCH_BYTES = 256 * 2**20
+# With these findings a kernel runs to its end, and a wrong result is told first: its pattern often shows the slip.
+_RUNS_ON = ("out-of-bounds", "race", "write-conflict", "uninitialized")
 
 
 def initial_arrays(problem: Problem, case: Case, plan: Plan, workload: Workload) -> dict[str, np.ndarray]:
@@ -42,7 +44,10 @@ def try_plan(problem: Problem, case: Case, plan: Plan, card: Card, data: Callabl
     except Exception as error:  # a fault of the engine's own must cost neither a mark nor the notebook
         return Trial(case, objection_to(error, case))
     if run.findings:
-        return Trial(case, Objection("unsafe", "", run.findings[0].line, run.findings, "findings", str(case)))
+        lead = fault if fault and all(finding.code in _RUNS_ON for finding in run.findings) else ""
+        return Trial(
+            case, Objection("unsafe", lead, run.findings[0].line, run.findings, "findings", str(case))
+        )
     if fault:
         return Trial(case, Objection("wrong-result", fault, code="result", case=str(case)))
     return Trial(case, counters=run.counters)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kernellab.core.errors import quote_line
-from kernellab.core.evidence import SECTOR_BYTES, WARP_SIZE, Counters, Counts, LineCounts, add_fields
+from kernellab.core.evidence import SECTOR_BYTES, WARP_SIZE, Counters, Counts, add_fields
 from kernellab.core.sizes import ceil_div
 from kernellab.course.metrics import Cause, Criterion
 
@@ -106,7 +106,7 @@ def _says_lanes(now: Counts, ideal: Counts) -> str:
 
 
 def _says_width(now: Counts, ideal: Counts) -> str:
-    accesses = _changed_accesses(now, ideal, "bytes_by_width")
+    accesses = _changed_accesses(now, ideal, "bytes_by_width") or _changed_accesses(now, ideal, "requests")
     width = min(width for access in accesses for width in now[f"{access}_bytes_by_width"])
     return f"a lane moves {width} byte{'s' * (width > 1)} at a time, and could move {WIDEST}"
 
@@ -152,30 +152,41 @@ def explain(criterion: Criterion, counters: Counters, elements: int) -> Explanat
         ):  # no kernel with such counts was in its author's mind
             return 0.0
 
-    def worst(change: Change) -> LineCounts | None:
-        shares = {at: share({at: change(line.counts)}) for at, line in enumerate(counters.lines)}
+    def everywhere(change: Change) -> dict[int, Counts]:
+        return {at: change(line.counts) for at, line in enumerate(counters.lines)}
+
+    def worst(change: Change) -> int | None:
+        """The place of the line whose change helps the most, if any helps."""
+        shares = {at: share({at: counts}) for at, counts in everywhere(change).items()}
         at = max(shares, key=shares.__getitem__, default=None)
-        return counters.lines[at] if at is not None and shares[at] > 0 else None
+        return at if at is not None and shares[at] > 0 else None
 
     found = [
-        (waste, line)
+        (waste, at)
         for waste in _WASTES
-        if share({at: waste.removed(line.counts) for at, line in enumerate(counters.lines)}) >= waste.share
-        and (line := worst(waste.removed))
+        if share(everywhere(waste.removed)) >= waste.share and (at := worst(waste.removed)) is not None
     ]
     causes: list[Cause] = [waste.cause for waste, _ in found]
-    if share({at: _flawless(line.counts) for at, line in enumerate(counters.lines)}) < 1 or not causes:
+    if share(everywhere(_flawless)) < 1 or not causes:
         causes.append("amount")
     done = _already_done(criterion, counters, elements, causes)
+    line, evidence = None, ""
     if found:
-        waste, line = found[0]
-        how = waste.says(line.counts, waste.removed(line.counts))
+        waste, at = found[0]
+        line = counters.lines[at]
+        # A line may load and store. Only the waste that this metric sees is told.
+        ideal = vars(waste.removed(line.counts))
+        seen = {
+            name: count
+            for name, count in ideal.items()
+            if share({at: replace(line.counts, **{name: count})}) > 0
+        }
+        how = waste.says(line.counts, replace(line.counts, **(seen or ideal)))
         evidence = f"{quote_line(line.line, line.source)} wastes the most: {how}."
-    elif line := worst(lambda counts: Counts()):
+    elif (at := worst(lambda counts: Counts())) is not None:
+        line = counters.lines[at]
         does = "adds the most to it" if criterion.relation == "at most" else "holds it down the most"
         evidence = f"{quote_line(line.line, line.source)} {does}."
-    else:
-        evidence = ""
     if isinstance(criterion.advice, str):
         advice = done or criterion.advice
     else:

@@ -89,6 +89,11 @@ def test_advice_is_chosen_by_the_cause(metric, bound, lines, line, causes, said)
     assert found.line == line
 
 
+def test_of_a_line_that_scatters_both_ways_only_the_counted_way_is_told():
+    found = explained(metrics.STORE_SECTORS.at_most(4.5, "Coalesce."), "y[8 * i] = x[2 * i];")
+    assert found.evidence.endswith(": a warp's store touches 32 sectors, where 4 would do.")
+
+
 def test_wide_accesses_are_not_told_to_widen():
     copy = "((float4*)y)[i] = ((const float4*)x)[i];"
     found = explained(metrics.GLOBAL_REQUESTS.at_most(25, "Use float4."), f"if (t % 4 == 0) {copy}")

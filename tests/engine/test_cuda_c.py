@@ -11,6 +11,7 @@ from kernellab.core.errors import LaunchRefused
 from kernellab.core.plan import Buffer
 from kernellab.emulator import run_plan
 from kernellab.frontends import cuda_c
+from kernellab.gpu.link import link
 from kernellab.tracing import intercept
 from kernellab.tracing.trace import trace
 
@@ -136,6 +137,7 @@ def findings_of(*cells):
     for cell in cells:
         shell.run_cell(cell, store_history=True).raise_error()
     plan = trace(shell.user_ns["host"], {"x": Buffer("x", "<f4", (64,), "inout")}, EMULATED_CARD)
+    assert link(plan.modules[0].ptx, EMULATED_CARD.compute_capability)  # renumbered, it still assembles
     return run_plan(plan, {"x": np.zeros(64, np.float32)}).findings
 
 
