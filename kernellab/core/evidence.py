@@ -135,8 +135,8 @@ class Counters(Counts):
     narrow_blocks: int = 0  # of those, the ones in which a warp lies across several rows of threads
     threads: int = 0
     numba_bytes: int = 0  # of global memory, asked for by kernels that Numba compiled
-    # Volatile or atomic reads of global memory, one for each warp, in which a lane reads the same address as
-    # the last time that it ran the instruction: it is waiting for another thread.
+    # Volatile loads of global memory, and atomics that change nothing, in which a lane reads the same address
+    # as the last time that it ran the instruction: it is waiting for another thread. One for each warp.
     repeated_polls: int = 0
     shared_bytes_reserved: int = 0  # static and dynamic, summed over blocks
     shared_bytes_used: int = 0  # of those, the bytes that were ever written

@@ -88,12 +88,12 @@ class CountCollector:
         start, end = access.start, access.end
         low, high = self.extents.get((array, writes), (start, end))
         self.extents[array, writes] = min(low, start), max(high, end)
-        if site.strong and site.operation != "store" and site.result_used:
-            self._poll(
-                site, access.footprint.lanes, access.region.base + access.start + access.footprint.relative
-            )
+        if site.strong and site.operation == "load":
+            self.poll(site, access)
 
-    def _poll(self, site: Site, lanes: Lanes, addresses: Array) -> None:
+    def poll(self, site: Site, access: RegionAccess) -> None:
+        """Note a read that may be a wait: a volatile load, or an atomic that changed nothing."""
+        lanes, addresses = access.lanes, access.region.base + access.start + access.footprint.relative
         if site not in self.polled:
             self.polled[site] = np.zeros(lanes.geometry.size, np.int64)
         again = self.polled[site][lanes.threads] == addresses

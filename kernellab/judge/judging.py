@@ -79,7 +79,8 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
 
     checks = tuple(check(criterion) for criterion in step.criteria if criterion.is_required)
     advisories = tuple(check(criterion) for criterion in step.criteria if not criterion.is_required)
-    reported = (*checks, *(advisory for advisory in advisories if not advisory.met))
+    is_shown = all(result.met for result in checks)
+    reported = (*checks, *(advisory for advisory in advisories if is_shown and not advisory.met))
     shown = (*shown, *filter(None, [step.predict]))
     metrics = {
         metric.label: float(metric.of(counters, problem.elements_in(case)))
@@ -95,7 +96,7 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
         message += f" It needs {too_old.lack}, which this {too_old.card} lacks, so only the emulator ran it."
     return Verdict(
         step.name,
-        "passed" if all(result.met for result in checks) else "not-shown",
+        "passed" if is_shown else "not-shown",
         message,
         checks=checks,
         metrics=metrics | {result.label: result.value for result in reported},

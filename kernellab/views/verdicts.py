@@ -70,8 +70,8 @@ def _advice(verdict: Verdict) -> list[str]:
     notes, missed = [], [check for check in verdict.checks if not check.met]
     for check in missed:
         notes += [check.evidence and f"For {check.label}, {check.evidence}", check.advice]
-    for check in verdict.advisories:
-        if not check.met and all(check.label != other.label for other in missed):
+    for check in () if missed else verdict.advisories:  # what is needed comes first
+        if not check.met:
             notes.append(
                 f"Advice, at no cost in marks: {check.label} should be {_bound(check)}. {check.advice}"
             )

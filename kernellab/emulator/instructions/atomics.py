@@ -159,7 +159,10 @@ def atomic(d: Decoder) -> Op:
             found = update(access, wave.budget, *mine)
             if found is not None:
                 result[access.chosen] = found
-            wave.changes += some(before != access.read())
+            if some(before != access.read()):
+                wave.changes += 1
+            elif site.result_used and access.region.space == "global":
+                wave.collector.poll(site, access)
         write(group, result)
 
     return Op(released(run, scope) if releases else run, 40, site=site, fences=releases, polls=returns)
