@@ -7,6 +7,7 @@ import numpy as np
 from kernellab.course import Array, Case, Definition, Pass, Peer, Problem, Spec, Target, Tolerance
 from kernellab.course.metrics import GLOBAL_REQUESTS, LOAD_SECTORS, SECTORS_PER_STORE, STORE_SECTORS
 
+from ._criteria import PARALLEL, wide_loads, wide_stores
 from ._inputs import signed
 
 # <spec>
@@ -38,11 +39,17 @@ def cupy_add(x: Any, bias: Any, out: Any) -> None:
     cupy.add(x, bias, out=out)
 
 
+# The slack is for blocks whose rows do not begin on a sector. Half-used sectors make 8 for each array.
 COALESCED = (
     LOAD_SECTORS.at_most(
-        8.5, "Loads fetch sectors that they barely use. Which index changes from lane to lane?"
+        14,
+        "Loads fetch sectors that they barely use, or fetch them twice. Where does each lane of a warp read?",
     ),
-    STORE_SECTORS.at_most(4.5, "Neighbouring lanes must store to neighbouring columns of one row."),
+    STORE_SECTORS.at_most(
+        7, "Stores fill only part of each sector, or write it twice. Where does each lane of a warp write?"
+    ),
+    STORE_SECTORS.should_be_at_most(4.5, "A block that is a multiple of 8 threads wide uses whole sectors."),
+    *PARALLEL,
 )
 
 LAB = Definition(
@@ -86,7 +93,8 @@ LAB = Definition(
             "The same sectors in a quarter of the requests keep enough bytes in flight to fill the bus.",
             (
                 *COALESCED,
-                GLOBAL_REQUESTS.at_most(25, "`x`, `bias` and `out` must all be accessed as float4."),
+                wide_loads("Where the rows are aligned, load both arrays as float4.", "x", "bias"),
+                wide_stores("Where the rows are aligned, store the four results as one float4.", "out"),
             ),
             predict=SECTORS_PER_STORE,
         ),

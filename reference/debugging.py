@@ -3,7 +3,19 @@
 import numpy as np
 
 from kernellab import ceil_div
-from kernellab.course import EXACT, Array, Case, Criterion, Definition, Pass, Problem, Scalar, Spec, Tolerance
+from kernellab.course import (
+    EXACT,
+    Array,
+    Case,
+    Criterion,
+    Definition,
+    Metric,
+    Pass,
+    Problem,
+    Scalar,
+    Spec,
+    Tolerance,
+)
 from kernellab.course.metrics import (
     BARRIERS,
     GLOBAL_REQUESTS,
@@ -13,6 +25,7 @@ from kernellab.course.metrics import (
     per_elements,
 )
 
+from ._criteria import PARALLEL, wide_loads, wide_stores
 from ._inputs import signed
 
 # <spec>
@@ -185,15 +198,18 @@ PEAKS = Problem(
 
 GLOBAL_ATOMICS = per_elements("global atomics", 1024, "global_atomics")
 SHARED_STORES = per_elements("shared store requests", 1024, "shared_store_requests")
-READ_ONCE = LOAD_SECTORS.at_most(4.5, "Each value should still be loaded once, by a coalesced request.")
+LOOKED_UP = Metric(
+    "bytes read from shared memory per element", lambda c, n: sum(c.shared_load_bytes_by_width.values()) / n
+)
+READ_ONCE = LOAD_SECTORS.at_most(7, "Each value should still be loaded once, by a coalesced request.")
 
 
-def still_parallel(requests: int, advice: str = "") -> tuple[Criterion, ...]:
+def still_parallel(requests: int) -> tuple[Criterion, ...]:
     """Idle threads can meet the first bound, but a lane that works alone makes far too many requests."""
     return (
-        THREADS.at_least(2048, "Fewer threads hide a bug, and do not mend it. Keep the launch as it was."),
+        THREADS.at_least(256, "Fewer threads hide a bug, and do not mend it. Keep the launch as it was."),
         GLOBAL_REQUESTS.at_most(
-            requests, advice or "Keep the work shared out among all the lanes of a warp."
+            requests, "There are far more requests than before. Keep the work shared among all the lanes."
         ),
     )
 
@@ -213,7 +229,7 @@ LAB = Definition(
             "An overrun",
             "result-only",
             "A guard must keep every index in its array, not only the thread's own number.",
-            still_parallel(130),
+            still_parallel(200),
             predict=LOAD_SECTORS,
             problem=DIFFERENCES,
         ),
@@ -222,8 +238,10 @@ LAB = Definition(
             "A misaligned load",
             "result-only",
             "A float4 needs an aligned address, and an offset from an aligned array need not be one.",
-            still_parallel(
-                17, "Where the window is aligned, whole warps should still load and store a float4."
+            (
+                *still_parallel(100),
+                wide_loads("Where the window is aligned, still load a float4.", "x"),
+                wide_stores("Where the window is aligned, still store a float4.", "window"),
             ),
             predict=GLOBAL_REQUESTS,
             problem=CROP,
@@ -233,7 +251,7 @@ LAB = Definition(
             "A missing barrier",
             "result-only",
             "Shared memory that is used again needs a barrier after its reads, as well as before them.",
-            (*still_parallel(70), READ_ONCE),
+            (*still_parallel(150), READ_ONCE),
             predict=BARRIERS,
             problem=MIRROR,
         ),
@@ -243,9 +261,10 @@ LAB = Definition(
             "result-only",
             "One thread of each block is still many threads.",
             (
-                *still_parallel(70),
+                *PARALLEL,
+                GLOBAL_REQUESTS.at_most(200, "Keep the loads shared among all the lanes of a warp."),
                 GLOBAL_ATOMICS.at_most(
-                    32, "Keep counting within the block, so that few threads queue for `count`."
+                    128, "Many threads queue for `count`. Keep counting within the block first."
                 ),
             ),
             predict=GLOBAL_ATOMICS,
@@ -257,8 +276,8 @@ LAB = Definition(
             "result-only",
             "A thread with no output of its own still has duties to its block.",
             (
-                *still_parallel(100),
-                LOAD_SECTORS.at_most(9, "Look-ups in global memory are scattered. Keep the table staged."),
+                *still_parallel(400),
+                LOOKED_UP.at_least(4, "Keep the table staged, and look every code up in shared memory."),
             ),
             predict=LOAD_SECTORS,
             problem=LOOK_UP,
@@ -268,7 +287,7 @@ LAB = Definition(
             "Unset shared memory",
             "result-only",
             "Every slot that is read must first be set, and to a value that cannot change the result.",
-            (*still_parallel(70), READ_ONCE),
+            (*still_parallel(150), READ_ONCE),
             predict=SHARED_STORES,
             problem=PEAKS,
         ),

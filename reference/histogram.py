@@ -4,14 +4,27 @@ from typing import Any
 
 import numpy as np
 
-from kernellab.course import EXACT, Array, Case, Definition, Pass, Peer, Problem, Spec, Target
+from kernellab.course import (
+    EXACT,
+    Array,
+    Case,
+    Counters,
+    Definition,
+    Metric,
+    Pass,
+    Peer,
+    Problem,
+    Spec,
+    Target,
+)
 from kernellab.course.metrics import (
     BANK_CONFLICTS,
     ELEMENTS_PER_THREAD,
     LOAD_SECTORS,
-    THREADS,
     per_elements,
 )
+
+from ._criteria import BUSIEST_BLOCK, IN_CUDA_C, PARALLEL, loaded_bytes, wide_loads
 
 # <spec>
 spec = Spec(
@@ -75,16 +88,46 @@ GLOBAL_ATOMICS = per_elements("global atomics", 1024, "global_atomics")
 SHARED_ATOMICS = per_elements("shared atomics", 1024, "shared_atomics")
 LOAD_REQUESTS = per_elements("load requests", 1024, "global_load_requests")
 
-PARALLEL = (
-    THREADS.at_least(1024, "Too few threads to keep the card busy. Give every SM a block or more."),
-    LOAD_SECTORS.at_most(1.5, "Read each key once, with neighbouring lanes on neighbouring keys."),
+# A warp's 32 random keys lie in about 20 sectors of bins. A merge goes along the bins: 16 for blocks of 64
+# threads with a key each, and fewer for any larger block.
+WRITTEN_SECTORS = per_elements(
+    "atomic and store sectors", 32, "global_atomic_sectors", "global_store_sectors"
+)
+READS = Metric("reads of each key", lambda c, n: loaded_bytes(c, "x") / n)
+REPEATED_MERGES = Metric(
+    "global atomics per 1,024 elements, beyond 256 a block",
+    lambda c, n: 1024 * max(0, c.global_atomics - 256 * c.blocks) / n,
+)
+
+
+def counting_conflicts(c: Counters, n: int) -> float:
+    """Counters that are private to a thread need no atomics, and are loaded and stored."""
+    return 32 * (c.shared_atomic_conflicts if c.shared_atomics else c.shared_bank_conflicts) / n
+
+
+COUNTING_CONFLICTS = Metric("bank conflicts in counting per 32 elements", counting_conflicts)
+
+PRIVATE = (
+    WRITTEN_SECTORS.at_most(
+        18,
+        "Global memory is updated about as much as in the naive kernel. Only a block's merge should touch it.",
+    ),
+    READS.at_most(4, "Each key is read many times. Let one thread read it, and count it."),
+    LOAD_SECTORS.should_be_at_most(1.5, "Read each key once, with neighbouring lanes on neighbouring keys."),
 )
 RARELY_MERGED = (
-    *PARALLEL,
-    GLOBAL_ATOMICS.at_most(64, "Launch only the blocks that the card can hold, and merge after the loop."),
+    BUSIEST_BLOCK.at_most(75, "One block does most of the work. Launch several.", "a million"),
+    *PRIVATE,
+    ELEMENTS_PER_THREAD.at_least(
+        1.5,
+        "There is a thread for each key. Launch fewer blocks, and let each thread count many.",
+        "a million",
+    ),
+    REPEATED_MERGES.at_most(128, "A block adds to each bin many times. Merge once, at its end.", "a million"),
+    GLOBAL_ATOMICS.should_be_at_most(64, "Fewer blocks would merge less.", "a million"),
 )
-WIDE = (*RARELY_MERGED, LOAD_REQUESTS.at_most(3, "Each lane must load 16 keys at once, as a uint4."))
-BANKS_ADVICE = "Lanes still meet in a bank, as they count or as they add up the copies. Draw the accesses."
+WIDE = (*RARELY_MERGED, wide_loads("Each lane must load 16 keys at once, as a uint4.", "x"))
+BANKS_ADVICE = "Lanes still meet in a bank as they count. Which bank does each lane's counter lie in?"
 
 LAB = Definition(
     title="Lab 06: Histogram",
@@ -98,6 +141,8 @@ LAB = Definition(
             Case("uniform, a power of two", {"n": 2**17}, "count"),
             Case("skewed, long and ragged", {"n": 150_011}, make_inputs=skewed),
             Case("eight levels, short", {"n": 2**14}, "count", eight_levels),
+            # Even 32 blocks of 1,024 threads for each SM have to loop.
+            Case("a million", {"n": 2**20}, "count", from_pass="coarsen"),
             Case("large and ragged", {"n": 2**24 + 13}, "large"),
             Case("uniform", {"n": 2**28}, "time"),
             Case("skewed", {"n": 2**28}, "time", skewed),
@@ -120,7 +165,10 @@ LAB = Definition(
             "A block that counts in shared memory needs one global atomic for each bin, not for each key.",
             (
                 *PARALLEL,
-                GLOBAL_ATOMICS.at_most(256, "Count in shared memory. Then add each bin to `counts` once."),
+                *PRIVATE,
+                GLOBAL_ATOMICS.should_be_at_most(
+                    256, "A block merges up to 256 bins, so larger blocks merge less."
+                ),
             ),
             predict=GLOBAL_ATOMICS,
         ),
@@ -137,7 +185,7 @@ LAB = Definition(
             "Sixteen keys at a time, in CUDA C",
             "counted",
             "Loads of 16 bytes keep enough bytes on their way; loads of one byte cannot.",
-            WIDE,
+            (*WIDE, IN_CUDA_C),
             predict=LOAD_REQUESTS,
         ),
         Pass(
@@ -147,8 +195,9 @@ LAB = Definition(
             "If each lane counts in a bank of its own, no mixture of keys can cause a conflict.",
             (
                 *WIDE,
-                BANK_CONFLICTS.at_most(0, BANKS_ADVICE),
-                BANK_CONFLICTS.at_most(0, BANKS_ADVICE, "eight levels, short"),
+                COUNTING_CONFLICTS.at_most(0, BANKS_ADVICE),
+                COUNTING_CONFLICTS.at_most(0, BANKS_ADVICE, "eight levels, short"),
+                BANK_CONFLICTS.should_be_at_most(0, "Clearing and merging can be free of conflicts too."),
             ),
             predict=BANK_CONFLICTS,
         ),

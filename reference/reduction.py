@@ -4,19 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from kernellab.course import Array, Case, Definition, Pass, Peer, Problem, Spec, Target, Tolerance
+from kernellab.course import Array, Case, Definition, Metric, Pass, Peer, Problem, Spec, Target, Tolerance
 from kernellab.course.metrics import (
     ATOMICS,
     BANK_CONFLICTS,
     BARRIERS,
+    ELEMENTS_PER_THREAD,
     GLOBAL_REQUESTS,
     LOAD_SECTORS,
     SHARED_REQUESTS,
     SHUFFLES,
-    THREADS,
+    per_elements,
 )
 
 from ._argmax import ARGMAX, ARGMAX_TESTS
+from ._criteria import BUSIEST_BLOCK, IN_CUDA_C, LANES_PER_EXCHANGE, PARALLEL, warps, wide_loads
 from ._inputs import signed
 
 # <spec>
@@ -51,17 +53,35 @@ def cub_sum(x: Any, total: Any) -> Any:
     return x.sum()
 
 
-PARALLEL = (
-    THREADS.at_least(1024, "Too few threads to keep the card busy. Give every SM several blocks."),
-    ATOMICS.at_most(
-        16, "Combine values within the block first, so that only one thread of it needs an atomic."
-    ),
-    LOAD_SECTORS.at_most(4.5, "Read each element once, with neighbouring lanes on neighbouring elements."),
+# These are per warp, so that a thread that adds many elements first cannot hide how its block combines them.
+UNCOMBINED = Metric(
+    "atomics and global stores per warp",
+    lambda c, _: (c.global_atomics + c.shared_atomics + c.global_store_bytes / 4) / warps(c),
 )
+ATOMICS_PER_WARP = Metric("atomics per warp", lambda c, _: (c.global_atomics + c.shared_atomics) / warps(c))
+EXCHANGES = Metric(
+    "shuffles and shared stores per warp", lambda c, _: (c.shuffles + c.shared_store_requests) / warps(c)
+)
+# Shuffles make 1, and a tree in shared memory more than 2. A tree that leaves its last five rounds to shuffles
+# makes less. A block that reduces tile after tile is counted for each.
+SHARED_STORES = Metric("shared stores per warp", lambda c, n: c.shared_store_requests / max(warps(c), n / 32))
+READS = per_elements("shuffles and shared loads", 1024, "shuffles", "shared_load_word_requests")
+
+COMBINE = "Most threads hand in a value of their own. Combine them within the block, or the warp, first."
+SERIAL = "The values of a block are not being added by many lanes at once. Halve their number in each round."
+COALESCE = "Read each element once, with neighbouring lanes on neighbouring elements."
+IN_ROUNDS = (
+    UNCOMBINED.at_most(8, COMBINE),
+    ATOMICS.should_be_at_most(16, "Larger blocks, with one atomic each, would shorten the queue."),
+    READS.at_most(900, SERIAL),
+    LOAD_SECTORS.should_be_at_most(4.5, COALESCE),
+)
+TREE = (*PARALLEL, *IN_ROUNDS, LANES_PER_EXCHANGE.at_least(4, SERIAL))
 IN_REGISTERS = (
-    *PARALLEL,
-    BARRIERS.at_most(2, "A shuffle needs no barrier. One is enough, between the two levels."),
-    SHARED_REQUESTS.at_most(80, "Only one value from each warp should pass through shared memory."),
+    *TREE,
+    SHUFFLES.at_least(0.1, "The lanes of a warp should add up their values with shuffles."),
+    SHARED_STORES.at_most(2, "Only one value from each warp needs to pass through shared memory."),
+    BARRIERS.should_be_at_most(2, "A shuffle needs no barrier. One is enough, between the two levels."),
 )
 
 LAB = Definition(
@@ -75,6 +95,8 @@ LAB = Definition(
             Case("prime", {"n": 2053}),
             Case("long and ragged", {"n": 40_003}),
             Case("power of two", {"n": 2**16}, "count"),
+            # Even 32 blocks of 1,024 threads for each SM have to loop.
+            Case("a million", {"n": 2**20}, "count", from_pass="vectorize"),
             Case("large and ragged", {"n": 2**24 + 3}, "large"),
             Case("benchmark", {"n": 2**26}, "time"),
         ),
@@ -94,10 +116,7 @@ LAB = Definition(
             "A tree in shared memory",
             "counted",
             "If each block adds up its own elements in parallel, one atomic for each block is enough.",
-            (
-                *PARALLEL,
-                SHARED_REQUESTS.at_most(700, "One thread seems to do the adding. Halve the work in rounds."),
-            ),
+            TREE,
             predict=ATOMICS,
         ),
         Pass(
@@ -107,9 +126,11 @@ LAB = Definition(
             "Folding the top half onto the bottom half makes neighbouring lanes use neighbouring banks.",
             (
                 *PARALLEL,
-                BANK_CONFLICTS.at_most(0, "Lanes still reach for words that are a stride apart."),
-                SHARED_REQUESTS.at_most(
-                    250, "Many warps run with few lanes. Let the lowest threads do the work."
+                *IN_ROUNDS,
+                BANK_CONFLICTS.at_most(0, "Some lanes still ask one bank for different words."),
+                LANES_PER_EXCHANGE.at_least(
+                    9,
+                    "Few lanes of each warp are at work. In a block of 64 or more, the lowest half should add at once.",
                 ),
             ),
             predict=BANK_CONFLICTS,
@@ -125,9 +146,9 @@ LAB = Definition(
         Pass(
             "groups",
             "Cooperative groups",
-            "result-only",
+            "exploration",  # it executes what shuffles written by hand do, so no count could show it
             "`cg::reduce` is the same shuffles under a name.",
-            IN_REGISTERS,
+            (*IN_REGISTERS, IN_CUDA_C),
             predict=SHUFFLES,
         ),
         Pass(
@@ -136,8 +157,14 @@ LAB = Definition(
             "counted",
             "When each thread adds many float4 in registers first, the reduction costs nothing beside the loads.",
             (
-                *IN_REGISTERS,
-                GLOBAL_REQUESTS.at_most(9, "Each lane must load a float4, and each block do one atomic."),
+                BUSIEST_BLOCK.at_most(75, "One block does most of the work. Launch several.", "a million"),
+                *IN_ROUNDS,
+                LANES_PER_EXCHANGE.at_least(4, SERIAL),
+                wide_loads("Load a whole float4 into a variable, and add its fields.", "x"),
+                ELEMENTS_PER_THREAD.at_least(
+                    6, "A thread adds one float4 at most. Launch fewer, and let each add many.", "a million"
+                ),
+                EXCHANGES.at_most(32, "Reduce once, after a thread has added all its elements.", "a million"),
             ),
             predict=GLOBAL_REQUESTS,
         ),
@@ -146,7 +173,14 @@ LAB = Definition(
             "Blank page: the arg-max kernel",
             "result-only",
             "The same shape of reduction can carry an index along with each value.",
-            (*PARALLEL[:2], LOAD_SECTORS.at_most(12, "Read `x` once or twice, with coalesced loads.")),
+            (
+                *PARALLEL,
+                ATOMICS_PER_WARP.at_most(8, COMBINE),
+                GLOBAL_REQUESTS.at_most(
+                    800, "Few lanes share each request, or `x` is read many times. Let whole warps read it."
+                ),
+                LOAD_SECTORS.should_be_at_most(12, COALESCE),
+            ),
             problem=ARGMAX,
         ),
     ),

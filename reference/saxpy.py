@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from kernellab.course import Array, Case, Definition, Pass, Peer, Problem, Scalar, Spec, Target, Tolerance
-from kernellab.course.metrics import ELEMENTS_PER_THREAD, FP32_FLOPS, FP64_FLOPS, GLOBAL_REQUESTS, THREADS
+from kernellab.course.metrics import ELEMENTS_PER_THREAD, FP32_FLOPS, FP64_FLOPS, GLOBAL_REQUESTS
 
+from ._criteria import IN_CUDA_C, PARALLEL, wide_loads, wide_stores
 from ._inputs import signed
 
 # <spec>
@@ -38,11 +39,15 @@ def cublas_axpy(a: float, x: Any, y: Any) -> None:
     cublas.axpy(a, x, y)
 
 
-FULL_WARPS = GLOBAL_REQUESTS.at_most(
-    100, "Warps are running with idle lanes. Give each block a multiple of 32 threads, all of them at work."
+FULL_WARPS = (
+    GLOBAL_REQUESTS.at_most(
+        150, "Full warps need 96 requests: two loads and a store, each for 32 elements. Are lanes idle?"
+    ),
+    GLOBAL_REQUESTS.should_be_at_most(100, "A block whose size is a multiple of 32 leaves no lane idle."),
+    *PARALLEL,
 )
 NO_FLOAT64 = FP64_FLOPS.at_most(
-    0, "Some arithmetic is still in float64. What type has `a` inside the kernel?"
+    0, "Some arithmetic is still in float64. A Python float brings it in, as an argument or as a literal."
 )
 
 LAB = Definition(
@@ -56,6 +61,8 @@ LAB = Definition(
             Case("prime", {"n": 1021, "a": -0.9}),
             Case("long and ragged", {"n": 20_011, "a": 1.3}),
             Case("power of two", {"n": 2**15, "a": 0.7}, "count"),
+            # Even 32 blocks of 1,024 threads for each SM have to loop.
+            Case("two million", {"n": 2**21, "a": -0.6}, "count", from_pass="stride"),
             Case("large and ragged", {"n": 2**24 + 3, "a": -1.1}, "large"),
             Case("benchmark", {"n": 2**26, "a": 1.7}, "time"),
         ),
@@ -75,7 +82,7 @@ LAB = Definition(
             "Full blocks, and a guard",
             "counted",
             "With all 32 lanes of a warp at work, one request does the job of 32.",
-            (FULL_WARPS,),
+            FULL_WARPS,
             predict=GLOBAL_REQUESTS,
         ),
         Pass(
@@ -84,12 +91,12 @@ LAB = Definition(
             "counted",
             "A grid sized for the card covers any n, with no more requests.",
             (
-                FULL_WARPS,
+                *FULL_WARPS,
                 ELEMENTS_PER_THREAD.at_least(
-                    2, "The grid still grows with n. Size it from `lab.device.sm_count`."
-                ),
-                THREADS.at_least(
-                    1024, "Too few threads to keep the card busy. Give every SM several blocks."
+                    6,
+                    "The grid has far more threads than the card can hold. Give each SM 32 blocks at most, "
+                    "whatever n is.",
+                    "two million",
                 ),
             ),
             predict=ELEMENTS_PER_THREAD,
@@ -99,15 +106,15 @@ LAB = Definition(
             "Stay in float32",
             "counted",
             "With `a` as a float32, no float64 arithmetic is left.",
-            (FULL_WARPS, NO_FLOAT64),
+            (*FULL_WARPS, NO_FLOAT64),
             predict=FP32_FLOPS,
         ),
         Pass(
             "raw",
             "The same in CUDA C",
-            "result-only",
+            "counted",
             "The language changes nothing: the counts stay as they were.",
-            (FULL_WARPS, NO_FLOAT64),
+            (*FULL_WARPS, NO_FLOAT64, IN_CUDA_C),
             predict=GLOBAL_REQUESTS,
         ),
         Pass(
@@ -116,8 +123,10 @@ LAB = Definition(
             "counted",
             "16-byte accesses move the same bytes in a quarter of the requests, and reach the DRAM roof.",
             (
+                *FULL_WARPS,
                 NO_FLOAT64,
-                GLOBAL_REQUESTS.at_most(25, "Both loads and the store must move a float4 for each lane."),
+                wide_loads("Load a whole float4 of each array into a variable.", "x", "y"),
+                wide_stores("Store the four results as one float4.", "y"),
             ),
             predict=GLOBAL_REQUESTS,
         ),

@@ -4,14 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from kernellab.course import EXACT, Array, Case, Definition, Pass, Peer, Problem, Spec, Target
+from kernellab.course import EXACT, Array, Case, Definition, Metric, Pass, Peer, Problem, Spec, Target
 from kernellab.course.metrics import (
     GLOBAL_REQUESTS,
     LOAD_SECTORS,
     SHARED_REQUESTS,
+    SHUFFLES,
     STORE_SECTORS,
-    THREADS,
     per_elements,
+)
+
+from ._criteria import (
+    FETCHED,
+    IN_CUDA_C,
+    LANES_PER_EXCHANGE,
+    PARALLEL,
+    loaded_bytes,
+    stored_bytes,
+    wide_loads,
+    wide_stores,
 )
 
 # <spec>
@@ -68,17 +79,42 @@ SECTORS = per_elements(
 # Not for each warp: a launch without barriers would dilute that.
 BARRIERS = per_elements("barriers", 1024, "barriers")
 
-PARALLEL = THREADS.at_least(2048, "Too few threads to keep the card busy. Give each tile a block.")
-FOUR_CROSSINGS = SECTORS.at_most(
-    18, "The array crosses global memory more than four times. Do a tile's rounds on the chip."
+# In bytes, not sectors: how often the array crosses does not depend on how its lanes are laid out.
+WRITES = Metric("writes of each element", lambda c, n: stored_bytes(c) / 4 / n)
+READS = Metric("reads of each element of `x`", lambda c, n: loaded_bytes(c, "x") / 4 / n)
+SHARED_READS = per_elements("shuffles and shared loads", 1024, "shuffles", "shared_load_word_requests")
+# Rounds in shared memory make 3 or more. Staging a tile there, on its way in and out, makes 2.
+SHARED_WRITES = Metric(
+    "shared writes of each element", lambda c, n: sum(c.shared_store_bytes_by_width.values()) / 4 / n
 )
-IN_REGISTERS = (
-    PARALLEL,
-    BARRIERS.at_most(100, "A shuffle needs no barrier. Two in each block are enough."),
-    SHARED_REQUESTS.at_most(150, "Only the total of each warp should pass through shared memory."),
+# In a chain, a block waits once for each earlier block that is running with it.
+WAITS = Metric("repeated looks at a note per block", lambda c, _: c.repeated_polls / c.blocks)
+
+SERIAL = "A tile is not being scanned by many lanes at once, in rounds. Double the distance in each round."
+ON_THE_CHIP = (
+    *PARALLEL,
+    LANES_PER_EXCHANGE.at_least(4, SERIAL),
+    SHARED_READS.at_most(1450, SERIAL),
+    FETCHED.should_be_at_most(1.25, "Some loads use only part of each sector that they fetch."),
 )
-WRITTEN_ONCE = STORE_SECTORS.at_most(4.5, "Write each element of `y` once, with its final value.")
-THREE_CROSSINGS = (*IN_REGISTERS, WRITTEN_ONCE, LOAD_SECTORS.at_most(9.5, "Read `x` only twice, coalesced."))
+FOUR_CROSSINGS = (
+    *ON_THE_CHIP,
+    WRITES.at_most(3.5, "The array is written to global memory again and again. Twice is enough."),
+    READS.at_most(3.5, "`x` is read again and again. Once is enough."),
+)
+ONLY_TOTALS = "The rounds still go through shared memory. Only the total of each warp needs to."
+FEW_BARRIERS = BARRIERS.should_be_at_most(100, "A shuffle needs no barrier. Two in each block are enough.")
+WRITTEN_ONCE = (
+    *ON_THE_CHIP,
+    SHARED_WRITES.at_most(4, ONLY_TOTALS),
+    FEW_BARRIERS,
+    WRITES.at_most(1.5, "Write only the tiles' totals, and each element of `y` once, with its final value."),
+)
+THREE_CROSSINGS = (*WRITTEN_ONCE, READS.at_most(2.5, "Read `x` only twice: to sum it, and to scan it."))
+WIDE = (
+    wide_loads("Every load of a full tile must move an int4, in each kernel.", "x"),
+    wide_stores("Every store of a full tile must move an int4.", "y"),
+)
 
 LAB = Definition(
     title="Lab 08: Scan",
@@ -113,11 +149,7 @@ LAB = Definition(
             "Scan each tile in shared memory",
             "counted",
             "If a block does its tile's rounds on the chip, the array crosses global memory only four times.",
-            (
-                PARALLEL,
-                FOUR_CROSSINGS,
-                SHARED_REQUESTS.at_most(1500, "One thread seems to do the adding. Double the distance."),
-            ),
+            FOUR_CROSSINGS,
             predict=SECTORS,
         ),
         Pass(
@@ -125,7 +157,12 @@ LAB = Definition(
             "Scan each warp with shuffles",
             "counted",
             "Warps can scan in registers, so only their totals need shared memory and barriers.",
-            (*IN_REGISTERS, FOUR_CROSSINGS),
+            (
+                *FOUR_CROSSINGS,
+                SHUFFLES.at_least(1, "The lanes of each warp should scan their values with shuffles."),
+                SHARED_WRITES.at_most(2.5, ONLY_TOTALS),
+                FEW_BARRIERS,
+            ),
             predict=BARRIERS,
         ),
         Pass(
@@ -141,10 +178,7 @@ LAB = Definition(
             "Large tiles in registers, in CUDA C",
             "counted",
             "A thread that holds many int4 keeps DRAM busy, and shares each shuffle among four elements.",
-            (
-                *THREE_CROSSINGS,
-                GLOBAL_REQUESTS.at_most(28, "Every load and store of a full tile must move an int4."),
-            ),
+            (*THREE_CROSSINGS, *WIDE, IN_CUDA_C),
             predict=GLOBAL_REQUESTS,
         ),
         Pass(
@@ -153,14 +187,14 @@ LAB = Definition(
             "counted",
             "If blocks pass their totals on while they run, `x` is read only once.",
             (
-                *IN_REGISTERS,
-                WRITTEN_ONCE,
-                LOAD_SECTORS.at_most(4.5, "Read `x` once, and keep the tile in registers."),
-                GLOBAL_REQUESTS.at_most(
-                    18,
-                    "Move an int4 at a time, and read 32 notes at a time. A block that waits for its "
-                    "neighbour's prefix reads that note over and over: use the totals.",
-                    case="many tiles",
+                *WRITTEN_ONCE,
+                *WIDE,
+                READS.at_most(1.5, "Read `x` once, and keep the tile on the chip until its prefix is known."),
+                WAITS.at_most(
+                    3,
+                    "Blocks wait for each other in a chain. Publish a tile's total before looking back, and "
+                    "step over the tiles that have only a total.",
+                    "many tiles",
                 ),
             ),
             predict=SECTORS,

@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from kernellab.course import Array, Case, Definition, Pass, Peer, Problem, Spec, Target, Tolerance
+from kernellab.course import Array, Case, Counters, Definition, Pass, Peer, Problem, Spec, Target, Tolerance
 from kernellab.course.metrics import (
     GLOBAL_REQUESTS,
     LOAD_SECTORS,
     STORE_SECTORS,
     THREADS,
+    Advice,
     Metric,
     per_elements,
 )
 
+from ._criteria import FETCHED, IN_CUDA_C, PARALLEL, loaded_bytes, stored_bytes, wide_loads, wide_stores
 from ._layernorm import LAYERNORM, LAYERNORM_TESTS
 
 # <spec>
@@ -91,11 +93,30 @@ def cupy_softmax(x: Any, y: Any) -> Any:
 LAUNCHES = Metric("launches", lambda counters, _: counters.launches)
 SPECIAL_FUNCTIONS = per_elements("special functions", 1, "special_function_ops")
 
-PARALLEL = THREADS.at_least(1024, "Too few threads to keep the card busy. Give each row a warp or more.")
+
+def sweeps(c: Counters, n: int) -> float:
+    """Bytes overstate a broadcast, and sectors overstate lanes that lie apart."""
+    return min(c.global_load_bytes, 32 * c.global_load_sectors) / 4 / n
+
+
+SWEEPS = Metric("reads of each element", sweeps)
+SWEEPS_OF_X = Metric(
+    "reads of each element of `x`", lambda c, n: min(loaded_bytes(c, "x") / 4 / n, sweeps(c, n))
+)
+WRITES = Metric("writes of each element", lambda c, n: stored_bytes(c) / 4 / n)
+LOCAL_BYTES = per_elements("bytes of local memory", 1, "local_bytes")
+
+SCATTERED: Advice = {
+    "scattered": "Neighbouring lanes should take neighbouring columns.",
+    "amount": "Let all the lanes of a warp read the row together, and as seldom as you can.",
+}
+BY_WARPS = (*PARALLEL, THREADS.at_least(256, "Too few threads. Give each row a warp or more."))
 FUSED = (
-    PARALLEL,
+    *BY_WARPS,
+    FETCHED.at_most(2.25, SCATTERED),
+    FETCHED.should_be_at_most(1.25, SCATTERED),
     LAUNCHES.at_most(1, "Do it all in one kernel."),
-    STORE_SECTORS.at_most(4.5, "Store nothing but the results, once, with coalesced stores."),
+    WRITES.at_most(1.25, "Store nothing but the results, once."),
 )
 
 LAB = Definition(
@@ -138,10 +159,9 @@ LAB = Definition(
             "counted",
             "When a warp reduces a row together, its lanes lie along the row and the loads are coalesced.",
             (
-                PARALLEL,
-                LOAD_SECTORS.at_most(
-                    20, "A reduction still reads down the columns. Lane k takes columns k, k + 32 and so on."
-                ),
+                *BY_WARPS,
+                FETCHED.at_most(1.5, SCATTERED),
+                LOAD_SECTORS.at_most(32, SCATTERED),
             ),
             predict=LOAD_SECTORS,
         ),
@@ -150,7 +170,7 @@ LAB = Definition(
             "Fuse the four kernels",
             "counted",
             "In one kernel the maximum and the sum stay in registers, and only the results are stored.",
-            (*FUSED, LOAD_SECTORS.at_most(12.5, "Three coalesced sweeps of the row are enough.")),
+            (*FUSED, SWEEPS.should_be_at_most(3.5, {"amount": "Three sweeps of the row are enough."})),
             predict=LOAD_SECTORS,
         ),
         Pass(
@@ -158,7 +178,12 @@ LAB = Definition(
             "Online softmax",
             "counted",
             "A sum can be rescaled when the maximum grows, so one sweep finds both.",
-            (*FUSED, LOAD_SECTORS.at_most(8.5, "Find the maximum and the sum in one sweep, with one load.")),
+            (
+                *FUSED,
+                SWEEPS.at_most(
+                    2.5, {"amount": "Read the row only twice: once for both the maximum and the sum."}
+                ),
+            ),
             predict=LOAD_SECTORS,
         ),
         Pass(
@@ -168,8 +193,13 @@ LAB = Definition(
             "A block's registers can hold a whole row, so it is read once, with wide loads.",
             (
                 *FUSED,
-                LOAD_SECTORS.at_most(4.5, "Read the row once, and keep it in registers."),
-                GLOBAL_REQUESTS.at_most(17, "Both the load and the store must move a float4."),
+                SWEEPS.at_most(1.5, {"amount": "Read the row once, and keep it in registers."}),
+                LOCAL_BYTES.at_most(
+                    4, "An array is in local memory. It stays in registers only if every index is a constant."
+                ),
+                wide_loads("Where the rows are aligned, load a float4 at a time.", "x"),
+                wide_stores("Where the rows are aligned, store a float4 at a time.", "y"),
+                IN_CUDA_C,
             ),
             predict=GLOBAL_REQUESTS,
         ),
@@ -180,8 +210,8 @@ LAB = Definition(
             "Layer norm has the shape of softmax: reduce a row twice, then rescale it.",
             (
                 *FUSED,
-                LOAD_SECTORS.at_most(
-                    21, "Read `x` at most three times, and the gain and the bias once, with coalesced loads."
+                SWEEPS_OF_X.at_most(
+                    4, {"amount": "Three sweeps are enough: for the mean, the variance and the results."}
                 ),
             ),
             problem=LAYERNORM,

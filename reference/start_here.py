@@ -42,7 +42,7 @@ LAB = Definition(
             "Write each result once",
             "counted",
             "A result that is finished before it is written needs only one write.",
-            (BYTES_WRITTEN.at_most(4, "Some results are still written more than once."),),
+            (BYTES_WRITTEN.at_most(4, "Something is still written besides the finished results."),),
             predict=BYTES_WRITTEN,
         ),
     ),

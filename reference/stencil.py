@@ -11,13 +11,11 @@ from kernellab.course.metrics import (
     BANK_CONFLICTS,
     FP64_FLOPS,
     GLOBAL_REQUESTS,
-    LOAD_SECTORS,
-    STORE_SECTORS,
-    THREADS,
     Metric,
 )
 
 from ._blur import BLUR, BLUR_TESTS
+from ._criteria import FETCHED, IN_CUDA_C, PARALLEL, WIDE, loaded_bytes, stored_bytes
 
 # <spec>
 spec = Spec(
@@ -95,20 +93,51 @@ ALL_READS = Metric(
     "floats read from any memory per pixel",
     lambda c, n: (c.global_load_bytes + sum(c.shared_load_bytes_by_width.values()) + c.local_bytes) / 4 / n,
 )
-BYTES_STORED = Metric("bytes stored per pixel", lambda c, n: c.global_store_bytes / n)
+BYTES_STORED = Metric("bytes stored per pixel", lambda c, n: stored_bytes(c) / n)
 LAUNCHES = Metric("launches", lambda c, _: c.launches)
 # What is stored beyond the one byte of the result is there to be loaded again, and so moves twice.
-TOLL = Metric("extra bytes moved per pixel", lambda c, n: 2 * (c.global_store_bytes / n - 1))
+TOLL = Metric("extra bytes moved per pixel", lambda c, n: 2 * (stored_bytes(c) / n - 1))
 
-PARALLEL = THREADS.at_least(512, "Too few threads to keep the card busy. Give each a smaller part.")
-SCATTERED = "Lay the warps along the rows, and load nothing more often than you must."
-FUSED = (
-    PARALLEL,
-    TOLL.at_most(0, "Something besides `edges` goes to global memory. Keep the strength in a variable."),
-    STORE_SECTORS.at_most(2, "The stores are scattered. Lay the warps along the rows."),
-    LOAD_SECTORS.at_most(48, SCATTERED),
+IMAGE_READS = Metric("floats read from `image` per pixel", lambda c, n: loaded_bytes(c, "image") / 4 / n)
+TILE_READS = Metric(
+    "floats read from shared memory per pixel",
+    lambda c, n: sum(c.shared_load_bytes_by_width.values()) / 4 / n,
 )
-REUSED = ALL_READS.at_most(4.5, "Read each row once, and keep what the next two rows need in variables.")
+READ_BACK = Metric(
+    "bytes read back per pixel", lambda c, n: (c.global_load_bytes - loaded_bytes(c, "image")) / n
+)
+WIDE_READS = Metric(
+    "floats read as float4 per pixel", lambda c, n: c.global_load_bytes_by_width.get(WIDE, 0) / 4 / n
+)
+WIDE_STORES = Metric(
+    "floats stored as float4 per pixel", lambda c, n: c.global_store_bytes_by_width.get(WIDE, 0) / 4 / n
+)
+NARROW_STORES = Metric(
+    "bytes stored one or two at a time per pixel",
+    lambda c, n: sum(c.global_store_bytes_by_width.get(width, 0) for width in (1, 2)) / n,
+)
+WRITTEN = Metric(
+    "bytes of sectors per byte stored",
+    lambda c, _: 32 * c.global_store_sectors / max(c.global_store_bytes, 1),
+)
+
+WHOLE_WARPS = (
+    *PARALLEL,
+    GLOBAL_REQUESTS.at_most(1000, "Few lanes share each request. Keep all the lanes of a warp at work."),
+    FETCHED.should_be_at_most(
+        4, "The loads are scattered. Neighbouring lanes should read neighbouring pixels."
+    ),
+    WRITTEN.should_be_at_most(
+        2, "The stores fill little of each sector. A warp should cover more of one row."
+    ),
+)
+FUSED = (
+    *WHOLE_WARPS,
+    TOLL.at_most(0, "More than one byte for each pixel goes to global memory. Store only its result, once."),
+)
+# A strip of 3 makes 5. So does a strip of 8 over a tile, and one of 4 over a tile makes 5.6.
+REUSE = "Too little is reused. Keep what the next rows need in variables, for a strip of four rows or more."
+UCHAR4 = NARROW_STORES.at_most(0.15, "Where the rows are aligned, store four results as one uchar4.")
 
 LAB = Definition(
     title="Lab 07: Stencil",
@@ -143,9 +172,11 @@ LAB = Definition(
             "counted",
             "If a block loads its pixels and their rim once, its threads can share them.",
             (
-                PARALLEL,
-                GLOBAL_READS.at_most(3, "Fill the tile once, and read all the neighbours from it."),
-                LOAD_SECTORS.at_most(20, SCATTERED),
+                *WHOLE_WARPS,
+                IMAGE_READS.at_most(
+                    4, "Most neighbours still come from global memory, or the tile is too small."
+                ),
+                TILE_READS.at_least(1, "Load the pixels into shared memory, and read the neighbours there."),
             ),
             predict=GLOBAL_READS,
         ),
@@ -162,7 +193,7 @@ LAB = Definition(
             "Reuse in registers",
             "counted",
             "A thread that walks down a column already holds two of the three rows that it needs.",
-            (*FUSED, REUSED),
+            (*FUSED, ALL_READS.at_most(5.8, REUSE)),
             predict=ALL_READS,
         ),
         Pass(
@@ -170,7 +201,13 @@ LAB = Definition(
             "Four columns at a time, in CUDA C",
             "counted",
             "A patch of float4 loads shares neighbours sideways too, and keeps more bytes on their way.",
-            (*FUSED, REUSED, GLOBAL_REQUESTS.at_most(56, "Load float4 and store uchar4.")),
+            (
+                *FUSED,
+                ALL_READS.at_most(7, REUSE),
+                WIDE_READS.at_least(0.85, "Where the rows are aligned, load four pixels as one float4."),
+                UCHAR4,
+                IN_CUDA_C,
+            ),
             predict=ALL_READS,
         ),
         Pass(
@@ -179,13 +216,14 @@ LAB = Definition(
             "counted",
             "Two kernels that are each as good as the fused one lose the time that the extra bytes take.",
             (
-                PARALLEL,
+                *WHOLE_WARPS,
                 LAUNCHES.at_least(2, "Launch one kernel for the strength, and another for the threshold."),
                 TOLL.at_least(8, "Pass every strength from one kernel to the other, as a float32."),
-                TOLL.at_most(8, "Store each strength once, and nothing else."),
-                GLOBAL_REQUESTS.at_most(
-                    72, "Keep the test fair: both kernels must move four pixels at a time."
-                ),
+                TOLL.at_most(9, "Only one float32 for each pixel needs to pass between the kernels."),
+                READ_BACK.at_least(4, "Work the results out from the strengths that were stored."),
+                WIDE_READS.at_least(1.85, "Keep the test fair: both kernels must load float4."),
+                WIDE_STORES.at_least(0.85, "Keep the test fair: store four strengths as one float4."),
+                UCHAR4,
             ),
             predict=TOLL,
         ),
@@ -195,10 +233,12 @@ LAB = Definition(
             "result-only",
             "A wider stencil has more to gain from reuse, by a tile or in registers.",
             (
-                PARALLEL,
-                GLOBAL_READS.at_most(8, "Neighbours must share their loads, in a tile or in registers."),
-                LOAD_SECTORS.at_most(48, SCATTERED),
-                STORE_SECTORS.at_most(4.5, "Store each pixel once, with the warps along the rows."),
+                *WHOLE_WARPS,
+                GLOBAL_READS.at_most(
+                    12.5,
+                    "Too little is reused. Share the loads in a tile, or along a strip of four rows or more.",
+                ),
+                BYTES_STORED.at_most(4.5, "Store nothing but the results, once."),
             ),
             problem=BLUR,
         ),

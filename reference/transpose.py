@@ -4,16 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from kernellab.course import EXACT, Array, Case, Definition, Pass, Peer, Problem, Spec, Target
+from kernellab.course import (
+    EXACT,
+    Array,
+    Case,
+    Counters,
+    Definition,
+    Metric,
+    Pass,
+    Peer,
+    Problem,
+    Spec,
+    Target,
+)
 from kernellab.course.metrics import (
     BANK_CONFLICTS,
     ELEMENTS_PER_THREAD,
     GLOBAL_REQUESTS,
     LOAD_SECTORS,
     STORE_SECTORS,
-    UNUSED_SHARED_BYTES,
 )
 
+from ._criteria import IN_CUDA_C, PARALLEL, wide_loads, wide_stores
 from ._inputs import signed
 
 # <spec>
@@ -48,17 +60,44 @@ def cupy_copy(src: Any, dst: Any) -> None:
     dst[...] = src.T
 
 
+def unused_shared_bytes(c: Counters, _: int) -> float:
+    """Whole tiles are not counted: they belong to spare blocks, which had no work."""
+    unused = c.shared_bytes_reserved - c.shared_bytes_used
+    return unused / c.blocks if unused and unused % (c.shared_bytes_reserved / c.blocks) else 0.0
+
+
+def avoidable_conflicts(c: Counters, n: int) -> float:
+    """A warp that lies across two rows of a tile, as in 16 x 16, keeps a conflict each way with any padding."""
+    tile_bytes = c.shared_bytes_used / c.blocks
+    is_narrow = c.narrow_blocks > 0 or tile_bytes < 4 * 32 * 32
+    # An 8 x 8 tile has only one conflict to begin with.
+    was_mended = tile_bytes > 4 * 8 * 8 or unused_shared_bytes(c, n) > 0
+    return max(0, BANK_CONFLICTS.of(c, n) - 2 * (is_narrow and was_mended))
+
+
+UNUSED_SHARED_BYTES = Metric("unused shared bytes per block", unused_shared_bytes)
+AVOIDABLE_CONFLICTS = Metric(
+    "bank conflicts per 32 elements that the layout could avoid", avoidable_conflicts
+)
+STAGED = Metric(
+    "bytes read from shared memory per element", lambda c, n: sum(c.shared_load_bytes_by_width.values()) / n
+)
+
+# The slack is for tiles whose rows do not begin on a sector. Half-used sectors make 8.
 COALESCED = (
     LOAD_SECTORS.at_most(
-        4.5, "The loads are scattered. Along a warp, the column of `src` must go up by one."
+        7, "The loads are scattered or repeated. A warp should read along a row of `src`, once."
     ),
     STORE_SECTORS.at_most(
-        4.5, "The stores are scattered. Along a warp, the column of `dst` must go up by one."
+        7, "The stores are scattered or repeated. A warp should write along a row of `dst`, once."
     ),
+    STORE_SECTORS.should_be_at_most(4.5, "A tile that is a multiple of 8 wide uses whole sectors."),
+    *PARALLEL,
 )
-NO_CONFLICTS = BANK_CONFLICTS.at_most(
-    0, "Some lanes still ask one bank for different words. `lab.explore` draws them."
-)
+TILED = (*COALESCED, STAGED.at_least(3, "Pass every element through a tile in shared memory."))
+CONFLICTS = "Some lanes still ask one bank for different words. `lab.explore` draws them."
+NO_CONFLICTS = (AVOIDABLE_CONFLICTS.at_most(0, CONFLICTS), BANK_CONFLICTS.should_be_at_most(0, CONFLICTS))
+FEW_CONFLICTS = (BANK_CONFLICTS.at_most(4, CONFLICTS), BANK_CONFLICTS.should_be_at_most(0, CONFLICTS))
 
 LAB = Definition(
     title="Lab 03: Transpose",
@@ -91,7 +130,7 @@ LAB = Definition(
             "Stage a tile in shared memory",
             "counted",
             "Turning the tile on the chip lets both the loads and the stores run along rows.",
-            COALESCED,
+            TILED,
             predict=STORE_SECTORS,
         ),
         Pass(
@@ -99,7 +138,7 @@ LAB = Definition(
             "Pad the tile",
             "counted",
             "One spare word in each row spreads a column over all 32 banks.",
-            (*COALESCED, NO_CONFLICTS),
+            (*TILED, *NO_CONFLICTS),
             predict=BANK_CONFLICTS,
         ),
         Pass(
@@ -108,8 +147,8 @@ LAB = Definition(
             "counted",
             "Reordering each row in its own way spreads a column over the banks with no spare words.",
             (
-                *COALESCED,
-                NO_CONFLICTS,
+                *TILED,
+                *NO_CONFLICTS,
                 UNUSED_SHARED_BYTES.at_most(0, "The tile still has words that are never written."),
             ),
             predict=UNUSED_SHARED_BYTES,
@@ -120,9 +159,11 @@ LAB = Definition(
             "counted",
             "With more and smaller blocks on an SM, some can load while others wait at a barrier.",
             (
-                *COALESCED,
-                NO_CONFLICTS,
-                ELEMENTS_PER_THREAD.at_least(4, "Keep the tile, and give its block fewer threads."),
+                *TILED,
+                *FEW_CONFLICTS,
+                ELEMENTS_PER_THREAD.at_least(
+                    1.5, "Launch fewer threads than there are elements, and let each move two or more."
+                ),
             ),
             predict=ELEMENTS_PER_THREAD,
         ),
@@ -133,8 +174,10 @@ LAB = Definition(
             "Wide accesses and a larger tile keep enough bytes in flight to reach the DRAM roof.",
             (
                 *COALESCED,
-                NO_CONFLICTS,
-                GLOBAL_REQUESTS.at_most(17, "Both the load and the store must move a float4."),
+                *FEW_CONFLICTS,
+                wide_loads("In a whole, aligned tile, load a float4 at a time.", "src"),
+                wide_stores("In a whole, aligned tile, store a float4 at a time.", "dst"),
+                IN_CUDA_C,
             ),
             predict=GLOBAL_REQUESTS,
         ),

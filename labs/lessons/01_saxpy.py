@@ -128,7 +128,7 @@ lab.picture("grid")
 
 # %% [markdown]
 """
-**Predict** the requests for every 1,024 elements once the warps are full. Then write the kernel. Each gap says how many lines the model solution takes; yours may differ.
+**Predict** the requests for every 1,024 elements once the warps are full. Then write the kernel. Each gap says how many lines the model solution takes; yours may differ. So may your block size: a verdict asks for the idea of the pass, and anything else that it notices is advice, which costs nothing.
 """
 
 # %%
@@ -168,7 +168,7 @@ lab.picture("stride")
 """
 Numba has short names for the two numbers that you need: `cuda.grid(1)` is the index that you have just worked out by hand, and `cuda.gridsize(1)` is the number of threads in the grid. The `1` means one dimension.
 
-**Predict** the elements for each thread. The counts come from `n = 32768`, on the emulator's 4 SMs.
+**Predict** the elements for each thread. The counts come from `n = 32768`, on the emulator's 4 SMs. You may try other grids, up to 32 blocks for each SM: the verdict checks on two million elements that the grid has not grown with `n`.
 """
 
 # %%
@@ -248,7 +248,7 @@ You need very little C:
 
 There is one trap. CuPy does not convert arguments: it passes their raw bytes. Give a 64-bit Python float to a `float` parameter, and the kernel reads half of it as a quite different number. On a real card this fails in silence; the lab checks for it. Use `np.float32(...)` for a `float`, and `np.int32(...)` for an `int`.
 
-**Predict** the requests for every 1,024 elements.
+The verdict asks for the same counts as before, from a kernel in CUDA C. **Predict** the requests for every 1,024 elements.
 """
 
 # %%

@@ -179,7 +179,7 @@ lab.show_accesses("pad")
 
 # %% [markdown]
 """
-That one word takes the model solution from {{ms tile}} ms to {{ms pad}} ms.
+That one word takes the model solution from {{ms tile}} ms to {{ms pad}} ms. (With a tile or a block that is only 16 wide, a warp lies across two rows, and no padding removes every conflict. The verdict allows for that.)
 
 Is more padding better? Here one warp writes a column of a tile whose pitch is `32 + padding`. **Guess** what 2 and 3 will do, and 16, and then move the slider.
 """

@@ -91,7 +91,7 @@ It is right, but atomics on one address go one at a time. We have bought a paral
 
 The verdict counts one atomic for each element. Let each block add up its own 1,024 elements first, and then join the queue just once.
 
-Within the block, add in pairs, as in a knockout tournament. All the pairs of a round can be added at once, and each round halves the number of values, so 1,024 values take 10 rounds. Each round reads what other threads wrote in the one before, so a barrier follows each.
+Within the block, add in pairs, as in a knockout tournament. All the pairs of a round can be added at once, and each round halves the number of values, so 1,024 values take 10 rounds. Each round reads what other threads wrote in the one before, so a barrier follows each. One thread could add up all 1,024 in a loop, but that takes 1,023 steps with a single lane at work, and the verdict counts the lanes.
 """
 
 # %%
@@ -237,7 +237,7 @@ lab.picture("groups")
 
 # %% [markdown]
 """
-This pass is another way to say the same thing, so its verdict asks only that you lose nothing. In the skeleton, `#include` is C's `import`, and takes a few seconds to compile. `auto` lets the compiler work out a variable's type, `0.0f` is a `float` zero, and `test ? x : y` is `x if test else y`.
+This pass is another way to say the same thing. The card runs the same shuffles, so no count can tell the two apart, and the pass carries no marks. Its verdict asks only for CUDA C that loses nothing. You will use these lines again in pass 5. In the skeleton, `#include` is C's `import`, and takes a few seconds to compile. `auto` lets the compiler work out a variable's type, `0.0f` is a `float` zero, and `test ? x : y` is `x if test else y`.
 
 **Predict** the shuffles for every 1,024 elements.
 """
@@ -273,7 +273,7 @@ lab.picture("add_first")
 """
 `#pragma unroll 4` asks the compiler to **unroll** the loop: to write out four trips as one. It can then start four loads before it waits for the first.
 
-**Predict** the global requests for every 1,024 elements. Count only the loads; the atomics add a very little.
+**Predict** the global requests for every 1,024 elements. Count only the loads; the atomics add a very little. The verdict also tries a million elements, to see that a thread adds several `float4` and reduces only once.
 """
 
 # %%
@@ -390,7 +390,7 @@ Random numbers catch little. Ask how *you* might get the kernel wrong, and build
 
 ### Your kernel
 
-It is judged on the course's own cases. It must be parallel, with at least 1,024 threads and few atomics.
+It is judged on the course's own cases. It must share the work among several blocks, and use far fewer atomics than it has threads.
 
 There is no atomic that updates a value and a position together, so the blocks must meet in some other way. The usual one is a second launch, which starts only when the first has ended. `lab.scratch(n, np.int32)` gives the host function a temporary array to pass results from one to the other.
 """

@@ -99,6 +99,8 @@ The threads of a block still share its copy, so they still need atomics. `cuda.a
 
 The block goes through three steps: clear, count, merge. Each uses what *other* threads did in the step before.
 
+A small block may need as many global atomics for its merge as it has keys. But they go along the bins in order, where the naive kernel's are scattered, so the verdict judges them by the sectors that they touch.
+
 **Predict** the global atomics for every 1,024 elements.
 """
 
@@ -133,7 +135,7 @@ lab.picture("coarsen")
 
 # %% [markdown]
 """
-**Predict** the global atomics for every 1,024 elements. The counts come from `n = 2**17`, on the emulator's 4 SMs, with two blocks on each.
+**Predict** the global atomics for every 1,024 elements. The counts come from `n = 2**17`, on the emulator's 4 SMs, with two blocks on each. Other grids will do too: the verdict checks on a million keys that a thread counts several, and that a block merges once.
 """
 
 # %%
@@ -240,7 +242,7 @@ lab.picture("spread")
 """
 The price is 32 KB of shared memory for each block. An H100's SM has 228 KB, so our two blocks still fit.
 
-Take care over the merge. Thread `t` has to add up the 32 copies of bin `t`. If all the lanes begin with copy 0, they are all in bank 0.
+Take care over the merge. Thread `t` has to add up the 32 copies of bin `t`. If all the lanes begin with copy 0, they are all in bank 0. The merge happens only once, so for conflicts there the verdict gives advice and takes no marks.
 
 **Predict** the bank conflicts for every 32 elements.
 """

@@ -430,7 +430,7 @@ Random pixels will do. In a stencil it is the *shapes* that find the faults: sma
 
 ### Your kernel
 
-It is judged on the course's own cases, to within 1e-5 of the largest magnitude in the image. The obvious kernel reads 25 floats of global memory for each pixel. Yours may read at most 8, and may store nothing but the result.
+It is judged on the course's own cases, to within 1e-5 of the largest magnitude in the image. The obvious kernel reads 25 floats of global memory for each pixel. Yours may read at most half as many, and may store nothing but the result.
 """
 
 # %%

@@ -129,7 +129,7 @@ Four crossings make 16 sectors, and the 17th is each warp's look at its prefix. 
 
 ## Pass 2: scan each warp with shuffles
 
-For each tile, the verdict counts nearly 700 barriers, which is 21 for each of its 32 warps, and about 1,000 shared requests. You know the cure from lab 04: lanes can read each other's registers.
+For each tile, the verdict counts nearly 700 barriers, which is 21 for each of its 32 warps, and about 1,000 shared requests. You know the cure from lab 04: lanes can read each other's registers, and only the warps' totals need pass through shared memory.
 
 `cuda.shfl_up_sync(mask, value, distance)` returns the `value` of the lane that is `distance` *lower*. Five rounds of doubling then scan a warp. To scan the block, use the three steps of pass 1 again, one level down, with warps in the place of tiles.
 """
@@ -263,7 +263,7 @@ The way out is that a tile's *total* depends on nobody. So each tile has a **not
 | `TOTAL` and a number | as soon as the tile is scanned | the sum of this tile alone |
 | `PREFIX` and a number | after its own look-back | the sum of this tile and all before it |
 
-A block publishes its total, and then *looks back* along the notes. It adds up totals until it comes to a prefix, adds that too, and stops. It never waits for another block's look-back, which is why this is called **decoupled look-back**. One warp does it, with a **window** of 32 notes at a time, and lane 0 on the nearest.
+A block publishes its total, and then *looks back* along the notes. It adds up totals until it comes to a prefix, adds that too, and stops. It never waits for another block's look-back, which is why this is called **decoupled look-back**. (The verdict tells it from a chain by how often a block has to look at the same note again.) One warp does it, with a **window** of 32 notes at a time, and lane 0 on the nearest.
 """
 
 # %%

@@ -222,7 +222,7 @@ You need no `if`: when the maximum stays as it was, the factor is exp(0), which 
 
 There is a trap. Work through the first step by hand, for a row that starts with a masked entry.
 
-**Predict** the load sectors for every 32 elements.
+The verdict asks that the row be read at most twice. **Predict** the load sectors for every 32 elements.
 """
 
 # %%
@@ -406,7 +406,7 @@ Long random rows with a gain of 1 hide nearly everything. For each part of the f
 
 ### Your kernel
 
-It is judged on the course's own cases. It must be one launch of at least 1,024 threads in the counted case (64 rows of 1,024), store only the results, and read `x` at most three times, coalesced. Use either language. The square root is `math.sqrt`, or `sqrtf` in C.
+It is judged on the course's own cases. It must be one launch, in which a warp or more shares each row. It must store only the results, and its loads must be coalesced. Three sweeps of `x` are enough, and four are allowed. Use either language. The square root is `math.sqrt`, or `sqrtf` in C.
 """
 
 # %%

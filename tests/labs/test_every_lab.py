@@ -9,6 +9,7 @@ import pytest
 
 from kernellab.authoring.figures_in_prose import NOT_RECORDED
 from kernellab.course.recordings import course_records, stale_times
+from kernellab.course.sources import split_kernel_file
 from kernellab.judge.workload import first_fault, make_workload
 from tests.labs.support import COURSE, is_sound, status_without_a_gpu, verdict
 
@@ -96,8 +97,13 @@ def test_the_learner_edition_runs_untouched(lab, command, tmp_path):
     assert done.returncode == 0, done.stderr
     results = json.loads((tmp_path / "verdicts.json").read_text())
     assert results["written"] == results["predictions"] == {}
+    given = [
+        step.name
+        for step in lab.definition.passes
+        if not step.is_marked and "<gap>" not in "".join(split_kernel_file(lab.kernel_file(step.name)))
+    ]
     expected = {
-        exercise.name: "not-attempted" if getattr(exercise, "is_marked", True) else status_without_a_gpu(lab)
+        exercise.name: status_without_a_gpu(lab) if exercise.name in given else "not-attempted"
         for exercise in lab.definition.exercises
     }
     assert {name: found["status"] for name, found in results["verdicts"].items()} == expected

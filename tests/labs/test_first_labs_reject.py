@@ -91,7 +91,8 @@ def test_any_kernel_with_the_outcome_earns_the_pass(lab, source, judged_as, edit
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_sum_misses_its_smallest_element_in_every_small_case(seed):
-    problem = COURSE.lab("04").definition.problem
+    definition = COURSE.lab("04").definition
+    problem = definition.problem_of(definition.ladder[0])  # the cases that every pass has
     for case in problem.cases_for("check", "count"):
         workload = make_workload(problem, case, seed)
         x = workload.inputs["x"]

@@ -26,13 +26,17 @@ WRONG_KERNELS = {
     "lost update in the block": ("privatize", "race", COUNT, "bins[x[i]] += 1"),
     "lost update in the merge": ("privatize", "race", MERGE, "counts[t] += bins[t]"),
     "no loop": ("coarsen", WRONG, "cuda.gridsize(1)", "2**40"),
-    "too many blocks": ("coarsen", "not-shown", "BLOCKS_PER_SM = 2", "BLOCKS_PER_SM = 32"),
+    "too many blocks": (
+        "coarsen",
+        "not-shown",
+        "BLOCKS_PER_SM * lab.device.sm_count",
+        "x.size // THREADS + 1",
+    ),
     "no tail": ("vectorize", WRONG, "first < n % 16", "false"),
     "the tail of a float4": ("vectorize", WRONG, "first < n % 16", "first < n % 4"),
     "a tail in every block": ("vectorize", WRONG, "first < n % 16", "t < n % 16 && first < n"),
     "signed keys": ("vectorize", "out-of-bounds", "const unsigned char* x", "const signed char* x"),
     "a copy in a row": ("spread", "not-shown", "key * COPIES + copy", "copy * BINS + key"),
-    "a merge in one bank": ("spread", "not-shown", "(lane + step) % COPIES", "step"),
     "one counter cleared each": ("spread", "uninitialized", "place < BINS * COPIES", "place < blockDim.x"),
 }
 
@@ -63,11 +67,17 @@ def test_any_kernel_with_the_outcome_earns_the_pass(source, judged_as, edit):
     assert verdict("06", source, *edit, judged_as=judged_as).status == "passed"
 
 
+def test_a_merge_in_one_bank_gets_advice():
+    found = verdict("06", "spread", "(lane + step) % COPIES", "step")
+    advised = [check.label for check in found.advisories if not check.met]
+    assert (found.status, advised) == ("passed", ["bank conflicts per 32 elements"])
+
+
 def test_the_mixtures_are_as_the_lesson_says():
     problem = LAB.definition.problem
     uniform, skewed, levels = (
         make_workload(problem, case, 0).expected["counts"] / case.values["n"]
-        for case in problem.cases_for("check", "count")[-3:]
+        for case in problem.cases_for("check", "count")[2:5]
     )
     assert np.allclose(uniform, 1 / 256, rtol=0.25)
     assert skewed[0] == pytest.approx(0.9, abs=0.01) and skewed.all()
