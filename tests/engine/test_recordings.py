@@ -21,8 +21,7 @@ def test_the_course_has_just_the_recordings_that_its_lessons_show(lab):
     stored = [folder for folder, kind in recorder.KINDS.items() if kind.path(lab).is_file()]
     assert stored == recorder.kinds_shown(lab)
     for kind in map(recorder.KINDS.get, stored):
-        if kind.folder != "sweeps":
-            assert kind.stale(lab, kind.read(lab)) == [], f"on a GPU: kernellab bench {lab.id} --json ..."
+        assert kind.stale(lab, kind.read(lab)) == [], f"on a GPU: kernellab bench {lab.id} --json ..."
 
 
 def test_no_recording_lies_outside_the_store():
