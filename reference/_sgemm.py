@@ -76,6 +76,43 @@ SHARED_FLOATS = Metric(
 )
 CONFLICTS = Metric("bank conflicts per 1,024 FMAs", lambda c, fmas: 1024 * c.shared_bank_conflicts / fmas)
 
-FEW_SHARED_LOADS = SHARED_FLOATS.at_most(
-    0.5, "Read a value from shared memory once, and use it for a whole row or column of the thread's sums."
+SHARED_READS = Metric(
+    "shared bytes loaded per global byte loaded",
+    lambda c, _: sum(c.shared_load_bytes_by_width.values()) / max(c.global_load_bytes, 1),
+)
+LOCAL_BYTES = Metric("bytes of local memory moved per FMA", lambda c, fmas: c.local_bytes / fmas)
+
+OVERLAPPED_BYTES = Metric(
+    "% of loaded bytes that travel during arithmetic, and are used",
+    lambda c, _: 100 * c.overlapped_copy_bytes / max(c.global_load_bytes, 1),
+)
+
+COPIES_OVERLAP = OVERLAPPED_BYTES.at_least(
+    35,
+    "Few of the tiles' bytes travel while the block multiplies. A later step's asynchronous copies must start "
+    "before this step's arithmetic, and be waited for only after it.",
+)
+# Tiles of 8 × 8 for the block and of 2 × 2 for the thread are the least that these admit.
+TILED = (
+    GLOBAL_BYTES.at_most(
+        0.75,
+        "What is loaded from global memory serves too few FMAs. Each element of both `a` and `b` should be "
+        "loaded once for a block, and serve 8 or more rows or columns of c.",
+    ),
+    SHARED_READS.at_least(
+        2, "Little of what is loaded is shared: the block's threads should take their factors from its tiles."
+    ),
+)
+IN_REGISTERS = (
+    SHARED_FLOATS.at_most(
+        1,
+        "There are more reads of shared memory than FMAs. A value that is read once should serve a whole row "
+        "or column of the thread's sums, and there should be several of both.",
+    ),
+    LOCAL_BYTES.at_most(
+        1, "An array is in local memory. It can stay in registers only if every loop over it is unrolled."
+    ),
+)
+MORE_SUMS = SHARED_FLOATS.should_be_at_most(
+    0.5, "With 4 × 4 sums or more, and each value read once for them all, a thread would read less."
 )

@@ -58,7 +58,7 @@ LAB = Definition(
         Pass(
             "start",
             "The ring of lab 12, on a larger tile",
-            "worked",
+            "exploration",
             "Warps that copy, load and multiply by turns cannot keep the tensor cores busy.",
         ),
         Pass(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from kernellab.course import Definition, Metric, Pass
 
-from ._sgemm import CONFLICTS, FEW_SHARED_LOADS, GLOBAL_BYTES, PROBLEM, SHARED_FLOATS
+from ._sgemm import CONFLICTS, GLOBAL_BYTES, IN_REGISTERS, MORE_SUMS, PROBLEM, SHARED_FLOATS, TILED
 
 
 def mean_width(bytes_by_width: Mapping[int, int]) -> float:
@@ -13,18 +13,27 @@ def mean_width(bytes_by_width: Mapping[int, int]) -> float:
 
 
 LOAD_SECTORS = Metric("load sectors per 32 FMAs", lambda c, fmas: 32 * c.global_load_sectors / fmas)
+SECTOR_BYTES = Metric(
+    "sector bytes per byte loaded", lambda c, _: 32 * c.global_load_sectors / max(c.global_load_bytes, 1)
+)
 GLOBAL_WIDTH = Metric("bytes per global load", lambda c, _: mean_width(c.global_load_bytes_by_width))
 SHARED_WIDTH = Metric("bytes per shared load", lambda c, _: mean_width(c.shared_load_bytes_by_width))
 
 IN_FLOAT32 = Metric("float64 FLOPs per FMA", lambda c, fmas: c.flops_fp64 / fmas).at_most(
-    0, "Something is a float64. In Numba, write a zero as float32(0)."
+    0, "The spec asks for float32, and some arithmetic is in float64. A bare 0.0 or 1.0 is a float64."
 )
-TILED = (
-    GLOBAL_BYTES.at_most(0.25, "Load each element once for the whole block, and multiply from the tiles."),
-    LOAD_SECTORS.at_most(0.5, "Fill both tiles with the lanes of a warp along a row of the matrix."),
-    CONFLICTS.at_most(0, "Some lanes ask one bank for different words. Check the layout of the tiles."),
+FROM_TILES = (
+    *TILED,
     IN_FLOAT32,
+    SECTOR_BYTES.should_be_at_most(
+        2,
+        "The loads use less than half of their sectors. Neighbouring lanes should load neighbours in a row.",
+    ),
+    CONFLICTS.should_be_at_most(
+        0, "Some lanes ask one bank for different words. Another layout of the tiles or lanes would avoid it."
+    ),
 )
+OUTER_PRODUCTS = (*FROM_TILES, *IN_REGISTERS, MORE_SUMS)
 
 LAB = Definition(
     title="Lab 10: Matrix multiplication",
@@ -41,7 +50,14 @@ LAB = Definition(
             "Lay the warps along the rows",
             "counted",
             "Along a row of c, a warp shares one element of a and reads neighbouring elements of b.",
-            (LOAD_SECTORS.at_most(5.5, "Along a warp, `col` must go up by one and `row` stay."), IN_FLOAT32),
+            (
+                LOAD_SECTORS.at_most(
+                    8,
+                    "A warp's loads touch many sectors. They touch few if its lanes share a row of c, "
+                    "and take neighbouring columns.",
+                ),
+                IN_FLOAT32,
+            ),
             predict=LOAD_SECTORS,
         ),
         Pass(
@@ -49,7 +65,7 @@ LAB = Definition(
             "Share tiles within the block",
             "counted",
             "An element that is loaded once can serve a whole row or column of the block's threads.",
-            TILED,
+            FROM_TILES,
             predict=GLOBAL_BYTES,
         ),
         Pass(
@@ -57,7 +73,7 @@ LAB = Definition(
             "A tile of sums in each thread's registers",
             "counted",
             "An outer product makes 64 FMAs out of 16 values from shared memory.",
-            (*TILED, FEW_SHARED_LOADS),
+            OUTER_PRODUCTS,
             predict=SHARED_FLOATS,
         ),
         Pass(
@@ -66,10 +82,9 @@ LAB = Definition(
             "counted",
             "The same bytes in a quarter of the loads leave more turns for FMAs.",
             (
-                *TILED,
-                FEW_SHARED_LOADS,
-                GLOBAL_WIDTH.at_least(15, "Load both `a` and `b` a float4 at a time."),
-                SHARED_WIDTH.at_least(15, "Read both tiles a float4 at a time."),
+                *OUTER_PRODUCTS,
+                GLOBAL_WIDTH.at_least(12, "Many loads of `a`, of `b` or of both are narrower than a float4."),
+                SHARED_WIDTH.at_least(10, "Many reads of one tile or of both are narrower than a float4."),
             ),
             predict=SHARED_WIDTH,
         ),

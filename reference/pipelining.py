@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from kernellab.course import Definition, Metric, Pass, Target
+from kernellab.course import Counters, Definition, Metric, Pass, Target
 from kernellab.course.metrics import ratio
 
-from ._sgemm import CONFLICTS, FEW_SHARED_LOADS, GLOBAL_BYTES, PROBLEM, spec
+from ._sgemm import CONFLICTS, COPIES_OVERLAP, GLOBAL_BYTES, IN_REGISTERS, MORE_SUMS, PROBLEM, TILED, spec
 
 # <spec>
 faster = replace(spec, target=Target(0.92, of="cuBLAS"))
@@ -30,10 +30,11 @@ CANDIDATES = [dict(zip(NAMES, shape, strict=True)) for shape in SHAPES]
 # </shapes>
 
 WAVEFRONTS = Metric(
-    "wavefronts of shared reads per 1,024 FMAs",
-    lambda c, fmas: (
-        1024 * sum(at.counts.shared_wavefronts for at in c.lines if at.counts.shared_load_requests) / fmas
-    ),
+    "wavefronts of shared reads per 1,024 FMAs", lambda c, fmas: 1024 * c.shared_load_wavefronts / fmas
+)
+WAVEFRONTS_A_READ = Metric(
+    "wavefronts for a warp to read a float4 in each lane",
+    lambda c, _: 32 * 16 * c.shared_load_wavefronts / max(sum(c.shared_load_bytes_by_width.values()), 1),
 )
 ASYNC_SHARE = Metric(
     "% of loaded bytes copied asynchronously",
@@ -44,19 +45,32 @@ OVERLAP = Metric(
     lambda c, _: 100 * c.flops_during_async_copies / max(c.flops_fp32, 1),
 )
 BLOCK_THREADS = ratio("threads per block", "threads", "blocks")
+BLOCK_SHARED = Metric("shared KB per block", lambda c, _: c.shared_bytes_reserved / 1024 / c.blocks)
 
-WARP_TILED = (
-    GLOBAL_BYTES.at_most(0.0625, "Keep the block's tile of c at 64 × 64 or more."),
-    FEW_SHARED_LOADS,
-    WAVEFRONTS.at_most(
-        4.5, "Each thread needs 8 × 8 sums or more, and each read of either tile a partner lane to share it."
+
+def busiest_share_of_c(c: Counters, fmas: int) -> float:
+    """By its share of the global requests, so that blocks with no work change nothing."""
+    return fmas / PROBLEM.cases_for("count")[0].values["k"] * c.busiest_block_requests / c.global_requests
+
+
+BLOCK_SUMS = Metric("elements of c per block", busiest_share_of_c)
+
+UNPAIRED = (
+    "Some reads of the tiles are served 8 lanes at a time, or more slowly. To be served 16 at a time, a "
+    "float4 read needs a partner for each lane, and no bank conflict."
+)
+FROM_LAB_10 = (
+    *TILED,
+    *IN_REGISTERS,
+    MORE_SUMS,
+    GLOBAL_BYTES.should_be_at_most(
+        0.0625, "A tile of 64 × 64 or more, with each element loaded once for the block, would load less."
     ),
 )
-ASYNCHRONOUS = (*WARP_TILED, ASYNC_SHARE.at_least(95, "Copy both `a` and `b` with the asynchronous copies."))
-OVERLAPPED = (
-    *ASYNCHRONOUS,
-    OVERLAP.at_least(75, "Start the next copies before you multiply, and wait for them only afterwards."),
-)
+# The warp's tile gains next to no time, so the later passes only advise it.
+AFTER_WARP_TILE = (*FROM_LAB_10, WAVEFRONTS_A_READ.should_be_at_most(2.25, UNPAIRED))
+THROUGH_REGISTERS = "Some of `a` or `b` still comes through the registers, and not by an asynchronous copy."
+OVERLAPPED = (*AFTER_WARP_TILE, COPIES_OVERLAP, ASYNC_SHARE.should_be_at_least(90, THROUGH_REGISTERS))
 
 LAB = Definition(
     title="Lab 11: Pipelining",
@@ -65,7 +79,7 @@ LAB = Definition(
         Pass(
             "start",
             "Where lab 10 ended",
-            "worked",
+            "exploration",
             "A block either loads or multiplies, never both at once.",
         ),
         Pass(
@@ -73,7 +87,7 @@ LAB = Definition(
             "Give each warp a tile",
             "counted",
             "When neighbouring lanes share their reads of both tiles, shared memory serves them in fewer steps.",
-            WARP_TILED,
+            (*FROM_LAB_10, WAVEFRONTS_A_READ.at_most(2.25, UNPAIRED)),
             predict=WAVEFRONTS,
         ),
         Pass(
@@ -81,7 +95,7 @@ LAB = Definition(
             "Copy without the registers",
             "counted",
             "A copy straight into shared memory needs no register, and no wait until its data are wanted.",
-            ASYNCHRONOUS,
+            (*AFTER_WARP_TILE, ASYNC_SHARE.at_least(90, THROUGH_REGISTERS)),
             predict=ASYNC_SHARE,
         ),
         Pass(
@@ -97,13 +111,23 @@ LAB = Definition(
             "Share out the SM",
             "counted",
             "The same warps in smaller blocks stop at their barriers at different times.",
-            (*OVERLAPPED, BLOCK_THREADS.at_most(128, "Shrink the block's tile, and keep each thread's.")),
+            (
+                *OVERLAPPED,
+                BLOCK_SUMS.at_most(
+                    12_288,
+                    "A block has so many sums that an SM's registers have no room for a third. Shrink its tile.",
+                ),
+                BLOCK_THREADS.at_most(
+                    256, "Too many warps stop at each barrier together. Use smaller blocks."
+                ),
+                BLOCK_SHARED.at_most(75, "An H100's SM has shared memory for no more than two such blocks."),
+            ),
             predict=GLOBAL_BYTES,
         ),
         Pass(
             "autotune",
             "Let the card choose",
-            "result-only",
+            "exploration",
             "Among shapes that are all sound, only a measurement can pick the fastest.",
             OVERLAPPED,
         ),

@@ -19,7 +19,7 @@ from kernellab.course import (
 )
 
 from . import _sgemm
-from ._sgemm import CONFLICTS, GLOBAL_BYTES
+from ._sgemm import CONFLICTS, COPIES_OVERLAP, GLOBAL_BYTES, SHARED_READS
 
 # <spec>
 spec = Spec(
@@ -100,6 +100,11 @@ def tensor_share(c: Counters, fmas: int) -> float:
     return 100 * max(0, min(c.flops_tensor, 2 * fmas - ordinary)) / (2 * fmas)
 
 
+def needed_share(flops: int, c: Counters, fmas: int) -> float:
+    """Of some of the tensor cores' FLOPs. Any that the product does not need are taken to be among them."""
+    return 100 * max(0, flops - max(0, c.flops_tensor - 2 * fmas)) / (2 * fmas)
+
+
 TENSOR_SHARE = Metric("% of FLOPs done on tensor cores", tensor_share)
 SHARED_BYTES = Metric(
     "shared bytes loaded per FLOP", lambda c, fmas: sum(c.shared_load_bytes_by_width.values()) / (2 * fmas)
@@ -108,22 +113,51 @@ OVERLAP = Metric(
     "% of FLOPs done while copies are in flight",
     lambda c, _: 100 * c.flops_during_async_copies / max(c.flops_tensor + c.flops_fp32, 1),
 )
+READ_CONFLICTS = Metric(
+    "bank conflicts in reads per 1,024 FMAs", lambda c, fmas: 1024 * c.shared_load_conflicts / fmas
+)
+MMA_SHARE = Metric("% of FLOPs done by mma.sync", lambda c, fmas: needed_share(c.mma_sync_flops, c, fmas))
+LDMATRIX_SHARE = Metric(
+    "% of shared bytes loaded by ldmatrix",
+    lambda c, _: 100 * c.ldmatrix_bytes / max(sum(c.shared_load_bytes_by_width.values()), 1),
+)
+PREFETCHED = Metric(
+    "% of FLOPs on pieces read before the last barrier",
+    lambda c, fmas: needed_share(c.prefetched_flops, c, fmas),
+)
 
-ON_TENSOR_CORES = TENSOR_SHARE.at_least(95, "Leave all the multiplying and adding to the matrix instruction.")
+ON_TENSOR_CORES = TENSOR_SHARE.at_least(90, "Ordinary instructions do work that the tensor cores could do.")
+# Tiles of 32 × 32 for the block and of 16 × 32 for the warp are the least that these admit.
 STAGED = (
     ON_TENSOR_CORES,
-    GLOBAL_BYTES.at_most(1 / 32, "Load each element once for the whole block, and multiply from the tiles."),
+    GLOBAL_BYTES.at_most(
+        0.07,
+        "What is loaded from global memory serves too few products. Each element should be loaded once for "
+        "a block, and serve several pieces of c.",
+    ),
+    SHARED_READS.at_least(
+        1, "Not all that is loaded is staged: the warps should read their pieces from the tiles."
+    ),
     SHARED_BYTES.at_most(
-        3 / 64, "Load a piece once, and use it for a whole row or column of the warp's pieces of c."
+        0.11,
+        "A piece that is read serves hardly more than one product. It should serve a row or column of the warp's.",
+    ),
+    GLOBAL_BYTES.should_be_at_most(
+        1 / 32, "A tile of 64 × 64 or more, with each element loaded once for the block, would load less."
+    ),
+    SHARED_BYTES.should_be_at_most(
+        0.07,
+        "With 2 × 2 pieces of sums or more, and each piece read once for them all, a warp would read less.",
     ),
 )
-SWIZZLED = (
-    *STAGED,
-    CONFLICTS.at_most(0, "The 8 rows of each 8 × 8 matrix must lie in 8 different groups of four banks."),
+SAME_BANKS = (
+    "Reads of shared memory conflict. The 8 rows of an 8 × 8 matrix need 8 different groups of four banks."
 )
 OVERLAPPED = (
-    *SWIZZLED,
-    OVERLAP.at_least(75, "Wait only for the oldest group, and leave the newer ones in flight."),
+    *STAGED,
+    READ_CONFLICTS.at_most(1.5, SAME_BANKS),
+    READ_CONFLICTS.should_be_at_most(0.1, SAME_BANKS),
+    COPIES_OVERLAP,
 )
 
 LAB = Definition(
@@ -155,9 +189,17 @@ LAB = Definition(
         Pass(
             "mma",
             "The instructions underneath",
-            "result-only",
+            "counted",
             "With ldmatrix and mma.sync, each row of a piece can be anywhere in shared memory.",
-            STAGED,
+            (
+                *STAGED,
+                MMA_SHARE.at_least(
+                    90, "Some products are not made by the PTX instruction mma.sync. WMMA does not count."
+                ),
+                LDMATRIX_SHARE.at_least(
+                    30, "Most pieces are not read by the PTX instruction ldmatrix. WMMA does not count."
+                ),
+            ),
             predict=CONFLICTS,
         ),
         Pass(
@@ -165,7 +207,7 @@ LAB = Definition(
             "Swizzle the tiles",
             "counted",
             "If eight rows keep the same chunk in different banks, ldmatrix reads them in one wavefront.",
-            SWIZZLED,
+            (*STAGED, READ_CONFLICTS.at_most(0.1, SAME_BANKS)),
             predict=CONFLICTS,
         ),
         Pass(
@@ -179,9 +221,16 @@ LAB = Definition(
         Pass(
             "prefetch",
             "Read the next pieces early",
-            "result-only",
+            "counted",
             "With the next pieces already in registers, a warp has work to do straight after the barrier.",
-            OVERLAPPED,
+            (
+                *OVERLAPPED,
+                PREFETCHED.at_least(
+                    5,
+                    "After a barrier a warp has next to nothing to multiply while its reads are on their way. "
+                    "Keep a slice from before the barrier, and multiply it after you have asked for the next.",
+                ),
+            ),
             predict=SHARED_BYTES,
         ),
     ),

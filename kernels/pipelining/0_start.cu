@@ -38,18 +38,22 @@ __device__ void load(Tiles& tiles, const float* __restrict__ a, const float* __r
         #pragma unroll
         for (int across = 0; across < TILE_K; across += 8) {
             int c = across + threadIdx.x % 2 * 4;
+            // <gap> From lab 10: your float4 of a.
             float4 v = four(a_row[c]);
             tiles.a[c][r] = v.x;
             tiles.a[c + 1][r] = v.y;
             tiles.a[c + 2][r] = v.z;
             tiles.a[c + 3][r] = v.w;
+            // </gap>
         }
     }
     #pragma unroll
     for (int down = 0; down < TILE_K; down += THREADS / (TILE_N / 4)) {
         int r = down + threadIdx.x / (TILE_N / 4);
         int c = threadIdx.x % (TILE_N / 4) * 4;
+        // <gap> From lab 10: your float4 of b.
         four(tiles.b[r][c]) = four(b[(k0 + r) * n + col0 + c]);
+        // </gap>
     }
 }
 
@@ -57,8 +61,10 @@ __device__ void multiply(float (&sums)[THREAD_M][THREAD_N], const Tiles& tiles, 
     #pragma unroll
     for (int p = 0; p < TILE_K; ++p) {
         __align__(16) float a_part[THREAD_M], b_part[THREAD_N];
+        // <gap> From lab 10: your reads of both tiles.
         for (int i = 0; i < THREAD_M; i += 4) four(a_part[i]) = four(tiles.a[p][place(ty, DOWN, i)]);
         for (int j = 0; j < THREAD_N; j += 4) four(b_part[j]) = four(tiles.b[p][place(tx, ACROSS, j)]);
+        // </gap>
         #pragma unroll
         for (int j = 0; j < THREAD_N; ++j)
             #pragma unroll
@@ -77,10 +83,12 @@ matmul_start(const float* a, const float* b, float* c, int m, int n, int k) {
 
     float sums[THREAD_M][THREAD_N] = {};
     for (int k0 = 0; k0 < k; k0 += TILE_K) {
+        // <gap> From lab 10: your calls and barriers.
         load(tiles, a, b, m, n, k, row0, col0, k0);
         __syncthreads();  // the tiles are full
         multiply(sums, tiles, ty, tx);
         __syncthreads();  // nobody is still reading them
+        // </gap>
     }
 
     #pragma unroll

@@ -69,8 +69,10 @@ __device__ void multiply(float (&sums)[THREAD_M][THREAD_N], const Tiles& tiles, 
     #pragma unroll
     for (int p = 0; p < TILE_K; ++p) {
         __align__(16) float a_part[THREAD_M], b_part[THREAD_N];
+        // <gap> Your reads of both tiles.
         for (int i = 0; i < THREAD_M; i += 4) four(a_part[i]) = four(tiles.a[p][place(ty, DOWN, i)]);
         for (int j = 0; j < THREAD_N; j += 4) four(b_part[j]) = four(tiles.b[p][place(tx, ACROSS, j)]);
+        // </gap>
         #pragma unroll
         for (int j = 0; j < THREAD_N; ++j)
             #pragma unroll

@@ -179,7 +179,9 @@ An array can live in registers only if the compiler knows every index, so the lo
 | `__restrict__` | a promise that nothing else writes to this array meanwhile |
 | `__launch_bounds__(THREADS, 2)` | use few enough registers for two blocks to fit on an SM; lab 11 has more |
 
-A block of 16 × 16 threads now makes a 128 × 128 tile of `c`, in steps of 16 along `k`. A thread's rows are not neighbours: they are `ty`, `ty + DOWN`, `ty + 2 * DOWN` and so on, and its columns go likewise from `tx` in steps of `ACROSS`. That keeps neighbouring lanes on neighbouring words.
+Other shapes earn the pass too, down to 2 × 2 sums for each thread. A bank conflict is pointed out, and costs no marks.
+
+Here a block of 16 × 16 threads makes a 128 × 128 tile of `c`, in steps of 16 along `k`. A thread's rows are not neighbours: they are `ty`, `ty + DOWN`, `ty + 2 * DOWN` and so on, and its columns go likewise from `tx` in steps of `ACROSS`. That keeps neighbouring lanes on neighbouring words.
 
 **Predict** the shared floats loaded for each FMA.
 """

@@ -4,7 +4,7 @@
 
 **Once a kernel moves no more data than it must, how do you stop it waiting for them?**
 
-This lab continues lab 10, and starts from its last kernel, so finish that one first. It also uses the banks and wavefronts of lab 03. Allow about three hours.
+This lab continues lab 10, and starts from your last kernel there, so finish that one first. It also uses the banks and wavefronts of lab 03. Allow about three hours.
 
 Lab 10 gained by factors, by loading less. What is left comes a few percent at a time, by keeping the arithmetic busy while the loads are on their way. Some of these passes gain little alone and only prepare for the next, and the last choice cannot be reasoned out at all. This is what the end of an optimization is like.
 """
@@ -64,7 +64,7 @@ lab.show_floor()
 """
 ## The starting kernel
 
-Read this one slowly, because each pass changes only a few of its lines. `load` fills the tiles, `multiply` adds their outer products to the thread's sums, and the kernel calls the two in turn.
+Read this one slowly, because each pass changes only a few of its lines. `load` fills the tiles, `multiply` adds their outer products to the thread's sums, and the kernel calls the two in turn. The gaps are those of lab 10's last pass: paste your lines into them. They carry no marks here.
 
 One detail differs from lab 10. The FMAs of the outer product go in a zigzag, so that each shares a factor with the one before it. The SM can keep that factor at hand, and need not read its register again.
 """
@@ -74,7 +74,7 @@ One detail differs from lab 10. The FMAs of the outer product go in a zigzag, so
 
 # %% [markdown]
 """
-It runs at {{tflops start}} TFLOP/s, which is {{speedup start / cuBLAS}} of cuBLAS.
+The model solution runs at {{tflops start}} TFLOP/s, which is {{speedup start / cuBLAS}} of cuBLAS.
 
 ## Pass 1: give each warp a tile
 
@@ -82,11 +82,16 @@ The block has a tile and each thread has a tile. But shared memory serves *warps
 """
 
 # %%
-a, b, c = (np.ones((128, 128), np.float32) for _ in range(3))
-run = emulate(matmul_start, 1, 256, a, b, c, *np.int32([128, 128, 128]))
-for line in run.counters.lines:
-    if reads := line.counts.shared_load_requests:
-        print(f"{line.counts.shared_wavefronts / reads:g} wavefronts for each read in: {line.source.strip()}")
+if "TODO" in matmul_start.code:
+    print("Fill the gaps of the starting kernel first.")
+else:
+    a, b, c = (np.ones((128, 128), np.float32) for _ in range(3))
+    run = emulate(matmul_start, 1, 256, a, b, c, *np.int32([128, 128, 128]))
+    for line in run.counters.lines:
+        if reads := line.counts.shared_load_requests:
+            print(
+                f"{line.counts.shared_wavefronts / reads:g} wavefronts for each read in: {line.source.strip()}"
+            )
 
 # %% [markdown]
 """
@@ -123,7 +128,7 @@ Read it off the picture. Lanes 0 and 1 are in the same column, and so are 2 and 
 Add `lane / 2 % 8` to `tx`. The row is `lane % 2` in the first half of the warp, and two more in the second.
 </details>
 
-The reads take a third fewer wavefronts, and the time hardly moves: from {{ms start}} ms to {{ms warp_tile}} ms. So shared memory was busy, but it was not what the kernel was waiting for. A count tells you what was saved, and only a clock tells you whether it mattered. We keep the change, which costs nothing. From lab 12 on, a warp's tile is the very thing that the hardware multiplies.
+The reads take a third fewer wavefronts, and the time hardly moves: from {{ms start}} ms to {{ms warp_tile}} ms. So shared memory was busy, but it was not what the kernel was waiting for. A count tells you what was saved, and only a clock tells you whether it mattered. We keep the change, which costs nothing, though the later verdicts only advise it. From lab 12 on, a warp's tile is the very thing that the hardware multiplies.
 
 ## Pass 2: copy without the registers
 
@@ -182,7 +187,7 @@ lab.picture("double_buffer")
 """
 The first load is started before the loop. Each step then needs just *one* barrier, if you put it in the right place. It must tell each thread two things: that `tiles[now]` is full, and that nobody is still reading the other pair.
 
-The counted case has 12 steps, and the last has nothing left to fetch. **Predict** the percentage of FLOPs that are done while copies are in flight.
+The verdict asks that the tiles' own bytes travel while the block multiplies. The counted case has 12 steps, and the last has nothing left to fetch. **Predict** the percentage of FLOPs that are done while copies are in flight.
 """
 
 # %%
@@ -257,7 +262,7 @@ lab.explore("double_buffer", "occupancy")
 
 # %% [markdown]
 """
-The sizes now come from Python, through `build`. Halve `tile_m`, and keep the other sizes. The price is less reuse: in each step a block loads `(tile_m + tile_n) * tile_k` floats for `tile_m * tile_n * tile_k` FMAs. **Predict** the global bytes loaded for each FLOP.
+The sizes now come from Python, through `build`. Halve `tile_m`, and keep the other sizes. (Any shape earns the pass if its sums and its shared memory leave room for a third block.) The price is less reuse: in each step a block loads `(tile_m + tile_n) * tile_k` floats for `tile_m * tile_n * tile_k` FMAs. **Predict** the global bytes loaded for each FLOP.
 """
 
 # %%
@@ -297,7 +302,7 @@ sweep = lab.autotune(build, CANDIDATES)
 """
 Neither occupancy nor reuse puts the candidates in the order of their times, and the recorded winner has a step of 24, which few people would think to try. Its lead is small, though: on a plateau like this, several shapes are about as good. And look at the last shape, with a step of 12. It compiles and does not spill, but `load` copies `a` eight columns at a time, and so runs off the end of its tile into that of `b`. The emulator sees that as a race. A tuner that only timed would have let it through.
 
-A sweep is an exploration, and no part of an answer: nobody wants to wait for one at each call. Write the winner down. The verdict asks only that you lose nothing, since on your card another shape may win.
+A sweep is an exploration, and no part of an answer: nobody wants to wait for one at each call. Write the winner down. This pass carries no marks: on your card another shape may win, and no count can show that you measured.
 """
 
 # %%

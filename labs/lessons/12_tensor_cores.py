@@ -203,7 +203,7 @@ For `a`, call `load_matrices(a_part[i], tiles.a[top + 16 * i + r][p + c]);`. For
 
 ## Pass 4: swizzle the tiles
 
-Nothing has changed: {{ms staging}} ms before, and {{ms mma}} ms now. The compiler was already turning WMMA into these instructions, so that verdict could ask only that you lose nothing. What we have gained is that each lane chooses an address.
+Nothing has changed: {{ms staging}} ms before, and {{ms mma}} ms now. The compiler was already turning WMMA into these instructions, so that verdict asked only that you use them yourself. What we have gained is that each lane chooses an address.
 
 In lab 03 we swizzled single words. Here a chunk must stay whole, because both `cp.async` and `ldmatrix` move chunks. A chunk covers four banks, so think of the 32 banks as 8 groups. Keep chunk `j` of row `r` in place `j ^ (r % 8)`. Then the same chunk of 8 neighbouring rows covers all 8 groups, and each row still fills its own space exactly.
 """
@@ -213,7 +213,7 @@ lab.picture("swizzle")
 
 # %% [markdown]
 """
-`swizzled(row, col)` counts in halves, not in chunks. `load` already writes through it, and your reads must go through it too. **Predict** the bank conflicts.
+`swizzled(row, col)` counts in halves, not in chunks. `load` already writes through it, and your reads must go through it too. **Predict** the bank conflicts. (The verdict counts only those of the reads, and padding would satisfy it too.)
 """
 
 # %%
@@ -249,7 +249,7 @@ lab.picture("ring")
 
 # %% [markdown]
 """
-Waiting for *all* our copies would now undo the idea. So each step's copies are **committed** as one **group**, and `wait_for_groups<N>()` waits until only the newest `N` groups can still be in flight. The number stands in angle brackets because the instruction needs it at compile time.
+A wait for *all* our copies would leave each just one step, as with two buffers, however many stages there are. To give it longer, each step's copies are **committed** as one **group**, and `wait_for_groups<N>()` waits until only the newest `N` groups can still be in flight. The number stands in angle brackets because the instruction needs it at compile time.
 
 Three more things are new in the skeleton:
 
@@ -277,7 +277,7 @@ The order is that of lab 11: wait, barrier, fetch, multiply. When a step begins,
 So `STAGES - 2` groups may stay in flight. The stage that has come free is the last step's, and the next step to use it is `step + STAGES - 1`.
 </details>
 
-The model solution reaches {{tflops multistage}} TFLOP/s, or {{speedup multistage / cuBLAS}} of cuBLAS. The gain is the overlap, and not the depth: in a trial on this card and at this size, which is not in the record, two stages did as well as three. Many blocks want the same tiles, so most copies come from the L2 cache, and the SM's other block can cover for a late one. With a GPU, try it. Change both `STAGES` and `SHARED_BYTES`.
+The model solution reaches {{tflops multistage}} TFLOP/s, or {{speedup multistage / cuBLAS}} of cuBLAS. The gain is the overlap, and not the depth: in a trial on this card and at this size, which is not in the record, two stages did as well as three, and waiting for all the copies at the start of each step cost only 1.5%. Many blocks want the same tiles, so most copies come from the L2 cache, and the SM's other block can cover for a late one. So those earn the pass too. What does undo the idea is a wait between the fetch and the multiplication. With a GPU, try them. Change both `STAGES` and `SHARED_BYTES`.
 
 ## Pass 6: read the next pieces early
 
@@ -293,7 +293,7 @@ lab.picture("prefetch")
 """
 That is safe, because by then the last slice is in registers, and the warp has finished with the stage. `now = next` costs nothing: in an unrolled loop the compiler just swaps the names of the registers. (`auto& [a_part, b_part] = slice;` names the two members, so that your loads fit unchanged.)
 
-The emulator counts work and not waiting, so this verdict too asks only that you lose nothing. The 8 steps read 32 slices, and one spare at the end. **Predict** the shared bytes loaded for each FLOP.
+The emulator counts work and not waiting, but it can see the order. The verdict looks for products whose pieces were read before the barrier, and that are made after the next reads have been asked for. The 8 steps read 32 slices, and one spare at the end. **Predict** the shared bytes loaded for each FLOP.
 """
 
 # %%

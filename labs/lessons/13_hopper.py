@@ -70,6 +70,8 @@ The ceiling is now the measured rate of `wgmma`, this lab's tensor-core instruct
 ## The starting kernel
 
 This is the multi-stage kernel of lab 12, laid out as Hopper will want it. The block has 8 warps, a tile of 128 × 256, and four stages of 48 KB, so it has an SM to itself. The tile of `b` is cut into four **panels** of 64 columns. Every row in shared memory is then 128 bytes long, and one swizzle serves for all. (`shared->tiles` is C for `shared[0].tiles`.)
+
+Its gaps are lines that you wrote in lab 12, so they carry no marks here. Bring them over.
 """
 
 # %%
@@ -77,7 +79,7 @@ This is the multi-stage kernel of lab 12, laid out as Hopper will want it. The b
 
 # %% [markdown]
 """
-It does {{tflops start}} TFLOP/s, or {{speedup start / cuBLAS}} of cuBLAS.
+The model solution does {{tflops start}} TFLOP/s, or {{speedup start / cuBLAS}} of cuBLAS.
 
 ## Pass 1: let the TMA copy
 

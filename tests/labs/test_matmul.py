@@ -29,7 +29,6 @@ WRONG_KERNELS = {
     "a not aligned": ("vectorize", "misaligned", "k % 4 != 0 || ", ""),
     "b not aligned": ("vectorize", "misaligned", "n % 4 != 0 || ", ""),
     "last step not guarded": ("vectorize", "out-of-bounds", " || k0 + TILE_K > k", ""),
-    "no padding": ("vectorize", "not-shown", "TILE_M + 4", "TILE_M"),
     "only a is vectorized": ("vectorize", "not-shown", FOUR_OF_B, B_ONE_BY_ONE),
 }
 

@@ -35,7 +35,7 @@ WRONG_KERNELS = {
     "into the tiles in use": ("double_buffer", "race", "load(tiles[1 - now]", "load(tiles[now]"),
     "the same step again": ("double_buffer", WRONG, "col0, k0 + TILE_K)", "col0, k0)"),
     "waits at once": ("double_buffer", "not-shown", FETCH, FETCH + WAIT),
-    "occupancy for reuse": ("occupancy", "not-shown", "tile_m=64", "tile_m=32", "thread_m=8", "thread_m=4"),
+    "the same large blocks": ("occupancy", "not-shown", "tile_m=64", "tile_m=128", "sm=4", "sm=2"),
 }
 
 
