@@ -22,6 +22,7 @@ from kernellab.course import (
 )
 
 from ._inputs import signed
+from ._sgemm import COPIES_OVERLAP
 
 DIM = 64
 FLOPS_PER_SCORE = 4 * DIM  # an FMA for each dimension, in each of the two products
@@ -173,6 +174,13 @@ def overlap(c: Counters, scores: int) -> float:
     )
 
 
+def detour(c: Counters, scores: int) -> float:
+    """The copies of k and v are left out, since their number depends on the queries in a block."""
+    stored = sum(c.shared_store_bytes_by_width.values())
+    loaded = sum(c.load_bytes_by_array.get(name, 0) for name in "kv")
+    return (stored - loaded if stored >= loaded else stored) / scores
+
+
 GLOBAL_STORES = Metric(
     "global bytes stored per score", lambda c, scores: (c.global_store_bytes + 4 * c.global_atomics) / scores
 )
@@ -189,31 +197,54 @@ CONFLICTS = Metric(
 )
 SHUFFLES = Metric("shuffles per 1,024 scores", lambda c, scores: 1024 * c.shuffles / scores)
 ORDINARY_FLOPS = Metric("ordinary FLOPs per score", lambda c, scores: ordinary_flops(c) / scores)
-ASYNC_SHARE = Metric(
-    "% of global bytes loaded asynchronously",
-    lambda c, _: 100 * c.async_copy_bytes / max(c.global_load_bytes, 1),
-)
 OVERLAP = Metric("% of FLOPs done while copies are in flight", overlap)
+KEY_LOADS = Metric(
+    "bytes of k loaded per byte of v",
+    lambda c, _: c.load_bytes_by_array.get("k", 0) / max(c.load_bytes_by_array.get("v", 0), 1),
+)
+DETOUR = Metric("shared bytes stored per score, besides k and v", detour)
 
+IN_LOCAL_MEMORY = (
+    "An array is in local memory. It can stay in registers only if every loop over it is unrolled."
+)
 FUSED = (
-    GLOBAL_STORES.at_most(1, "Store nothing but `out`. The scores must never reach global memory."),
-    GLOBAL_LOADS.at_most(0.012, "Load each key and each value once for a whole block of 128 queries."),
-    LOCAL_BYTES.at_most(
-        0, "An array has left the registers. Put `#pragma unroll` before each loop that indexes it."
+    GLOBAL_STORES.at_most(
+        2.25, "Far more than `out` is stored. Scores, weights and running sums should stay on the chip."
+    ),
+    KEY_LOADS.at_most(
+        1.5,
+        "The keys are gone through more often than the values. An online softmax needs each score only once.",
+    ),
+    GLOBAL_LOADS.should_be_at_most(
+        0.02, "Less would be loaded if each key and each value were loaded once for 64 queries or more."
     ),
 )
+NO_LOCAL_MEMORY = LOCAL_BYTES.should_be_at_most(0, IN_LOCAL_MEMORY)
 ON_TENSOR_CORES = (
     *FUSED,
-    TENSOR_SHARE.at_least(90, "Leave both products to the matrix instruction."),
-    CONFLICTS.at_most(0, "Reach the tiles through `at`, and name 8 rows running in each 8 × 8 matrix."),
+    TENSOR_SHARE.at_least(
+        75,
+        "Ordinary instructions do too much of the arithmetic. Only the softmax needs them, once for each score.",
+    ),
+    CONFLICTS.should_be_at_most(
+        0, "Some lanes ask one bank for different words. A swizzle or padding of that array would avoid it."
+    ),
 )
+IN_QUADS = (*ON_TENSOR_CORES, LOCAL_BYTES.at_most(1, IN_LOCAL_MEMORY))
 IN_REGISTERS = (
-    *ON_TENSOR_CORES,
-    SHARED_STORES.at_most(3, "Only q, k and v belong in shared memory. Keep the weights in registers."),
+    *IN_QUADS,
+    DETOUR.at_most(
+        1.75, "More than q, k and v goes through shared memory. The weights need not: see who holds them."
+    ),
 )
 LEAN = (
     *IN_REGISTERS,
-    ORDINARY_FLOPS.at_most(5, "A weight needs one FMA and one `exp2f`. Work out the rest once for the row."),
+    ORDINARY_FLOPS.at_most(
+        10, "A score takes too much arithmetic. Its weight needs only one FMA and one `exp2f`, and no `expf`."
+    ),
+    ORDINARY_FLOPS.should_be_at_most(
+        5, "One FMA and one `exp2f` for each weight, and the rest once for 64 keys, would take fewer."
+    ),
 )
 
 LAB = Definition(
@@ -231,7 +262,7 @@ LAB = Definition(
             "Fuse, with an online softmax",
             "counted",
             "If old sums shrink when the maximum grows, a score can be used at once and forgotten.",
-            FUSED,
+            (*FUSED, NO_LOCAL_MEMORY),
             predict=GLOBAL_STORES,
         ),
         Pass(
@@ -239,7 +270,7 @@ LAB = Definition(
             "Both products on the tensor cores",
             "counted",
             "A warp's 32 queries and a tile of keys make two small matrix products.",
-            ON_TENSOR_CORES,
+            (*ON_TENSOR_CORES, NO_LOCAL_MEMORY),
             predict=SHARED_STORES,
         ),
         Pass(
@@ -248,8 +279,12 @@ LAB = Definition(
             "counted",
             "Four lanes hold a whole row of scores, so two shuffles can replace the trip to shared memory.",
             (
-                *ON_TENSOR_CORES,
-                SHARED_STORES.at_most(5, "Leave the scores in the registers where `mma` put them."),
+                *IN_QUADS,
+                DETOUR.at_most(
+                    3.75,
+                    "More than q, k, v and the weights, as halves, goes through shared memory. "
+                    "The scores can stay where `mma` put them.",
+                ),
             ),
             predict=SHUFFLES,
         ),
@@ -274,11 +309,7 @@ LAB = Definition(
             "Fetch the next tiles early",
             "counted",
             "The next keys and values can travel while the present ones are used.",
-            (
-                *LEAN,
-                ASYNC_SHARE.at_least(75, "Bring in both the keys and the values with `fetch`."),
-                OVERLAP.at_least(30, "Start the next step's copies after the wait, and not before it."),
-            ),
+            (*LEAN, COPIES_OVERLAP),
             predict=OVERLAP,
         ),
     ),

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from kernellab.course import EXACT, Array, Case, Definition, Metric, Pass, Problem, Spec, Target
+from kernellab.course import EXACT, Array, Case, Counters, Definition, Metric, Pass, Problem, Spec, Target
 from kernellab.course.metrics import per_elements
 
 # <spec>
@@ -103,6 +103,13 @@ def share_of_file(label: str, counter: str) -> Metric:
     return Metric(label, lambda counters, pixels: 100 * counters[counter] / (2 * pixels))
 
 
+def read_back(c: Counters, pixels: int) -> float:
+    """Sums that are only stored or added to, however many atomics that takes, are not among them."""
+    loaded = c.load_bytes_by_array
+    return sum(min(stored, loaded.get(name, 0)) for name, stored in c.store_bytes_by_array.items()) / pixels
+
+
+READ_BACK = Metric("bytes stored and read back by kernels per pixel", read_back)
 STORED = Metric(
     "bytes stored by kernels per pixel", lambda c, n: (c.global_store_bytes + 4 * c.global_atomics) / n
 )
@@ -114,18 +121,32 @@ OVERLAP = share_of_file("% of the file read while an upload can run", "overlappe
 BUSIEST = share_of_file("% of the file read by the busiest thread", "busiest_reader_bytes")
 
 FUSED = (
-    STORED.at_most(0.25, "Keep decoded and binned pixels in registers, and store only the sums."),
-    MOVED.at_most(4.25, "Read each pixel once, and upload it once."),
+    READ_BACK.at_most(
+        0.75, "Kernels store pixels or bins, and load them again. Only the sums need to leave the registers."
+    ),
+    MOVED.at_most(5.5, "Reading each pixel once and uploading it once would move 4 bytes."),
     SCRATCH.at_most(
-        50, "Work in chunks: hold no more than about 2,000 frames at a time, on both sides together."
+        99,
+        "The buffers together are as large as the file, which may be larger than any memory. "
+        "The counted one has 4,200 frames: hold fewer at a time.",
     ),
 )
-PINNED = (*FUSED, PAGEABLE.at_most(0, "Read the file straight into pinned memory, and upload from there."))
-REUSED = (*PINNED, ALLOCATIONS.at_most(0, "Ask for the buffers once, with `lab.scratch`, before the loop."))
+PINNED = (
+    *FUSED,
+    PAGEABLE.at_most(
+        10, "Copies go from or to pageable memory. The file can be read straight into pinned memory."
+    ),
+)
+WHILE_TIMED = "Buffers are allocated while the clock runs. Those of `lab.scratch` exist before it starts."
+NO_ALLOCATIONS = ALLOCATIONS.should_be_at_most(0, WHILE_TIMED)
 OVERLAPPED = (
-    *REUSED,
+    *PINNED,
+    ALLOCATIONS.at_most(8, WHILE_TIMED),  # two buffers for each of four slots
+    NO_ALLOCATIONS,
     OVERLAP.at_least(
-        75, "Start the upload on a stream, and wait for it only when its buffer is needed again."
+        50,
+        "Most reads begin when no upload can be running. An upload needs a stream, the next read another "
+        "buffer, and nothing between the two may wait for the upload.",
     ),
 )
 
@@ -155,7 +176,7 @@ LAB = Definition(
             "Allocate once",
             "counted",
             "Memory that is used again is pinned and mapped only once.",
-            REUSED,
+            (*PINNED, ALLOCATIONS.at_most(4, WHILE_TIMED), NO_ALLOCATIONS),
             predict=SCRATCH,
         ),
         Pass(
@@ -171,7 +192,10 @@ LAB = Definition(
             "Read with many threads",
             "counted",
             "One core cannot copy from the page cache as fast as the bus can upload.",
-            (*OVERLAPPED, BUSIEST.at_most(30, "Share each read among four threads or more.")),
+            (
+                *OVERLAPPED,
+                BUSIEST.at_most(40, "One thread reads too much of the file. Share each read among more."),
+            ),
             predict=BUSIEST,
         ),
         Pass(

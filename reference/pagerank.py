@@ -4,8 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from kernellab.course import Array, Case, Definition, Pass, Peer, Problem, Scalar, Spec, Target, Tolerance
-from kernellab.course.metrics import ATOMICS, LOAD_SECTORS, Metric, per_elements
+from kernellab.course import (
+    Array,
+    Case,
+    Counters,
+    Definition,
+    Pass,
+    Peer,
+    Problem,
+    Scalar,
+    Spec,
+    Target,
+    Tolerance,
+)
+from kernellab.course.metrics import BUSIEST_BLOCK_SHARE, LOAD_SECTORS, Metric, per_elements
 
 from . import _sparse as sparse
 from . import _sparse_peers as peers
@@ -146,18 +158,46 @@ BUSIEST_WARP = Metric("requests of the busiest warp", lambda c, _: c.busiest_war
 BUSIEST_BLOCK = Metric("requests of the busiest block", lambda c, _: c.busiest_block_requests)
 REQUESTS = Metric(
     "global requests per 1,024 nonzeros",
-    lambda c, n: 1024 * (c.global_load_requests + c.global_store_requests + c.global_atomic_requests) / n,
+    lambda c, n: 1024 * c.global_requests / n,
 )
 SHARED_LOADS = Metric("shared loads per 1,024 nonzeros", lambda c, n: 1024 * c.shared_load_requests / n)
 SECTORS = Metric("load sectors per nonzero", per_elements("", 1, "global_load_sectors").of)
 SUBMISSIONS = Metric("submissions", lambda c, _: c.submissions)
+EXCESS = Metric(
+    "requests of the busiest block beyond the average",
+    lambda c, _: c.busiest_block_requests - c.mean_block_requests,
+)
+LAUNCHES_AT_ONCE = Metric("launches per submission", lambda c, _: c.launches / c.submissions)
+GLOBAL_ATOMICS = per_elements("global atomics", 1024, "global_atomics")
 
-FUSED = STORED.at_most(1.5, "Do not send each product to global memory: add them up on the chip first.")
+
+def idle_turns(c: Counters, nonzeros: int) -> float:
+    """Shared loads beyond those that full warps would need, and the turns of atomics that wait for each other."""
+    lanes = sum(total / width for width, total in c.shared_load_bytes_by_width.items())
+    return 1024 * (c.shared_load_requests - lanes / 32 + c.shared_atomic_conflicts) / nonzeros
+
+
+IDLE_TURNS = Metric("shared accesses lost to waiting lanes, per 1,024 nonzeros", idle_turns)
+
+FUSED = STORED.at_most(
+    2,
+    "Far more is stored, or added with atomics, than one sum for each row. Add the products up on the chip first.",
+)
+IDLE_REQUESTS = (
+    "About 100 would load the nonzeros. The rest have idle lanes, or are for rows, searches or sums."
+)
 BALANCED = (
     FUSED,
-    BUSIEST_WARP.at_most(100, "One warp still has far more to do than the others."),
-    BUSIEST_BLOCK.at_most(600, "A huge row must be shared among several blocks.", case="one huge row"),
-    REQUESTS.at_most(300, "Too many requests have idle lanes. Load by nonzero, and not by row."),
+    EXCESS.at_most(
+        600,
+        "One block does far more than the average. Even a single row's nonzeros must be shared among several.",
+        case="one huge row",
+    ),
+    BUSIEST_BLOCK_SHARE.at_most(
+        40, "One block does much of the work, so SMs stand idle.", case="one huge row"
+    ),
+    REQUESTS.at_most(650, IDLE_REQUESTS),
+    REQUESTS.should_be_at_most(300, IDLE_REQUESTS),
 )
 
 LAB = Definition(
@@ -183,7 +223,8 @@ LAB = Definition(
             (
                 FUSED,
                 BUSIEST_WARP.at_most(
-                    400, "One lane still walks a long row. Give each lane every 32nd nonzero."
+                    1000,
+                    "One warp makes far too many trips. Lanes must share a long row, and many warps the rows.",
                 ),
             ),
             predict=BUSIEST_WARP,
@@ -198,12 +239,15 @@ LAB = Definition(
         ),
         Pass(
             "long_rows",
-            "Share out the long rows, in CUDA C",
+            "Share out the long rows",
             "counted",
             "Inside a tile, a lane is right for a short row and a warp for a long one.",
             (
                 *BALANCED,
-                SHARED_LOADS.at_most(200, "One lane still sums a long row while its warp waits."),
+                IDLE_TURNS.at_most(
+                    300,
+                    "Most lanes wait while a few add up in shared memory. A long row needs its whole warp.",
+                ),
             ),
             predict=SECTORS,
         ),
@@ -222,7 +266,11 @@ LAB = Definition(
             "Launches that never change can be recorded once, and handed to the card together.",
             (
                 SUBMISSIONS.at_most(
-                    6, "The host still hands over each step. Put the iterations in one graph."
+                    9,
+                    "The host hands over as many things as there are iterations, or more. One graph can hold them all.",
+                ),
+                LAUNCHES_AT_ONCE.at_least(
+                    1.1, "Hardly any launches reach the card together, as those of a graph do."
                 ),
             ),
             predict=SUBMISSIONS,
@@ -234,9 +282,15 @@ LAB = Definition(
             "result-only",
             "Sorted edges are rows by another name: deal them out evenly, and add up each run on the chip.",
             (
-                ATOMICS.at_most(256, "Add up neighbouring edges of one node before you use an atomic."),
-                BUSIEST_WARP.at_most(100, "The hub's edges must be shared among many warps."),
-                LOAD_SECTORS.at_most(20, "Read the edges with coalesced loads, and do not search them."),
+                GLOBAL_ATOMICS.at_most(
+                    512, "Most edges still cost a global atomic. One can serve a whole run of a node's edges."
+                ),
+                BUSIEST_WARP.at_most(
+                    120, "One warp has too much to do. The edges, the hub's too, must be shared among many."
+                ),
+                LOAD_SECTORS.should_be_at_most(
+                    20, "Reading each edge once, with coalesced loads, would take 8 sectors."
+                ),
             ),
             problem=DEGREES,
         ),

@@ -99,7 +99,7 @@ lab.picture("fuse")
 """
 Each thread takes one query. `update` is a template, so that it can take an array of any length `COUNT`; you will carry it through the whole lab. It looks after `largest`, `total` and the weights, and returns the factor, which the kernel applies to the `sums`. `largest` starts far below any score, so the first `factor` is 0.
 
-An array stays in registers only if every loop that indexes it is unrolled. The compiler unrolls short loops by itself, but nested ones need `#pragma unroll`. The verdict counts any bytes that go to local memory instead.
+An array stays in registers only if every loop that indexes it is unrolled. The compiler unrolls short loops by itself, but nested ones need `#pragma unroll`. The verdict points out any bytes that go to local memory instead. From pass 3 on, which is about staying in registers, they cost the pass.
 
 The counted case has 128 queries and 256 keys. **Predict** the global bytes stored for each score.
 """
@@ -293,7 +293,7 @@ lab.picture("overlap")
 """
 The skeleton has fetched the first tiles before the loop. It leaves the later fetches until *after* the first product: straight after a barrier the tensor cores have nothing to do, so feeding them comes first, and the copies still have most of a step in which to arrive. The last argument of `fetch` says whether the copies are wanted, so the end of the keys needs no branch.
 
-**Predict** the percentage of FLOPs that are done while copies are in flight, over the 4 steps.
+The verdict asks that the keys and values travel during some of the arithmetic. **Predict** the percentage of FLOPs that are done while copies are in flight, over the 4 steps.
 """
 
 # %%

@@ -216,7 +216,7 @@ A mark lies in the *last* row whose offset is at most the mark. `np.searchsorted
 
 The busiest block is now hardly busier than the average one, and a row of any length would not change that. The model solution takes {{ms balance}} ms: a gain, but less than such counts promise.
 
-## Pass 4: share out the long rows, in CUDA C
+## Pass 4: share out the long rows
 
 The imbalance has not gone: it has moved into shared memory. A tile in the middle of a hub has just one row, so one thread makes 1,024 trips while 255 wait. The verdict shows it. With every lane at work, 32 shared loads would read a tile, and it counts over 500.
 
@@ -230,7 +230,7 @@ lab.picture("long_rows")
 
 # %% [markdown]
 """
-Numba has these too. We move to CUDA C because Numba's indices have 64 bits and may be negative, which costs several instructions for each element, and it shows in loops as small as these. The first phase is given. It asks for all of a thread's nonzeros before it uses any, and marks them with `__ldcs` as **streaming**: read once, and not worth a place in the caches.
+Numba has these too, and the pass can be earned in it. We move to CUDA C because Numba's indices have 64 bits and may be negative, which costs several instructions for each element, and it shows in loops as small as these. The first phase is given. It asks for all of a thread's nonzeros before it uses any, and marks them with `__ldcs` as **streaming**: read once, and not worth a place in the caches.
 
 **Predict** the load sectors for each nonzero. Think about each of its three loads.
 """
@@ -498,7 +498,7 @@ A node's edges are a **run** of equal numbers in `sources`, and a run is a row b
 
 ### Your kernel
 
-It is judged on the course's own cases. In the counted one, 16,384 edges leave 1,024 nodes, and a quarter of them leave one hub. Use at most one atomic for every four edges, let no warp make more than 100 global requests, and keep the loads coalesced. There are no offsets this time, and the host cannot read `sources`. Use either language.
+It is judged on the course's own cases. In the counted one, 16,384 edges leave 1,024 nodes, and a quarter of them leave one hub. Use at most one global atomic for every two edges, and let no warp make more than 120 global requests. Try to keep the loads coalesced. There are no offsets this time, and the host cannot read `sources`. Use either language.
 """
 
 # %%

@@ -152,7 +152,7 @@ lab.picture("fuse")
 
 # %% [markdown]
 """
-**Predict** the bytes that the kernel stores for each pixel. The counted case has frames of 8 × 8 pixels, and one detector.
+**Predict** the bytes that the kernel stores for each pixel. The counted case has 4,200 frames of 8 × 8 pixels, and one detector. It stands for a file that fits in no memory, so in every pass your buffers together must hold fewer frames than that.
 """
 
 # %%

@@ -31,7 +31,7 @@ WRONG_KERNELS = {
     "two queries in one total": ("quads", WRONG, "x, 2);", "x, 4);"),
     "pairs the wrong way round": ("registers", WRONG, "pack(lower[2], lower[3])", "pack(lower[3], lower[2])"),
     "factor not scaled": ("exp2", WRONG, "(row.largest - largest) * SCALE", "row.largest - largest"),
-    "two scalings for each score": ("exp2", "not-shown", WEIGHT, "__expf((scores[j] - largest) / 8)"),
+    "still expf": ("exp2", "not-shown", WEIGHT, "expf((scores[j] - largest) / 8)"),
     "the factor is 1": ("overlap", WRONG, "return factor;", "return 1;"),
     "no barrier": ("overlap", "race", BARRIER, "//"),
     "fetch before the barrier": ("overlap", "race", *NO_FETCHES, BARRIER, FETCHES + BARRIER),

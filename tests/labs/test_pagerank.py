@@ -66,7 +66,7 @@ def test_a_block_for_each_row_is_not_balanced():
         *("warp_per_row[ceil_div(y.size, WARPS), THREADS]", "y.fill(0); warp_per_row[y.size, 128]"),
         judged_as="balance",
     )
-    assert "requests of the busiest block (one huge row)" in unmet(found), found
+    assert "requests of the busiest block beyond the average (one huge row)" in unmet(found), found
 
 
 def test_another_tile_size_earns_the_pass():
