@@ -21,6 +21,7 @@ from kernellab.course import (
     Target,
     Tolerance,
 )
+from kernellab.course.metrics import BUSIEST_BLOCK_SHARE
 
 from . import _expert_peers
 
@@ -101,7 +102,7 @@ def sizes(tokens: int, experts: int, k: int, n: int) -> dict[str, int]:
 
 
 COUNTED = Case("by rank", sizes(1024, 16, 256, 128), "count")
-EVEN = Case("even, no padding", sizes(128, 4, 320, 128), "count", make_metadata=evenly)
+EVEN = Case("even, no padding", sizes(128, 4, 768, 128), "count", make_metadata=evenly)
 PROBLEM = Problem(
     spec,
     reference,
@@ -191,28 +192,54 @@ OTHER_FLOPS = Metric(
 )
 BUSIEST = Metric("global requests of the busiest block", lambda c, _: c.busiest_block_requests)
 LAUNCHES = Metric("launches", lambda c, _: c.launches)
-RESERVED = Metric("shared KB of all blocks, per SM", lambda c, _: c.shared_bytes_reserved / 1024 / 4)
 WEIGHT_BYTES = Metric("bytes of w loaded per token", lambda c, n: c.load_bytes_by_array.get("w", 0) / n)
+STAGED_BYTES = Metric(
+    "shared bytes stored per global byte loaded",
+    lambda c, _: sum(c.shared_store_bytes_by_width.values()) / c.global_load_bytes,
+)
+IMBALANCE = Metric(
+    "% of the global requests by which the busiest block exceeds the average",
+    lambda c, _: 100 * (c.busiest_block_requests - c.mean_block_requests) / c.global_requests,
+)
 
+# A copy of x alone takes 3,072 bytes there. h takes 1,024, or twice that if it is wider or padded.
 NO_COPY = INTERMEDIATE.at_most(
-    1100, "Write no copy of the rows of x: the product can read them where they lie.", EVEN.name
+    3000,
+    "As much is written between launches as a copy of each visit's row of x. "
+    "The product can read the rows where they lie.",
+    EVEN.name,
 )
 UNPADDED = (
-    NO_COPY,
-    INTERMEDIATE.at_most(1100, "Keep one row of h for each visit, and none for padding."),
-    PADDING.at_most(1.5, "Multiply only the tiles that hold a visit."),
-    OTHER_FLOPS.at_most(0.1, "Leave the products to the tensor cores."),
+    PADDING.at_most(
+        2.5, "Most of the rows that are multiplied are padding. Only an expert's last tile needs any."
+    ),
+    OTHER_FLOPS.at_most(
+        0.25,
+        "Ordinary instructions do far more than the activation needs. The products belong on the tensor cores.",
+    ),
+    LAUNCHES.at_most(8, "There are too many launches. One can multiply for all the experts."),
 )
-FEW_LAUNCHES = LAUNCHES.at_most(3, "Serve all the experts in one launch.")
+GROUPED = (
+    NO_COPY,
+    *UNPADDED,
+    INTERMEDIATE.should_be_at_most(
+        2600, "One row of h for each visit, with none for padding, would take far less."
+    ),
+)
 BALANCED = (
-    BUSIEST.at_most(2500, "Share the busiest expert's tiles among the blocks."),
-    RESERVED.at_most(164, "Launch no more blocks than the card holds at once, and let each take many tiles."),
+    IMBALANCE.at_most(
+        6, "One block has several tiles more than the average. Deal out tiles evenly, whoever's they are."
+    ),
+    BUSIEST_BLOCK_SHARE.at_most(
+        33, "One block does over a third of the work, so some of the emulated card's 4 SMs stand idle."
+    ),
 )
 FUSED = (
-    INTERMEDIATE.at_most(1, "Take the sums from the registers straight to y."),
-    *UNPADDED[2:],
+    INTERMEDIATE.at_most(
+        64, "An array other than y is written. The sums can go from the registers straight to y."
+    ),
+    *UNPADDED,
     *BALANCED,
-    LAUNCHES.at_most(1, "Activate and combine in the kernel that multiplies. A fill is not a launch."),
 )
 
 MISMATCH = Decision(
@@ -280,15 +307,15 @@ LAB = Definition(
             "A grouped product, without padding",
             "counted",
             "If each expert loops over its own tiles, only its last tile has padding.",
-            (*UNPADDED, FEW_LAUNCHES),
+            GROUPED,
             predict=PADDING,
         ),
         Pass(
             "queue",
-            "Persistent blocks and a queue of tiles",
+            "Share out a list of tiles",
             "counted",
             "Experts differ in size but tiles do not, so blocks that share out tiles finish together.",
-            (*UNPADDED, FEW_LAUNCHES, *BALANCED),
+            (*GROUPED, *BALANCED),
             predict=BUSIEST,
         ),
         Pass(
@@ -304,7 +331,16 @@ LAB = Definition(
             "Stretch: weights of one byte",
             "counted",
             "Weights that are widened only in the registers cross every level of memory at half the size.",
-            (*FUSED, WEIGHT_BYTES.at_most(1600, "Load each weight once for a tile, as one byte.")),
+            (
+                *FUSED,
+                WEIGHT_BYTES.at_most(
+                    5000, "Each weight is loaded too often. One load should serve a whole tile of visits."
+                ),
+                STAGED_BYTES.should_be_at_most(
+                    1.35,
+                    "More reaches shared memory than was loaded. Weights can stay bytes as far as the registers.",
+                ),
+            ),
             predict=WEIGHT_BYTES,
             problem=INT8,
         ),

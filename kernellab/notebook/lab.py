@@ -140,6 +140,12 @@ class Lab(HostTools):
         Listener.current.written(name, self._results.written.get(name, ""))
         self._state.save()
 
+    def given(self, name: str) -> str:
+        """The text of a file in the course's reference/ folder: code that a lesson uses and does not show."""
+        folder = self._state.lab.reference.parent
+        names = sorted(path.name for path in folder.iterdir() if path.is_file())
+        return (folder / known(name, names, "given file")).read_text(encoding="utf-8")
+
     # The lesson's tables and pictures.
 
     @skipped_if_trace_only

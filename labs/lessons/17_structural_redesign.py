@@ -88,10 +88,11 @@ The next cell has that sort, and three small kernels. Each moves 16 bytes a thre
 
 # %% [markdown]
 """
-The next cell is the best kernel of lab 12, cut into functions. A block of 128 threads works out one **tile** of 64 rows and 128 columns. Run the cell, but do not study it: this lab never changes the main loop. You need only these:
+The next cell loads a main loop like the best of lab 12, cut into functions. A block of 128 threads works out one **tile** of 64 rows and 128 columns. The source is not shown: this lab never changes it, and it would give lab 12 away. You need only these:
 
 | Call | The whole block |
 |---|---|
+| `Sums sums = {};` | starts a tile's sums at zero. The tile has `TILE_M` rows and `TILE_N` columns |
 | `multiply_tile(sums, a, source, b, k, n)` | adds a product to `sums`. Row `r` of the tile is row `source(r)` of `a`, or zeros if that is `NONE` |
 | `store_tile(sums, h, place, n)` | stores row `r` of the tile in row `place(r)` of `h`, unless that is `NONE` |
 
@@ -99,7 +100,10 @@ The next cell is the best kernel of lab 12, cut into functions. A block of 128 t
 """
 
 # %%
-# include: kernels/structural_redesign/_tile.py
+TILE_SOURCE = lab.given("_expert_tile.cu")
+
+
+# include: kernels/structural_redesign/_tile.py#tile_kernel
 
 # %% [markdown]
 """
@@ -284,7 +288,7 @@ lab.pressure("grouped")
 """
 In the benchmark we have removed nine tenths of the FLOPs, and yet the model solution still takes {{ms grouped}} ms. The picture says why. The scheduler mismatch has only changed its form, from padding to imbalance. The 4 blocks of the busiest expert work through about 50 tiles each, long after the others have left, and no unit of the card is even a fifth busy. You met this in lab 15, when one warp got the longest row.
 
-## Pass 3: persistent blocks and a queue of tiles
+## Pass 3: share out a list of tiles
 
 Experts differ in size, but tiles do not. So let the host make a list of all the tiles, and launch only as many blocks as the card can hold at once. Each block takes a tile, works it out, and comes back for another, until there are none. Blocks that stay for the whole job are called **persistent**.
 
@@ -328,7 +332,7 @@ lab.pressure("queue")
 """
 That is the large step: {{speedup queue / grouped}} times faster, at {{ms queue}} ms, and {{speedup queue / cuBLAS loop}} times the speed of the yardstick. Not one instruction of the main loop has changed.
 
-The gain comes from the list, and not from the counter. Our tiles all cost the same, so you could as well deal them out with a grid-stride loop, or launch one block for each and let the hardware be the queue. Timed once on an H100, both were a little faster than tickets. Tickets pay when tiles differ in cost. Persistent blocks pay when the list is made on the card, and the host does not know how long it is.
+The gain comes from the list, and not from the counter. Our tiles all cost the same, so you could as well deal them out with a grid-stride loop, or launch one block for each and let the hardware be the queue. Timed once on an H100, both were a little faster than tickets, and the verdict accepts them: it asks only that no block does much more than its share. Tickets pay when tiles differ in cost. Persistent blocks pay when the list is made on the card, and the host does not know how long it is.
 
 ## Pass 4: fuse the epilogue
 

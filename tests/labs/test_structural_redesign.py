@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from kernellab import Lab
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.card import EMULATED_CARD
+from kernellab.core.errors import UsageError
 from kernellab.course.recordings import record_for
 from kernellab.judge.session import Session
 from kernellab.methods.pressure.lab import PRESSURES
@@ -19,7 +21,6 @@ WRONG = "wrong-result"
 TOKEN = "first + r < end ? order[first + r] / 2 : NONE"
 TICKET = "if (threadIdx.x == 0) ticket = atomicAdd(taken, 1);"
 ADD = "add_two(&y[this_visit / 2 * n + col0 + col], gate * silu(u), gate * silu(v));"
-BY_STRIDE = ("while (true) {", "for (int t = blockIdx.x;; t += gridDim.x) {", "atomicAdd(taken, 1)", "t")
 
 WRONG_ANSWERS = {
     "a visit taken for a token": ("indices", "out-of-bounds", "order[first + r] / 2", "order[first + r]"),
@@ -49,24 +50,11 @@ def test_a_known_wrong_answer_is_rejected_for_the_right_reason(name):
     assert expected in reasons(found), found
 
 
-def unmet(found):
-    assert found.status == "not-shown", found
-    return [check.label for check in found.checks if not check.met]
-
-
-def test_a_block_for_each_tile_is_balanced_but_not_persistent():
-    found = verdict("17", "queue", *BY_STRIDE, "multiply((blocks,)", "multiply((len(tiles),)")
-    assert unmet(found) == ["shared KB of all blocks, per SM"]
-
-
-def test_a_queue_with_two_blocks_is_not_balanced():
-    assert unmet(verdict("17", "queue", "multiply((blocks,)", "multiply((2,)")) == [
-        "global requests of the busiest block"
-    ]
-
-
-def test_tiles_that_are_dealt_out_in_turn_earn_the_pass():
-    assert verdict("17", "queue", *BY_STRIDE).status == "passed"
+def test_the_lesson_is_given_the_main_loop_that_was_timed():
+    timed = LAB.kernel_file("naive").with_name("_tile.cu")
+    assert Lab("17").given("_expert_tile.cu") == timed.read_text()
+    with pytest.raises(UsageError, match=r"Did you mean '_expert_tile\.cu'"):
+        Lab("17").given("../_expert_tile.cu")
 
 
 def test_the_cases_have_the_routings_that_their_names_promise():

@@ -1,0 +1,66 @@
+"""Lab 17: each pass is earned by any design that has its idea, and by no other."""
+
+import pytest
+
+from tests.fair.ladders import earned_by_model
+
+TALL = ('(SOURCE, "{}")', '(SOURCE, "{}", rows=128)')
+TALL_PRODUCT, TALL_LAYER = ([text.format(name) for text in TALL] for name in ("multiply", "layer"))
+TALL_LIST = ("+ 1], 64)", "+ 1], 128)")
+TALL_PADDING = ("64) * 64", "128) * 128", "capacity // 64", "capacity // 128")
+BY_STRIDE = ("while (true) {", "for (int t = blockIdx.x;; t += gridDim.x) {", "atomicAdd(taken, 1)", "t")
+EARLY_EXIT = ("    Sums sums = {};", "    if (first >= end) return;\n    Sums sums = {};")
+ZEROED_H = ("n), np.float16)", "n), np.float16, zeroed=True)")
+# Rows of x are copied, although the product then finds them by index.
+COPY = (
+    "    arguments = (x,",
+    "    copy = lab.scratch((2 * len(x), k), np.float16)\n"
+    "    given['gather'](x, lab.table(np.arange(len(copy), dtype=np.int32) % len(x)), copy)\n"
+    "    arguments = (copy,",
+)
+BY_EXPERT = ("starts[expert + 1], 64)", "starts[expert + 1], 1 << 20)")
+WHOLE_EXPERTS = (
+    "first = tile.first, end = tile.end, col0 = tile.col0;",
+    "end = tile.end, col0 = tile.col0; for (int first = tile.first; first < end; first += TILE_M) {",
+    "visit, n);",
+    "visit, n); }",
+)
+ZEROING_KERNEL = ("y.fill(0)", "given['gather'](x, lab.table(np.full(len(y), -1, np.int32)), y)")
+THROUGH_SCRATCH = (
+    *("y.fill(0)", "out, y = y, lab.scratch(y.shape, np.float16, zeroed=True)"),
+    "shared_mem=SHARED_BYTES)",
+    "shared_mem=SHARED_BYTES); given['gather'](y, lab.table(np.arange(len(y), dtype=np.int32)), out)",
+)
+
+
+def blocks(count):
+    return "((blocks,)", f"(({count},)"
+
+
+SHARED_OUT = "indices grouped queue"
+EDITS = {
+    "the taller naive design": ("", "tune"),
+    "indices on tall tiles": ("indices", "indices", *TALL_PRODUCT, *TALL_PADDING),
+    "indices into a copy": ("", "indices", *COPY),
+    "a padded grid whose empty blocks leave": (SHARED_OUT, "indices", *EARLY_EXIT, *ZEROED_H),
+    "grouped on tall tiles": ("indices grouped", "grouped", *TALL_PRODUCT),
+    "a queue of whole experts": ("indices grouped", "queue", *BY_EXPERT, *WHOLE_EXPERTS),
+    "a queue for two blocks": ("indices grouped", "queue", *blocks(2)),
+    "one block on each SM": (SHARED_OUT, "queue", *blocks("lab.device.sm_count")),
+    "tall tiles, dealt out in turn": (SHARED_OUT, "queue", *BY_STRIDE, *TALL_PRODUCT, *TALL_LIST),
+    "fused, with a block for each tile": (f"{SHARED_OUT} fuse", "fuse", *BY_STRIDE, *blocks("len(tiles)")),
+    "fused on tall tiles": (f"{SHARED_OUT} fuse", "fuse", *TALL_LAYER, *TALL_LIST),
+    "fused, with a kernel that zeroes y": (
+        f"{SHARED_OUT} fuse", "fuse", *ZEROING_KERNEL, "gather'](x,", "gather'](y,",
+    ),
+    "fused into a scratch array": (SHARED_OUT, "fuse", *THROUGH_SCRATCH),
+    "bytes, with a block for each tile": ("int8", "int8", *BY_STRIDE, *blocks("len(tiles)")),
+    "bytes, on tall tiles": ("int8", "int8", "weight_bytes=1", "128, weight_bytes=1", *TALL_LIST),
+    "bytes, into a scratch array": ("", "int8", *THROUGH_SCRATCH),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_a_design_earns_the_passes_whose_ideas_it_has(name):
+    expected, *edit = EDITS[name]
+    assert earned_by_model("17", *edit) == expected
