@@ -134,7 +134,8 @@ def _pictures(lab: CourseLab, call: _Call) -> Collection[str]:
 def _check_exercises(lab: CourseLab, calls: list[_Call]) -> None:
     for exercise in lab.definition.exercises:
         name = exercise.name
-        method = {Pass: "answer", Decision: "decide"}.get(type(exercise), "tests")
+        methods = {Pass: "answer", Decision: "decide"}
+        method = next((call for kind, call in methods.items() if isinstance(exercise, kind)), "tests")
         answers = [call for call in calls if (call.method, call.name) == (method, name)]
         if not answers:
             raise _never_answered(lab, name, method, type(exercise).__name__)

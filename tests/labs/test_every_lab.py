@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from kernellab.authoring.figures_in_prose import NOT_RECORDED
+from kernellab.authoring.lesson_checks import check_lesson
+from kernellab.authoring.lessons import read_lesson
 from kernellab.course.recordings import course_records, stale_times
 from kernellab.course.sources import split_kernel_file
 from kernellab.judge.workload import first_fault, make_workload
@@ -66,6 +68,11 @@ def test_the_record_is_of_these_kernels(lab):
     records = [record for record in course_records(COURSE) if lab.id in record.labs]
     assert bool(records) == bool(lab.definition.problem.cases_for("time"))
     assert [name for record in records for name in stale_times(lab, record)] == []
+
+
+@LABS
+def test_the_lesson_passes_the_checks_of_a_build(lab):
+    check_lesson(lab, read_lesson(lab))
 
 
 @LABS
