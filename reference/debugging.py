@@ -272,7 +272,7 @@ LAB = Definition(
         ),
         Pass(
             "divergent_barrier",
-            "A divergent barrier",
+            "Leaving too early",
             "result-only",
             "A thread with no output of its own still has duties to its block.",
             (

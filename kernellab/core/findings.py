@@ -65,10 +65,7 @@ _TEMPLATES: dict[FindingKind, dict[FindingCode, str]] = {
         ),
     },
     "sync": {
-        "barrier-not-reached": (
-            "Divergent barrier: {who} waits{at}, but thread {other_thread} finishes without getting there. "
-            "Every thread must reach each {barrier}: guard the work, not the barrier, and do not return before it."
-        ),
+        "barrier-not-reached": "Divergent barrier: {who} waits{at}, but {absentee}",
         "different-barriers": (
             "Divergent barrier: {who} waits{at} while thread {other_thread} waits at another barrier{other_at}. "
             "Every thread must reach the same {barrier}: move it out of the branch, or give all threads the same "
@@ -317,6 +314,10 @@ def _race_hint(d: _Details) -> str:
     if d.get("cause") == "update":
         swap = f" If one reads what another replaces, read first, call {d['barrier']}, then write."
         return f" If threads update the same element, use {d['atomic']}." + swap * (d["scope"] != "grid")
+    relaxed = " Release and acquire do the same; relaxed order does not." * (d["language"] == "c")
+    if d.get("cause") == "hand-off":
+        steps = f"store the value, call {d['fence']}, and only then set the flag"
+        return f" To hand a value over, {steps}; or put both in one word.{relaxed}"
     if d["scope"] == "grid":
         return (
             f" Use a second launch or an atomic; to hand data over, call {d['fence']} before the flag is set."
@@ -353,6 +354,15 @@ def _deadlock(d: _Details) -> str:
     return f"spins{d['at']}, and no thread changes what it reads. {hint}"
 
 
+def _absentee(d: _Details) -> str:
+    if d.get("cause") == "grid":
+        return f"{_who(d, 'other_')} has returned. Every block must reach a barrier of the whole grid."
+    return (
+        f"thread {d['other_thread']} skips it and goes on{d['other_at']}. A thread may return before a "
+        f"{d['barrier']}, but all that stay must reach it: guard the work, not the barrier."
+    )
+
+
 def _spelled(in_c: str, in_numba: str) -> Callable[[_Details], str]:
     return lambda d: in_numba if d["language"] == "numba" else in_c
 
@@ -383,6 +393,7 @@ _PHRASES: dict[str, Callable[[_Details], str]] = {
     "deadlock": _deadlock,
     "lanes": lambda d: f" Even the lanes of one warp need a {d['warp_barrier']}." * (d["scope"] == "warp"),
     "volatile": _spelled(", even on `volatile` memory", ""),
+    "absentee": _absentee,
     "barrier": _spelled("__syncthreads()", "cuda.syncthreads()"),
     "warp_barrier": _spelled("__syncwarp()", "cuda.syncwarp()"),
     "fence": _spelled("__threadfence()", "cuda.threadfence()"),

@@ -6,7 +6,7 @@ import numpy as np
 
 from kernellab.core.evidence import WARP_SIZE
 from kernellab.emulator import diagnostics
-from kernellab.emulator.flow import Segment
+from kernellab.emulator.flow import Segment, sure_to_follow
 from kernellab.emulator.lanes import Array, Group, Lanes, some, spread
 from kernellab.emulator.wave import Wave
 
@@ -25,6 +25,8 @@ class Barriers:
         # For barriers that count their threads, by block and number.
         self.expected = np.zeros(blocks * (BARRIERS + 1), np.int64)
         self.arrived = np.zeros(blocks * (BARRIERS + 1))
+        self.followers: dict[int, set[Segment]] = {}  # of each barrier that a whole block must reach
+        self.is_out_of_step = False  # once threads have met at different barriers, the rest follows from that
 
     def arrive(self, group: Group, segment: Segment) -> bool:
         """Returns whether the group may go straight on."""
@@ -45,6 +47,8 @@ class Barriers:
             np.add.at(self.arrived, key, WARP_SIZE / np.bitwise_count(wave.live_lanes[lanes.warp]))
             wave.order.fence(lanes, device_wide=False)
             wave.order.signal(lanes)
+        elif barrier.aligned and segment.index not in self.followers:
+            self.followers[segment.index] = set(sure_to_follow(segment))
         if barrier.waits:
             self.waiting += group.size
             self.at[lanes.threads], self.number[lanes.threads] = segment.index, number
@@ -85,19 +89,31 @@ class Barriers:
                 barrier.target(group, barrier.reducer(true_votes[here], arrivals[here]))
             yield segment, group
 
+    def check_passing(self, lanes: Lanes, segment: Segment) -> None:
+        """A thread may return before a barrier. It may not go round one, and do what the others will do after it."""
+        wave, store = self.wave, None if self.is_out_of_step else segment.plain_store
+        for index in (index for index, after in self.followers.items() if store and segment in after):
+            wave.budget.charge(20, wave.geometry.size)
+            waiters = np.flatnonzero(self.at == index)
+            waiters = waiters[np.isin(wave.geometry.block[waiters], lanes.block)]
+            if store and len(waiters):
+                passer = lanes.threads[np.searchsorted(lanes.block, wave.geometry.block[waiters[0]])]
+                details = diagnostics.other(wave, store.statement.line, int(passer))
+                line = wave.program.segments[index].line
+                diagnostics.report(wave, "barrier-not-reached", line, int(waiters[0]), **details)
+
     def _check(self, threads: Array, keys: Array) -> None:
-        """The card lets these go on, but CUDA asks that a whole block reach the same barrier."""
+        """The card waits only for threads that have not exited, but CUDA asks that they reach the same barrier."""
         wave, geometry, segments = self.wave, self.wave.geometry, self.wave.program.segments
         if not len(threads):
             return
-        across_grid = self.number[threads[0]] == GRID
-        short = np.flatnonzero(wave.live_in_block[geometry.block[threads]] < geometry.block_size)
-        if len(short) or (across_grid and wave.live_threads < geometry.size):
-            thread = int(threads[short[0] if len(short) else 0])
-            first = thread - thread % geometry.block_size if len(short) else 0
-            absent = first + int(np.argmax(self.at[first:] < 0))
-            details = diagnostics.other(wave, None, absent)
-            diagnostics.report(wave, "barrier-not-reached", segments[self.at[thread]].line, thread, **details)
+        # It is each block's first thread that arrives at the grid's barrier.
+        if self.number[threads[0]] == GRID and len(
+            gone := np.flatnonzero(self.at[:: geometry.block_size] < 0)
+        ):
+            details = diagnostics.other(wave, None, int(gone[0]) * geometry.block_size)
+            line = segments[self.at[threads[0]]].line
+            diagnostics.report(wave, "barrier-not-reached", line, int(threads[0]), cause="grid", **details)
         places = self.at[threads]
         boundaries = np.flatnonzero((places[1:] != places[:-1]) & (keys[1:] == keys[:-1]))
         for edge in boundaries[:WARP_SIZE].tolist():
@@ -106,6 +122,7 @@ class Barriers:
             if one.barrier.aligned and (splits_warp or one.line != other.line):
                 details = diagnostics.other(wave, other.line, int(threads[edge + 1]))
                 diagnostics.report(wave, "different-barriers", one.line, int(threads[edge]), **details)
+                self.is_out_of_step = True
                 return
 
     def report_deadlock(self) -> None:

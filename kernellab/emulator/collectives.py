@@ -111,7 +111,10 @@ class Collectives:
         ]
         if not some(ready):
             return
-        if some(diverged := absent * ready & self._stored_since(waiting[0].since)[lanes.warp]):
+        diverged = absent * ready & self._stored_since(waiting[0].since)[lanes.warp]
+        if (
+            some(diverged) and waiting[0].segment.collective.sources
+        ):  # a barrier needs nothing of lanes that left
             self._report_missing(waiting[origin[np.flatnonzero(diverged)[0]]].segment, lanes, diverged)
         group, origin = Group(wave, lanes.subset(ready)), origin[ready]
         fullest = max(waiting, key=lambda waiter: len(waiter.segment.collective.targets)).segment

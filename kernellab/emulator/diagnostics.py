@@ -100,6 +100,8 @@ def race(wave: "Wave", access: RegionAccess, site: Site, thread: int, other_site
     updates = site.line == other_site.line and {site.operation, other_site.operation} == {"load", "store"}
     if updates and (same_block or not wave.program.has_handoffs):
         details["cause"] = "update"
+    elif site.is_data:
+        details["cause"] = "hand-off"
     code: FindingCode = "write-conflict" if site is other_site else "race"
     if same_block and code == "race" and details.get("cause") in (None, "update"):
         details.pop("cause", None)

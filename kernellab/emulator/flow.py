@@ -6,7 +6,7 @@ at its end, where the threads that went round early wait for the rest.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kernellab.emulator.instructions import Op, decode
@@ -38,6 +38,8 @@ class Segment:
     sync_op: Op | None = None  # the barrier or the warp-wide instruction that it ends with
     passes: int = 0
     flops: int = 0  # for each thread
+    # A store that is the same however it is reached, so not several that the compiler has merged.
+    plain_store: Op | None = None
     counts: dict[SourceLine | None, _LineCounts] = field(default_factory=dict, repr=False)
     # For a latch: whether its loop may be waiting for another thread; is likely to; does nothing else.
     polls: bool = False
@@ -68,9 +70,30 @@ def build(statements: Sequence[Statement]) -> list[Segment]:
     for index, segment in enumerate(segments):
         segment.index = index
     _find_live_registers(segments)
+    writers = Counter(register for segment in segments for op in segment.ops for register in op.writes)
     for segment in segments:
         _finish(segment)
+        if all(writers[register] == 1 for op in segment.ops for register in op.reads):
+            stores = (
+                op
+                for op in segment.ops
+                if op.site and op.site.operation != "load" and op.site.space != "local"
+            )
+            segment.plain_store = next(stores, None)
     return segments
+
+
+def sure_to_follow(start: Segment) -> Iterator[Segment]:
+    """The segments that every way on from `start` leads through, within the same turn of its loop."""
+    ahead = set(start.successors)
+    while ahead:
+        segment = min(ahead, key=lambda each: each.index)
+        ahead.remove(segment)
+        if segment.is_end or start in segment.loop:
+            return
+        if not ahead:
+            yield segment
+        ahead.update(following for following in segment.successors if following.index > segment.index)
 
 
 def _cut(statements: Sequence[Statement]) -> Segment:

@@ -20,6 +20,7 @@ Array = np.ndarray[Any, Any]
 FULL_MASK = 0xFFFFFFFF
 WHOLE_WARP = np.full(1, FULL_MASK, np.uint32)
 ZEROS = {1: np.zeros(1, bool), **{bits: np.zeros(1, f"u{bits // 8}") for bits in (8, 16, 32, 64)}}
+NO_MARK = ZEROS[64]  # see `marks`
 
 
 def some(mask: Array) -> bool:
@@ -165,7 +166,7 @@ class RegisterFile:
 
     def zero(self, register: int) -> Array:
         """Beside each register r is a mark, numbered ~r, of whether its value is undefined."""
-        return ZEROS[self.bits[register] if register >= 0 else 32]
+        return ZEROS[self.bits[register]] if register >= 0 else NO_MARK
 
     def read(self, register: int, lanes: Lanes) -> Array:
         stored = self.arrays.get(register)

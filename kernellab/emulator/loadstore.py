@@ -4,7 +4,7 @@ import numpy as np
 
 from kernellab.core.evidence import BANK_BYTES, SECTOR_BYTES, WARP_SIZE, WarpAccess
 from kernellab.core.plan import ALLOCATION_ALIGNMENT
-from kernellab.emulator import costs, diagnostics, races
+from kernellab.emulator import costs, diagnostics, marks, races
 from kernellab.emulator.budget import STEPS_PER_SCATTERED_ACCESS
 from kernellab.emulator.lanes import Array, Group, Lanes, pick, some, spread
 from kernellab.emulator.memory import ALL, CARRIERS, Footprint, RegionAccess, Site
@@ -20,8 +20,11 @@ _CLEAR = {width: np.zeros(1, carrier) for width, carrier in CARRIERS.items()}
 def load(group: Group, site: Site, addresses: Array, offset: int) -> Array:
     """The bytes at each thread's address. A thread whose access is illegal gets zeros."""
     accesses = locate(group, site, addresses, offset)
-    for access in () if site.checked_apart else accesses:
-        inspect(group.wave, site, access)
+    for access in accesses:
+        if site.registers:
+            marks.mark_results(group, site, access)
+        if not site.checked_apart:
+            inspect(group.wave, site, access)
     if len(accesses) == 1 and accesses[0].chosen is ALL:
         return accesses[0].read()
     values = np.zeros(group.size, CARRIERS[site.width])
@@ -35,6 +38,8 @@ def store(group: Group, site: Site, addresses: Array, offset: int, values: Array
     for access in accesses:
         payload = values if access.chosen is ALL else pick(values, access.chosen)
         inspect(group.wave, site, access, payload)
+        if group.wave.has_undefined:
+            marks.mark_stored(group, site, access)
         access.scatter(access.region.data, payload)
         if access.region.space != "local":
             group.wave.changes += 1
@@ -50,7 +55,11 @@ def inspect(wave: Wave, site: Site, access: RegionAccess, payload: Array | None 
         wave.overlap.touch(access, writes=site.operation != "load")
     if region.space == "shared" or (region.space == "global" and _may_race(wave, site, access)):
         races.track(wave, site, access, payload)
-    if region.unset is None or site.may_be_unset:
+    if site.operation == "load" and site.registers:
+        return  # its results are marked, and are a fault only if they are used
+    if region.marks is not None and site.operation != "store":
+        marks.report_use(wave, access.lanes, marks.in_memory(access).max(axis=1), site.line)
+    if region.unset is None:
         return
     wave.budget.charge(8, access.lanes.size)
     if site.operation != "store" and (thread := _first_flagged(access, region.unset)) is not None:

@@ -39,9 +39,16 @@ class Site:
     # How shared memory serves it: see costs.wavefronts.
     service: Literal["load", "plain", "serial"] = "load"
     result_used: bool = True
+    # For each item, the register that it is loaded into or stored from. Empty where `marks` cannot follow them.
+    registers: tuple[int | None, ...] = ()
+    acquires: bool = True  # if not, what it reads orders nothing until the next fence
+    only_reads: bool = False  # an atomic that adds 0
+    # See `handoffs`.
+    is_flag: bool = False
+    is_data: bool = False
     # See `speculation`.
     checked_apart: bool = False
-    may_be_unset: bool = False
+    is_only_copied: bool = False
 
 
 class Region:
@@ -61,6 +68,7 @@ class Region:
         self.unset: Array | None = None  # not 0 for each byte that was never written; None if there is none
         self.recount_in = 0  # bytes to be stored before it is worth looking whether any are still unset
         self.in_flight: Array | None = None  # not 0 for each byte that an asynchronous copy has yet to fill
+        self.marks: Array | None = None  # for each byte, once an undefined value has been stored
         self.shadow: ShadowMemory | None = None
 
     def start_unset(self) -> None:

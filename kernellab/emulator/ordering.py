@@ -2,8 +2,8 @@
 
 Every tracked access takes the next tick of one clock, and is remembered as a *stamp*: its tick and its
 thread. Barriers record the tick at which they were passed, and are exact. A hand-off through memory
-orders an access if its thread has since fenced and signalled, and the other thread has since seen a
-signal; whose signal it saw is not tracked, which errs on the side of silence.
+orders an access if its thread has since fenced and signalled, and the other thread has acquired a signal
+that was sent after such a fence; whose signal it was is not tracked, which errs on the side of silence.
 """
 
 import numpy as np
@@ -15,6 +15,9 @@ from kernellab.emulator.memory import Site
 MAX_LANE_BARRIERS = 32
 TICK_SHIFT = 32
 THREAD_MASK = (1 << TICK_SHIFT) - 1
+# The rows of `heard`: the latest strong write that a thread has seen, the latest fence behind any of those,
+# and the latest such fence that it has acquired.
+_SEEN, _OFFERED, _ACQUIRED = range(3)
 
 
 class _Coverage:
@@ -68,7 +71,8 @@ class HappensBefore:
         self.forgotten = 0
         self.exchanged = np.zeros(geometry.size, np.int64)  # the last warp-wide operation of any kind
         if self.has_handoffs:
-            self.acquired = np.zeros(geometry.size, np.int64)
+            self.heard = np.zeros((3, geometry.size), np.int32)
+            self.last_fence = np.zeros(geometry.blocks, np.int32)
             self.fenced_in_block, self.fenced, self.signalled = (_Coverage(geometry) for _ in range(3))
 
     def finish_wave(self) -> None:
@@ -87,8 +91,8 @@ class HappensBefore:
         self.barrier[blocks] = self.now
         self.horizon = int(self.barrier.min(where=running, initial=self.now))
         if self.has_handoffs:
-            by_block = self.acquired.reshape(self.geometry.blocks, -1)
-            by_block[blocks] = by_block[blocks].max(axis=1, keepdims=True)
+            by_block = self.heard.reshape(len(self.heard), self.geometry.blocks, -1)
+            by_block[:, blocks] = by_block[:, blocks].max(axis=2, keepdims=True)
 
     def pass_grid_barrier(self) -> None:
         self.grid_barrier = self.horizon = self.now
@@ -96,8 +100,9 @@ class HappensBefore:
     def exchange(self, lanes: Lanes) -> None:
         """A shuffle or a vote. It orders earlier reads, whose values it may carry, but no writes."""
         self.exchanged[slice(None) if lanes.is_everyone else lanes.threads] = self.now
-        if self.has_handoffs:
-            self.acquired[lanes.threads] = lanes.across_warp(np.maximum, self.acquired[lanes.threads])
+        for row in self.heard if self.has_handoffs else ():
+            if some(own := lanes.of(row)):
+                row[lanes.threads] = lanes.across_warp(np.maximum, own)
 
     def pass_warp_barrier(self, lanes: Lanes, masks: Array | None = None) -> None:
         """`masks` names each thread's partners, unless they are all the threads left in its warp."""
@@ -127,6 +132,8 @@ class HappensBefore:
 
     def fence(self, lanes: Lanes, device_wide: bool) -> None:
         self.has_fenced = True
+        self.last_fence[lanes.block] = self.now
+        self.heard[_ACQUIRED, lanes.threads] = self.heard[_OFFERED, lanes.threads]
         self.fenced_in_block.extend(lanes, self.now, self)
         if device_wide:
             self.fenced.extend(lanes, self.now, self)
@@ -136,12 +143,20 @@ class HappensBefore:
         if self.has_fenced:
             self.signalled.extend(lanes, self.fenced_in_block.of(lanes.threads), self)
 
+    def released(self, lanes: Lanes) -> Array:
+        """The tick up to which a signal of these threads vouches for what came before it."""
+        return np.maximum(self.last_fence[lanes.block], self.heard[_ACQUIRED, lanes.threads])
+
+    def observe(self, threads: Array, seen: Array | int, released: Array | int, acquires: bool) -> None:
+        for row, tick in ((_SEEN, seen), (_OFFERED, released), (_ACQUIRED, released if acquires else 0)):
+            self.heard[row, threads] = np.maximum(self.heard[row, threads], tick)
+
     def acquire(self, threads: Array, tick: Array | int) -> None:
         if self.has_handoffs:
-            self.acquired[threads] = np.maximum(self.acquired[threads], tick)
+            self.observe(threads, tick, tick, acquires=True)
 
     def has_seen(self, threads: Array, ticks: Array) -> Array:
-        return self.acquired[threads] >= ticks if self.has_handoffs else np.zeros(len(threads), bool)
+        return self.heard[_SEEN, threads] >= ticks if self.has_handoffs else np.zeros(len(threads), bool)
 
     def unordered(self, earlier: Array, threads: Array, were_reads: bool, since: int) -> Array:
         """The positions at which the stamp in `earlier` is not ordered before the thread in `threads`."""
@@ -174,5 +189,5 @@ class HappensBefore:
             fenced = np.where(same_block, self.fenced_in_block.of(peers), self.fenced.of(peers))
             published = np.minimum(fenced, self.signalled.of(peers))
             published[~running] = self.published[others[~running] + self.first_thread]
-            ordered |= ticks <= np.minimum(published, self.acquired[threads])
+            ordered |= ticks <= np.minimum(published, self.heard[_ACQUIRED, threads])
         return where[~ordered]

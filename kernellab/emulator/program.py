@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from kernellab.core.plan import Module
-from kernellab.emulator import flow, idioms, prefetch, ptxas, speculation
+from kernellab.emulator import flow, handoffs, idioms, prefetch, ptxas, speculation
 from kernellab.emulator.instructions.decoder import constant
 from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.memory import Region
@@ -92,6 +92,7 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
     idioms.unmark_idle_volatiles(segments, ops, definitions)
     idioms.mark_tentative_loads(ops, definitions)
     idioms.mark_flag_stores(segments)
+    handoffs.mark_flags_and_data(segments, ops, definitions)
     speculation.check_where_used(segments, definitions)
     ptxas.adjust_counts(segments, ops, definitions)
     prefetch.count_prefetched(segments)

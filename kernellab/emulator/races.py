@@ -2,7 +2,8 @@
 
 Running threads in lockstep hides a missing barrier, so each array keeps the stamps of its latest
 accesses. Reads are only listed, and entered cell by cell when a write to the same range calls for it:
-a tile that is read between two barriers costs next to nothing.
+a tile that is read between two barriers costs next to nothing. A store of the value that is already there
+changes nothing, and counts as a read.
 """
 
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ import numpy as np
 
 from kernellab.core.evidence import WARP_SIZE
 from kernellab.emulator import diagnostics
-from kernellab.emulator.lanes import Array, some, spread
+from kernellab.emulator.lanes import Array, pick, some, spread
 from kernellab.emulator.memory import WIDEST, Region, RegionAccess, Site
 from kernellab.emulator.ordering import THREAD_MASK, TICK_SHIFT
 
@@ -58,10 +59,14 @@ class ShadowMemory:
         self.writes, self.strong_writes = AccessLog(False), AccessLog(False)
         # For writes on which several threads agreed, by tick: each (cell, thread) that `writes` left out.
         self.joint: dict[int, Array] = {}
+        self.released: Array | None = None  # for each cell, the tick that its strong writes vouch for
+        self.polled: Array | None = None  # not 0 for each byte that has been read as a flag
 
     def refine(self, width: int, wave: "Wave") -> None:
         factor, self.cell = self.cell // width, width
         self.joint.clear()
+        if self.released is not None:
+            self.released = self.released.repeat(factor)
         for log in (self.reads, self.strong_reads, self.writes, self.strong_writes):
             if log.last is not None:
                 log.last = log.last.repeat(factor)
@@ -117,7 +122,7 @@ def track(wave: "Wave", site: Site, access: RegionAccess, payload: Array | None 
     since = order.horizon if region.space == "shared" else order.grid_barrier
     tick = order.tick(site)
     conflicting: tuple[AccessLog, ...]
-    if site.operation == "load":
+    if site.operation == "load" or site.only_reads:
         own = shadow.strong_reads if site.strong else shadow.reads
         conflicting = (shadow.writes,) if site.strong else (shadow.writes, shadow.strong_writes)
     elif site.strong:
@@ -126,23 +131,82 @@ def track(wave: "Wave", site: Site, access: RegionAccess, payload: Array | None 
         own = shadow.writes
         conflicting = (shadow.reads, shadow.writes, shadow.strong_writes, shadow.strong_reads)
     agreed: list[Array] = []
+    unchanged = _unchanged(wave, site, access, payload)
     for log in conflicting:
         if log.may_touch(access, since) and wave.report.wants("race", site.line):
-            agreed += _check(wave, site, access, shadow, log, since, payload)
-    own.record(access, tick, since)
-    if own is shadow.writes and payload is not None:
+            agreed += _check(wave, site, access, shadow, log, since, payload, unchanged)
+    if own is not shadow.writes or payload is None:
+        _list(wave, access, shadow, own, tick, since)
+    elif unchanged is None or any(map(len, agreed)):
+        own.record(access, tick, since)
         agreed += _write(wave, site, access, shadow, tick, payload)
+    elif unchanged.all():
+        _list(wave, access, shadow, shadow.reads, tick, since)
     else:
-        own.listed.append((access, (tick << TICK_SHIFT) + order.first_thread))
-        own.listed_size += access.lanes.size + 256
-        if own.listed_size > min(MAX_LISTED, MAX_LISTED_IN_ALL // len(wave.memory.regions)):
-            shadow.enter(own, wave)
+        wave.budget.charge(24, access.lanes.size)
+        _list(wave, access.subset(unchanged), shadow, shadow.reads, tick, since)
+        return track(wave, site, access.subset(~unchanged), pick(payload, ~unchanged))
     if agreed:
         shadow.joint[tick] = np.concatenate(agreed)
         if len(shadow.joint) > MAX_JOINT_WRITES:
             del shadow.joint[next(iter(shadow.joint))]
     if site.strong and order.has_handoffs:
         _hand_off(wave, site, access, shadow)
+    if site.is_flag and region.space == "global":
+        if shadow.polled is None:
+            shadow.polled = np.zeros(shadow.nbytes, np.uint8)
+        shadow.polled[access.offsets()] = 1
+
+
+def _list(
+    wave: "Wave", access: RegionAccess, shadow: ShadowMemory, log: AccessLog, tick: int, since: int
+) -> None:
+    log.record(access, tick, since)
+    log.listed.append((access, (tick << TICK_SHIFT) + wave.first_thread))
+    log.listed_size += access.lanes.size + 256
+    if log.listed_size > min(MAX_LISTED, MAX_LISTED_IN_ALL // len(wave.memory.regions)):
+        shadow.enter(log, wave)
+
+
+def _unchanged(wave: "Wave", site: Site, access: RegionAccess, payload: Array | None) -> Array | None:
+    """Which threads of a store instruction write what is already there; None if none does."""
+    if payload is None or not site.registers:
+        return None
+    wave.budget.charge(4, access.lanes.size)
+    same = _are_equal(access.read(), payload)
+    if some(same) and access.region.unset is not None:
+        same = same & _are_equal(access.gather(access.region.unset), np.zeros(1, payload.dtype))
+    return spread(same, access.lanes.size) if some(same) else None
+
+
+def _are_equal(a: Array, b: Array) -> Array:
+    if a.itemsize < WIDEST:
+        return a == b.view(a.dtype)
+    return (a.real.view("u8") == b.real.view("u8")) & (a.imag.view("u8") == b.imag.view("u8"))
+
+
+def unpublished(wave: "Wave", site: Site, access: RegionAccess) -> Array | None:
+    """[thread, item]: the stamp of a strong write that a read of data is not ordered after, or else 0."""
+    region, shadow = access.region, access.region.shadow
+    if region.space != "global" or shadow is None or not shadow.strong_writes.may_touch(access, 0):
+        return None
+    if site.item < shadow.cell:
+        shadow.refine(site.item, wave)
+    shadow.enter(shadow.strong_writes, wave)
+    cells, threads = shadow.cells(access)
+    wave.budget.charge(80, len(cells))
+    stamps = np.zeros(len(cells), np.int64)
+    for slot in (shadow.strong_writes.other, shadow.strong_writes.last):
+        if slot is not None:
+            racing = wave.order.unordered(slot[cells], threads, False, wave.order.grid_barrier)
+            stamps[racing] = slot[cells[racing]]
+    # What was written in one word with a flag came with the flag.
+    for tick in np.unique(stamps[stamps > 0] >> TICK_SHIFT).tolist() if shadow.polled is not None else ():
+        writer, where = wave.order.sites[tick], np.flatnonzero(stamps >> TICK_SHIFT == tick)
+        assert writer is not None and shadow.polled is not None
+        words = cells[where] * shadow.cell // writer.width * writer.width - region.base % WIDEST
+        stamps[where[shadow.polled[words[:, None] + np.arange(writer.width)].any(axis=1)]] = 0
+    return stamps.reshape(access.lanes.size, len(site.registers), -1).max(axis=2) if some(stamps) else None
 
 
 def land(wave: "Wave", site: Site, access: RegionAccess) -> None:
@@ -163,6 +227,7 @@ def _check(
     log: AccessLog,
     since: int,
     payload: Array | None,
+    unchanged: Array | None,
 ) -> list[Array]:
     """Report a race with `log`. Returns the (cell, thread) of earlier writes that this one only repeats."""
     shadow.enter(log, wave)
@@ -174,7 +239,9 @@ def _check(
         wave.budget.charge(24, len(cells))
         earlier = slot.take(cells)
         racing = wave.order.unordered(earlier, threads, log.are_reads, since)
-        if len(racing) and log is shadow.strong_writes and site.operation == "store":
+        if unchanged is not None and log.are_reads:
+            racing = racing[~unchanged[racing // (access.width // shadow.cell)]]
+        if len(racing) and log in (shadow.strong_writes, shadow.strong_reads) and site.operation == "store":
             # A thread that has seen the result of these atomics may reset their counter.
             racing = racing[~wave.order.has_seen(threads[racing], earlier[racing] >> TICK_SHIFT)]
         if len(racing) and log is shadow.writes:
@@ -193,7 +260,7 @@ def _check(
             # A pair from two warps, if there is one, does not suggest that a warp barrier would do.
             others = (earlier[racing] & THREAD_MASK) - wave.first_thread
             position = racing[np.argmax(others // WARP_SIZE != threads[racing] // WARP_SIZE)]
-            _report(wave, site, access, int(threads[position]), int(earlier[position]))
+            report(wave, site, access, int(threads[position]), int(earlier[position]))
     return agreed
 
 
@@ -217,22 +284,34 @@ def _write(
         conflicting = np.searchsorted(stamps, winners[lost]) + lost % each
         differing = lost[(values[lost] != values[conflicting]).any(axis=1)]
         if len(differing):
-            _report(wave, site, access, int(threads[differing[0]]), int(winners[differing[0]]))
+            report(wave, site, access, int(threads[differing[0]]), int(winners[differing[0]]))
     return [_pairs(cells[lost], stamps[lost])]
 
 
 def _hand_off(wave: "Wave", site: Site, access: RegionAccess, shadow: ShadowMemory) -> None:
     lanes, order = access.lanes, wave.order
     wave.budget.charge(30 if order.has_fenced else 6, lanes.size)
-    if site.operation != "load":
+    only_reads = site.operation == "load" or site.only_reads
+    if not only_reads and order.has_fenced:
         order.signal(lanes)
-        if site.operation == "atomic" and site.result_used:
-            order.acquire(lanes.threads, order.now)
-    elif shadow.strong_writes.latest:
+        if shadow.released is None:
+            shadow.released = shadow.blank()
+        released = order.released(lanes).repeat(access.width // shadow.cell)
+        np.maximum.at(shadow.released, shadow.cells(access)[0], released.astype(np.int64))
+
+    def latest(by_cell: Array | None) -> Array | int:
+        return (
+            0
+            if by_cell is None
+            else by_cell.take(shadow.cells(access)[0]).reshape(lanes.size, -1).max(axis=1)
+        )
+
+    if only_reads and shadow.strong_writes.latest:
         shadow.enter(shadow.strong_writes, wave)
-        assert shadow.strong_writes.last is not None
-        seen = shadow.strong_writes.last.take(shadow.cells(access)[0]) >> TICK_SHIFT
-        order.acquire(lanes.threads, seen.reshape(lanes.size, -1).max(axis=1))
+        seen = latest(shadow.strong_writes.last) >> TICK_SHIFT
+        order.observe(lanes.threads, seen, latest(shadow.released), site.acquires)
+    elif site.operation == "atomic" and site.result_used:
+        order.observe(lanes.threads, order.now, latest(shadow.released), site.acquires)
 
 
 def _by_cell(values: Array, access: RegionAccess, shadow: ShadowMemory) -> Array:
@@ -244,7 +323,7 @@ def _pairs(cells: Array, stamps: Array) -> Array:
     return (cells << TICK_SHIFT) | (stamps & THREAD_MASK)
 
 
-def _report(wave: "Wave", site: Site, access: RegionAccess, thread: int, earlier: int) -> None:
+def report(wave: "Wave", site: Site, access: RegionAccess, thread: int, earlier: int) -> None:
     other_site = wave.order.sites[earlier >> TICK_SHIFT]
     assert other_site is not None
     diagnostics.race(wave, access, site, thread, other_site, (earlier & THREAD_MASK) - wave.first_thread)

@@ -10,7 +10,7 @@ from kernellab.emulator.barriers import Barriers
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.collectives import Collectives
 from kernellab.emulator.flow import Segment
-from kernellab.emulator.lanes import ZEROS, Array, Group, Lanes
+from kernellab.emulator.lanes import NO_MARK, Array, Group, Lanes
 from kernellab.emulator.wave import Wave
 
 TURNS_BEFORE_YIELDING = 256  # for a loop that polls but keeps changing memory
@@ -49,6 +49,10 @@ class Scheduler:
         others = min(self.ready, default=len(self.segments))
         while True:
             self.execute(group, segment)
+            if self.wave.has_undefined:
+                undefined.check_end(group, segment)
+            if self.barriers.waiting:
+                self.barriers.check_passing(group.lanes, segment)
             if segment.sync_op and not self.synchronize(group, segment):
                 return self.save(group, segment)
             following = (
@@ -81,10 +85,10 @@ class Scheduler:
         if wave.overlap and segment.flops:
             wave.overlap.compute(group.lanes, segment.flops)
         group.written |= segment.writes
-        if wave.has_undefined:
-            return undefined.run_marking(group, segment)
         drop, drop_normal = group.values.pop, group.normal.pop
-        for run, dead in segment.steps:
+        for position, (run, dead) in enumerate(segment.steps):
+            if wave.has_undefined:
+                return undefined.run_marking(group, segment, position)
             run(group)
             for register in dead:
                 drop(register, None)
@@ -101,7 +105,7 @@ class Scheduler:
         assert segment.sync_op
         group.written.update(segment.sync_op.writes)
         if self.wave.has_undefined and segment.sync_op.statement.opcode != "shfl":
-            group.values.update({~register: ZEROS[32] for register in segment.sync_op.writes})
+            group.values.update({~register: NO_MARK for register in segment.sync_op.writes})
 
     def branch(self, group: Group, segment: Segment) -> Segment | None:
         """Where the whole group goes; or None, after sending each thread its own way."""

@@ -1,8 +1,8 @@
 """Check a load only for what the author's code reads.
 
 The compiler loads more than that. It turns `if (k < n) sum += s[k]` into a load by every thread and a
-selection, widens three neighbouring loads to four, and copies the padding of a struct. None of these is a
-race or a read of unset memory, so such a load is checked element by element, where the element is used.
+selection, and widens three neighbouring loads to four. Neither is a race, so such a load is checked element
+by element, where the element is used. It also copies the padding of a struct, which is no unset value.
 """
 
 from collections import defaultdict
@@ -107,14 +107,13 @@ def check_where_used(segments: Sequence[Segment], definitions: Definitions) -> N
         # The compiler dares to load early only from an address that it knows to be in bounds.
         base, constant = definitions.root(address)
         gates = {n: None if base else uses.gates(load, register) for n, register in used.items()}
-        copied = {
-            n for n, register in used.items() if site.space == "shared" and uses.is_only_copied(register)
-        }
-        if site.strong or (len(used) in (0, len(items)) and not copied and not any(gates.values())):
+        site.registers = tuple(used.get(n) for n in range(len(items)))
+        site.is_only_copied = site.space == "shared" and all(map(uses.is_only_copied, used.values()))
+        if site.strong or (len(used) in (0, len(items)) and not any(gates.values())):
             continue
         decoder = Decoder(load.statement)
         for n in used:
-            element = replace(site, width=site.item, issued=(), may_be_unset=n in copied)
+            element = replace(site, width=site.item, issued=())
             for gate, predicate, wanted in gates[n] or ():
                 where = decoder.address(Address(Immediate(constant), n * site.item))
                 uses.precede(gate, _check(element, where, decoder.source(predicate, "pred"), wanted))

@@ -13,11 +13,11 @@ from kernellab.core.plan import Dim3, Launch
 from kernellab.emulator.budget import Budget
 from kernellab.emulator.counting import CountCollector
 from kernellab.emulator.lanes import FULL_MASK, Array, Geometry, Lanes, RegisterFile
+from kernellab.emulator.marks import Origin
 from kernellab.emulator.memory import AddressMap, Region, RegionAccess, Site
 from kernellab.emulator.ordering import HappensBefore
 from kernellab.emulator.overlap import CopyOverlap
 from kernellab.emulator.ptx.layout import GRID_WORKSPACE, RESERVED_SHARED
-from kernellab.emulator.ptx.syntax import SourceLine
 from kernellab.emulator.report import Report
 
 if TYPE_CHECKING:
@@ -76,8 +76,11 @@ class Wave:
         self.live_lanes = np.tile(((1 << lanes_in_warp) - 1).astype(np.uint32), geometry.blocks)
         self.changes = 0  # counts the writes that another thread could be waiting for
         self.stored_at: Array | None = None  # when each thread last stored, once any lane waits for another
-        self.has_undefined = False  # whether a shuffle has read from a lane that took no part
-        self.undefined_from: dict[SourceLine | None, int] = {}  # the mark of each line with such a shuffle
+        self.has_undefined = False  # whether any value has been marked
+        self.origins: dict[Origin, int] = {}  # of the marks, numbered from 1
+        self.unpublished: dict[
+            Origin, dict[int, int]
+        ] = {}  # the stamps of the writes that each met, by offset
 
         self.copies: list[AsyncCopy] = []
         self.overlap: CopyOverlap | None = None

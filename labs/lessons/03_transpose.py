@@ -99,7 +99,7 @@ lab.picture("tile")
 
 # %% [markdown]
 """
-In step 2 a thread reads an element that a *different* thread wrote in step 1. Warps run in no particular order, so that thread may not even have started. Between the steps we need a **barrier**: at `cuda.syncthreads()`, each thread waits until all the threads of its block have arrived. All of them must reach it, so keep it out of any `if` that only some of them enter.
+In step 2 a thread reads an element that a *different* thread wrote in step 1. Warps run in no particular order, so that thread may not even have started. Between the steps we need a **barrier**: at `cuda.syncthreads()`, each thread waits until all the threads of its block have arrived. A thread that has returned is not waited for, but all the others must reach it, so keep it out of any `if` that only some of them enter.
 
 The tile moves as well as turning. The one whose corner is at `[row0, col0]` in `src` has its corner at `[col0, row0]` in `dst`.
 

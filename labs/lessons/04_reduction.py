@@ -99,7 +99,7 @@ lab.picture("tree")
 
 # %% [markdown]
 """
-Notice what the skeleton does with threads past the end of `x`. They must still reach the barriers, so they cannot leave. They bring a 0, which changes no sum. (`float32(0)` keeps the arithmetic in 32 bits.)
+Notice what the skeleton does with threads past the end of `x`. A barrier would not wait for them if they returned, but the tree would still add up their slots, which nobody had set. So they stay, and bring a 0, which changes no sum. (`float32(0)` keeps the arithmetic in 32 bits.)
 
 **Predict** the atomics for every 1,024 elements.
 """

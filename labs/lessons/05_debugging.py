@@ -257,9 +257,9 @@ How many threads of the whole grid have `threadIdx.x == 0`? Another barrier will
 `+=` is a load, an addition and a store. Make it one step, as line 7 does. `count` is a pointer already, so it needs no `&`.
 </details>
 
-## Bug 5: a divergent barrier
+## Bug 5: leaving too early
 
-A barrier is **divergent** when some threads of a block reach it and others do not. CUDA makes no promise about what happens then. The block may hang, or it may go on.
+A thread may return before a barrier: the barrier waits only for the threads that have not ended. What is not allowed is a **divergent** barrier, which some of the remaining threads reach while others go round it or wait at another. But a thread that returns takes with it whatever it had still to do for its block.
 
 This kernel looks up codes in a table of 256 entries: `out[i] = table[codes[i]]`. The look-ups are scattered, so each block first stages the table in shared memory. The kernel begins with a guard, in the form that is so handy elsewhere: a thread with no element returns.
 """
@@ -272,7 +272,9 @@ lab.picture("absent")
 
 # %% [markdown]
 """
-There are two findings, and only one bug. When there are several, mend the first and run again, for the others are often its consequences.
+The finding is at the look-up, which is sound. It shows where a bug did its harm, and the cause may be some lines above. Who should have written that element?
+
+In the recording below, go by what the card and its tools did. Its line from the emulator blames the barrier, which the finding above rightly does not.
 """
 
 # %%
@@ -280,7 +282,7 @@ lab.profile("divergent_barrier", recorded=True)
 
 # %% [markdown]
 """
-This card does not wait for threads that have ended, so nothing hung, and even synccheck was silent. The damage came from the work that those threads never did. Notice where the wrong results begin: at element 256, in the last block. When only the end of an array is wrong, look at what the spare threads do. Here are the emulator's wrong elements. Choose other cases from the menu: which sizes hide the bug?
+No rule about barriers was broken, so nothing hung, and synccheck was silent. The damage came from the work that those threads never did. Notice where the wrong results begin: at element 256, in the last block. When only the end of an array is wrong, look at what the spare threads do. Here are the emulator's wrong elements. Choose other cases from the menu: which sizes hide the bug?
 """
 
 # %%
@@ -305,14 +307,14 @@ A thread has two jobs: to stage an entry for its block, and to look up its own c
 </details>
 <details><summary>Hint 2</summary>
 
-Let every thread stage its entry and reach the barrier. Guard only the last line.
+Let every thread stage its entry before any of them leaves. Guard only the look-up.
 </details>
 
 ## Bug 6: unset shared memory
 
 Shared memory is not cleared when a block starts. It holds whatever was there before, which on an idle card is often zeros, and on a busy one is another kernel's data.
 
-This kernel finds the largest of each group of eight values. The last group may be short. This time every thread reaches the barrier.
+This kernel finds the largest of each group of eight values. The last group may be short. This time no thread leaves early.
 """
 
 # %%
@@ -356,7 +358,7 @@ Give the first `if` an `else`. You can write `-np.inf` in a kernel.
 | misaligned load | an error, with no line | memcheck | `misaligned` |
 | missing barrier | passed | racecheck | `race` |
 | lost update | failed | silent | `race` |
-| divergent barrier | failed | silent | `sync` |
+| leaving too early | failed | silent | `uninitialized` |
 | unset shared memory | passed | silent | `uninitialized` |
 
 The test caught three and the tools caught three, so use both. The emulator has limits of its own: it runs only small cases, and it does not run the card's final machine code. And none of them can find a bug that the inputs do not provoke. Each of these kernels but the first passes on *some* size.
@@ -468,7 +470,7 @@ lab.write(
 lab.write(
     "cases",
     """
-    The divergent barrier and the unset shared memory, because whole blocks have no spare threads,
+    The early return and the unset shared memory, because whole blocks have no spare threads,
     and the misaligned load, which needs a start that is not a multiple of 4. The overrun and the
     two races are there at that size too. So always try a ragged size, and an odd offset.
     """,

@@ -315,7 +315,7 @@ The order is: wait, barrier, read into `next`, multiply `now`, and `now = next`.
 
 ## Break it
 
-In a kernel with no barrier, a thread with nothing to do can usually return early. This kernel has 16 rows to work out, so it keeps 16 threads.
+A thread with nothing to do can usually return early. This kernel has 16 rows to work out, so it keeps 16 threads.
 """
 
 # %%

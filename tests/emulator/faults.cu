@@ -181,7 +181,7 @@ KERNEL last_block_without_a_fence(int* x, int* y) {
 
 KERNEL flag_before_the_block_is_done(int* x, int* y) {
     if (blockIdx.x == 0) {
-        x[TID] = 7;
+        x[TID] = -7;
         __threadfence();
         if (TID == 0) atomicExch(y, 1);
     } else {
@@ -257,21 +257,25 @@ KERNEL bins_never_zeroed(int* x, int* y) {
 }
 // --- barriers and shuffles
 KERNEL barrier_in_a_branch(int* x, int* y) {
-    if (TID < 16) __syncthreads();  // sync: thread 16 finishes without getting there
+    if (TID < 16) __syncthreads();  // sync: thread 16 skips it and goes on
     y[GID] = x[GID];
 }
 
-KERNEL return_before_a_barrier(int* x, int* y) {
+KERNEL return_before_a_share_of_the_work(int* x, int* y) {
+    __shared__ int s[64];
     if (GID >= 250) return;
-    __syncthreads();  // sync: thread 58 finishes
-    y[GID] = x[GID];
+    s[TID] = x[GID];
+    __syncthreads();
+    y[GID] = s[63 - TID];  // uninitialized: thread 0 of block 3 reads element 63
 }
 
 KERNEL barrier_in_a_ragged_loop(int* x, int* y) {
     for (int i = TID; i < x[5] + 100; i += 64) {
         y[GID] += x[i];
-        __syncthreads();  // sync: Divergent barrier
+        __syncthreads();  // sync: another barrier
     }
+    __syncthreads();
+    y[GID] += 1;
 }
 
 KERNEL a_barrier_on_each_side(int* x, int* y) {

@@ -118,7 +118,7 @@ FAULTS = {
     ),
     "uninitialized-call-input": (lambda: planned(matmul("abc")), {"routine": "matmul", "array": "b"}),
     "barrier-not-reached": (
-        lambda: in_c("if (threadIdx.x == 5) return; __syncthreads(); x[threadIdx.x] = 1;"),
+        lambda: in_c("if (threadIdx.x != 5) __syncthreads(); x[threadIdx.x] = 1;"),
         {"other_thread": "5"},
     ),
     "different-barriers": (

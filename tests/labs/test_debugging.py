@@ -20,7 +20,7 @@ BUGS = {
     "misalignment": ("misaligned", False, {"memcheck"}),
     "missing_barrier": ("race", True, {"racecheck"}),
     "lost_update": ("race", False, set()),
-    "divergent_barrier": ("sync", False, set()),
+    "divergent_barrier": ("uninitialized", False, set()),
     "unset_shared": ("uninitialized", True, set()),
 }
 
@@ -98,6 +98,15 @@ def test_a_false_mend_is_rejected(name, pairs, reason):
         ("misalignment", ("i + 4 <= length", "i + 4 <= length && (size_t)&x[start + i] % 16 == 0")),
         ("missing_barrier", ("        staged[t] =", "        cuda.syncthreads()\n        staged[t] =")),
         ("lost_update", ("count[0] += in_block", "atomicAdd(&count[0], in_block)")),
+        (
+            "divergent_barrier",
+            (
+                "    staged[t] = table[t]\n",
+                "",
+                "    if i >= codes",
+                "    staged[t] = table[t]\n    if i >= codes",
+            ),
+        ),
         ("unset_shared", ("range(1, GROUP)", "range(1, min(GROUP, x.size - i))")),
         (
             "unset_shared",

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernellab.emulator import loadstore
+from kernellab.emulator import loadstore, marks
 from kernellab.emulator.budget import Budget
-from kernellab.emulator.instructions.decoder import DTYPES, Decoder, Op, instruction
+from kernellab.emulator.instructions.decoder import DTYPES, Decoder, Op, instruction, registers_in
 from kernellab.emulator.instructions.moves import SCOPES, released, state_space, take_cache_hints
 from kernellab.emulator.instructions.rounding import F32, flushed
 from kernellab.emulator.lanes import Array, Group, pick, run_starts, some, spread
@@ -133,7 +133,8 @@ def _near_underflow(values: Array) -> bool:
 def atomic(d: Decoder) -> Op:
     name = d.choice(_TYPES)
     kind, space, scope = d.choice(_TYPES[name]), state_space(d), d.option(*SCOPES)
-    releases = d.option("relaxed", "acquire", "release", "acq_rel") in ("release", "acq_rel")
+    order = d.option("relaxed", "acquire", "release", "acq_rel")
+    releases = order in ("release", "acq_rel")
     if kind.startswith("f16"):
         d.require("noftz")
     arity, returns = 1 + (name == "cas"), d.opcode == "atom"
@@ -143,6 +144,8 @@ def atomic(d: Decoder) -> Op:
     readers = [d.source(operand, kind) for operand in operands[returns + 1 :][:arity]]
     width = TYPE_BITS[kind] // 8
     site = Site("atomic", space, width, width, d.line, strong=True, issued=((0, width),), service="serial")
+    site.registers = registers_in(operands[0] if returns else Sink())
+    site.acquires = order not in ("relaxed", "release")
     update = _updater(name, kind, site)
     # The card has no 16-bit atomic: it loads the word, and then tries to swap it.
     first_look = Site("load", space, width, width, d.line, issued=((0, 4),)) if width == 2 else None
@@ -151,6 +154,7 @@ def atomic(d: Decoder) -> Op:
         wave, values = group.wave, [read(group) for read in readers]
         result = np.zeros(group.size, DTYPES[kind])
         for access in loadstore.locate(group, site, base(group), offset):
+            marks.mark_results(group, site, access)
             loadstore.inspect(wave, site, access)
             if first_look and access.region.space == "global":
                 loadstore.count_too(wave, first_look, access)

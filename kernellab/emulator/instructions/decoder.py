@@ -136,6 +136,10 @@ def decode(statement: Statement) -> Op:
     return op
 
 
+def registers_in(operand: Operand) -> tuple[int | None, ...]:
+    return tuple(item.index if isinstance(item, Register) else None for item in items_of(operand))
+
+
 def constant(value: int, kind: str) -> Array:
     if kind == "pred":
         return np.array([bool(value)])

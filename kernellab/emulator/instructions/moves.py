@@ -3,7 +3,16 @@
 import numpy as np
 
 from kernellab.emulator import loadstore
-from kernellab.emulator.instructions.decoder import BITS, DTYPES, INTEGERS, Decoder, Op, Run, instruction
+from kernellab.emulator.instructions.decoder import (
+    BITS,
+    DTYPES,
+    INTEGERS,
+    Decoder,
+    Op,
+    Run,
+    instruction,
+    registers_in,
+)
 from kernellab.emulator.lanes import Array, Group
 from kernellab.emulator.memory import CARRIERS, WIDEST, Operation, Site
 from kernellab.emulator.ptx.layout import CALL_FRAME, WINDOW_BYTES, WINDOWS
@@ -116,6 +125,7 @@ def load(d: Decoder) -> Op:
     destination, address, *_ = d.operands(2 + take_cache_hints(d))
     site = _site(d, "load", kind, address)
     site.strong |= uncached
+    site.registers, site.acquires = registers_in(destination), "relaxed" not in d.statement.modifiers
     d.option(*SCOPES)
     base, offset = d.address(address)
     writers = d.targets(destination, site.width // site.item, kind)
@@ -138,6 +148,7 @@ def store(d: Decoder) -> Op:
     kind, releases = d.choice(MEMORY_TYPES), "release" in d.modifiers
     address, source, *_ = d.operands(2 + take_cache_hints(d))
     site, scope = _site(d, "store", kind, address), d.option(*SCOPES)
+    site.registers = registers_in(source)
     base, offset = d.address(address)
     readers = d.sources(source, site.width // site.item, kind)
 

@@ -8,7 +8,8 @@ from kernellab.core.evidence import WARP_SIZE
 from kernellab.emulator.instructions.atomics import COMBINERS
 from kernellab.emulator.instructions.bits import join
 from kernellab.emulator.instructions.decoder import Barrier, Collective, Compute, Decoder, Op, instruction
-from kernellab.emulator.lanes import FULL_MASK, ZEROS, Array, Group, Lanes, some, spread
+from kernellab.emulator.lanes import FULL_MASK, NO_MARK, ZEROS, Array, Group, Lanes, some, spread
+from kernellab.emulator.marks import mark_of
 from kernellab.emulator.ptx.syntax import Operand, Register
 
 _EXCHANGE = {"shuffles": 1}
@@ -94,15 +95,13 @@ def shuffle(d: Decoder) -> Op:
         if len(undefined) > 1:
             undefined = permute(undefined)
         if some(absent):
-            wave.has_undefined = True
-            mark = wave.undefined_from.setdefault(d.line, len(wave.undefined_from) + 1)
-            undefined = np.where(absent, mark, undefined)
+            undefined = np.where(absent, mark_of(wave, d.line), undefined)
         return (permute(spread(a, group.size)), undefined, within)[: len(targets)]
 
     def read_mark(group: Group) -> Array:
         if group.wave.has_undefined and isinstance(value, Register):
             return group.values[~value.index]
-        return ZEROS[32]
+        return NO_MARK
 
     def write_mark(group: Group, undefined: Array) -> None:
         if group.wave.has_undefined and isinstance(result, Register):
