@@ -96,7 +96,7 @@ def _says_sectors(now: Counts, ideal: Counts) -> str:
 
 
 def _says_conflicts(now: Counts, ideal: Counts) -> str:
-    return f"it averages {now.shared_conflicts / now.shared_requests:.3g} bank conflicts a request"
+    return f"it averages {now.shared_conflicts / max(now.shared_requests, 1):.3g} bank conflicts a request"
 
 
 def _says_lanes(now: Counts, ideal: Counts) -> str:
@@ -137,20 +137,10 @@ class Explanation:
 
 def explain(criterion: Criterion, counters: Counters, elements: int) -> Explanation:
     """For a criterion that `counters` do not meet."""
-    value = criterion.metric.of(counters, elements)
 
     def share(changed: Mapping[int, Counts]) -> float:
-        """Of the way to the bound that is gone, if the lines at these places had these counts."""
-        try:
-            return (criterion.metric.of(_with(counters, changed), elements) - value) / (
-                criterion.bound - value
-            )
-        except (
-            ArithmeticError,
-            LookupError,
-            ValueError,
-        ):  # no kernel with such counts was in its author's mind
-            return 0.0
+        """If the lines at these places had these counts."""
+        return _share(criterion, counters, _with(counters, changed), elements)
 
     def everywhere(change: Change) -> dict[int, Counts]:
         return {at: change(line.counts) for at, line in enumerate(counters.lines)}
@@ -194,6 +184,15 @@ def explain(criterion: Criterion, counters: Counters, elements: int) -> Explanat
     return Explanation(line.line if line else None, evidence, advice)
 
 
+def _share(criterion: Criterion, counters: Counters, imagined: Counters, elements: int) -> float:
+    """Of the way from the metric's value to its bound that the `imagined` counters would go."""
+    value = criterion.metric.of(counters, elements)
+    try:
+        return (criterion.metric.of(imagined, elements) - value) / (criterion.bound - value)
+    except Exception:  # an author's function may do anything with counts that no real kernel has
+        return 0.0
+
+
 def _flawless(counts: Counts) -> Counts:
     for waste in _WASTES:
         counts = waste.removed(counts)
@@ -221,9 +220,9 @@ def _already_done(criterion: Criterion, counters: Counters, elements: int, cause
 
 
 def _reads(criterion: Criterion, counters: Counters, elements: int, name: str) -> bool:
-    """Whether the metric grows with this counter."""
+    """Whether more of this counter takes the metric further from its bound."""
     more = replace(counters, **{name: 2 * counters[name] + 1})
-    return criterion.metric.of(more, elements) > criterion.metric.of(counters, elements)
+    return _share(criterion, counters, more, elements) < 0
 
 
 def _with(counters: Counters, changed: Mapping[int, Counts]) -> Counters:
