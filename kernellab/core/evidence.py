@@ -68,6 +68,9 @@ class Counts:
     global_store_bytes_by_width: Mapping[int, int] = field(default_factory=dict)
     shared_load_bytes_by_width: Mapping[int, int] = field(default_factory=dict)
     shared_store_bytes_by_width: Mapping[int, int] = field(default_factory=dict)
+    # Bytes of global memory that active lanes asked for, by the buffer's name. Atomics count as stores.
+    load_bytes_by_array: Mapping[str, int] = field(default_factory=dict)
+    store_bytes_by_array: Mapping[str, int] = field(default_factory=dict)
     local_bytes: int = 0
     async_copy_bytes: int = 0
     ldmatrix_bytes: int = 0
@@ -146,9 +149,6 @@ class Counters(Counts):
     busiest_warp_requests: int = 0
     mean_block_requests: int = 0  # likewise, of each launch's average block
     overlapped_copy_bytes: int = 0  # copied asynchronously while the block computed, and then read
-    # Bytes of global memory that active lanes asked for, by the buffer's name. Atomics count as stores.
-    load_bytes_by_array: Mapping[str, int] = field(default_factory=dict)
-    store_bytes_by_array: Mapping[str, int] = field(default_factory=dict)
     library_calls: int = 0  # each is a launch too, with its compulsory bytes and its FLOPs
     # What the host did. Only a whole plan has these.
     submissions: int = 0  # launches, fills, copies and calls; a whole graph is one

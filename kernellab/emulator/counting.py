@@ -14,8 +14,8 @@ from kernellab.emulator.ptx.syntax import SourceLine
 if TYPE_CHECKING:
     from kernellab.emulator.flow import Segment
 
-# A field of Counts, or such a field and a width.
-_Key = str | tuple[str, int]
+# A field of Counts, or such a field and a width or an array.
+_Key = str | tuple[str, int | str]
 
 
 class _WarpRequests:
@@ -61,8 +61,7 @@ class CountCollector:
         self.launch = Counter(launches=1)
         self.warp_requests = _WarpRequests(Geometry(1, 1))
         self.polled: dict[Site, Array] = {}  # the address that each thread of the wave last read there
-        self.loaded: Counter[str] = Counter()  # bytes of global memory, by array
-        self.stored: Counter[str] = Counter()
+        self.moved: Counter[tuple[Site, str]] = Counter()  # bytes of global memory, by array
         # By array, and whether they were written: the lowest byte touched, and one past the highest.
         self.extents: dict[tuple[str, bool], tuple[int, int]] = {}
 
@@ -84,7 +83,7 @@ class CountCollector:
         """Note the part of an access that falls in one global array."""
         array, writes = access.region.name, site.operation != "load"
         for _, width in site.issued:
-            (self.stored if writes else self.loaded)[array] += access.lanes.size * width
+            self.moved[site, array] += access.lanes.size * width
         start, end = access.start, access.end
         low, high = self.extents.get((array, writes), (start, end))
         self.extents[array, writes] = min(low, start), max(high, end)
@@ -118,6 +117,10 @@ class CountCollector:
         for (site, space, width), totals in self.accesses.items():
             for key, amount in _access_counts(site, space, width, *totals):
                 by_line[site.line][key] += amount
+        for (site, array), size in self.moved.items():
+            by_line[site.line][
+                f"{'load' if site.operation == 'load' else 'store'}_bytes_by_array", array
+            ] += size
         total: Counter[_Key] = Counter()
         for counts in by_line.values():
             total.update(counts)
@@ -130,8 +133,6 @@ class CountCollector:
             **_as_fields(total),
             mean_block_requests=requests // max(self.launch["blocks"], 1),
             **(self.launch | self.warp_requests.busiest()),  # type: ignore[arg-type]
-            load_bytes_by_array=dict(sorted(self.loaded.items())),
-            store_bytes_by_array=dict(sorted(self.stored.items())),
             lines=lines,
         )
 

@@ -206,7 +206,7 @@ class Device:
             run_launch(context)
         finally:
             if program.is_numba:
-                collector.launch["numba_bytes"] = collector.loaded.total() + collector.stored.total()
+                collector.launch["numba_bytes"] = collector.moved.total()
             self.by_launch.append(collector.counters())
             self.labels.append(launch.label)
             for region in regions:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kernellab.core.errors import quote_line
-from kernellab.core.evidence import SECTOR_BYTES, WARP_SIZE, Counters, Counts, add_fields
+from kernellab.core.evidence import SECTOR_BYTES, WARP_SIZE, Counters, Counts, LineCounts, add_fields
 from kernellab.core.sizes import ceil_div
 from kernellab.course.metrics import Cause, Criterion
 
@@ -108,7 +108,7 @@ def _says_lanes(now: Counts, ideal: Counts) -> str:
 def _says_width(now: Counts, ideal: Counts) -> str:
     accesses = _changed_accesses(now, ideal, "bytes_by_width") or _changed_accesses(now, ideal, "requests")
     width = min(width for access in accesses for width in now[f"{access}_bytes_by_width"])
-    return f"a lane moves {width} byte{'s' * (width > 1)} at a time, and could move {WIDEST}"
+    return f"a lane moves {width} byte{'s' * (width > 1)} at a time, and could move up to {WIDEST}"
 
 
 @dataclass(frozen=True)
@@ -173,15 +173,32 @@ def explain(criterion: Criterion, counters: Counters, elements: int) -> Explanat
         }
         how = waste.says(line.counts, replace(line.counts, **(seen or ideal)))
         evidence = f"{quote_line(line.line, line.source)} wastes the most: {how}."
-    elif (at := worst(lambda counts: Counts())) is not None:
-        line = counters.lines[at]
+    elif heaviest := _heaviest(criterion, counters, elements):
+        line = heaviest[0]
         does = "adds the most to it" if criterion.relation == "at most" else "holds it down the most"
-        evidence = f"{quote_line(line.line, line.source)} {does}."
+        runner_up = "".join(f", and then {quote_line(other.line, other.source)}" for other in heaviest[1:])
+        evidence = f"{quote_line(line.line, line.source)} {does}{runner_up}."
     if isinstance(criterion.advice, str):
         advice = done or criterion.advice
     else:
         advice = " ".join(text for cause, text in criterion.advice.items() if cause in causes) or done
     return Explanation(line.line if line else None, evidence, advice)
+
+
+def _heaviest(criterion: Criterion, counters: Counters, elements: int) -> list[LineCounts]:
+    """The line without which the metric is nearest its bound, and the next if it matters half as much."""
+    # A share of 0% stays 0% whichever line goes. With one of what is wanted, the lines can be told apart.
+    absent = [name for name, count in vars(Counts()).items() if count == counters[name] == 0]
+    for name in absent if criterion.relation == "at least" else ():
+        one: dict[str, Any] = {name: 1}
+        if 0 < _share(criterion, counters, replace(counters, **one), elements) < 1:
+            counters = replace(counters, **one)
+    shares = [
+        _share(criterion, counters, _with(counters, {at: Counts()}), elements)
+        for at in range(len(counters.lines))
+    ]
+    ranked = sorted(range(len(shares)), key=lambda at: -shares[at])[:2]
+    return [counters.lines[at] for at in ranked if shares[at] > 0 and 2 * shares[at] >= max(shares)]
 
 
 def _share(criterion: Criterion, counters: Counters, imagined: Counters, elements: int) -> float:

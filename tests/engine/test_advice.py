@@ -112,6 +112,21 @@ def test_an_authors_own_metric_has_a_line_even_if_it_fails_on_other_counts():
     assert (found.line, found.advice) == (3, "Stay in float32.")
 
 
+def test_a_share_of_nothing_names_the_line_that_does_the_work_another_way():
+    share = Metric("share in float64", lambda c, _: c.flops_fp64 / (c.flops_fp32 + c.flops_fp64))
+    lines = "a = x[i] * 0.3f;", "for (int j = 0; j < 8; j++) a = a * a + 0.1f;", "y[i] = a;"
+    assert explained(share.at_least(0.9, "Use float64."), *lines).line == 3
+
+
+def test_a_metric_of_one_array_names_the_lines_of_that_array():
+    stored = Metric("bytes of v", lambda c, n: c.store_bytes_by_array.get("v", 0) / n)
+    lines = "for (int j = 0; j < 4; j++) y[1024 * j + i] = 1;", "v[i] = 1;", "v[i] = 2; v[i] = 3;"
+    found = explained(stored.at_most(4, "Store less."), *lines)
+    assert (
+        found.evidence == "line 4 (`v[i] = 2; v[i] = 3;`) adds the most to it, and then line 3 (`v[i] = 1;`)."
+    )
+
+
 def test_a_metric_of_the_whole_launch_blames_no_line():
     found = explained(metrics.THREADS.at_least(4096, "More threads."), "y[i] = x[32 * i];")
     assert (found.line, found.evidence, found.advice) == (None, "", "More threads.")
