@@ -76,9 +76,7 @@ def avoidable_conflicts(c: Counters, n: int) -> float:
 
 
 UNUSED_SHARED_BYTES = Metric("unused shared bytes per block", unused_shared_bytes)
-AVOIDABLE_CONFLICTS = Metric(
-    "bank conflicts per 32 elements that the layout could avoid", avoidable_conflicts
-)
+AVOIDABLE_CONFLICTS = Metric("avoidable bank conflicts per 32 elements", avoidable_conflicts)
 STAGED = Metric(
     "bytes read from shared memory per element", lambda c, n: sum(c.shared_load_bytes_by_width.values()) / n
 )

@@ -33,7 +33,7 @@ def test_an_answer_is_kept_with_its_before_and_after(lab, results, capsys):
         lab.answer(name)(model_answer(COURSE.lab("03"), name))
     lab.experiment("tile")(model_answer(COURSE.lab("03"), "naive"))
     shown = capsys.readouterr().out
-    assert re.search(r"store sectors per 32 elements +32 +4 +at most 4.5 ✓", shown)
+    assert re.search(r"store sectors per 32 elements +32 +4 +at most 7 ✓", shown)
     assert "You predicted 5 store sectors per 32 elements; the count is 4." in shown
     assert "△ tile: correct, but the pass is not shown (an experiment" in shown
     assert results().verdicts["tile"].status == "passed"
