@@ -14,6 +14,7 @@ FindingKind = Literal["out-of-bounds", "misaligned", "race", "uninitialized", "s
 FindingCode = Literal[
     "out-of-bounds", "wild-address", "fill-out-of-bounds", "not-allocated", "use-after-free", "misaligned",
     "race", "write-conflict", "async-copy-race", "stream-race", "uninitialized", "uninitialized-call-input",
+    "index-out-of-bounds",
     "barrier-not-reached", "different-barriers", "deadlock", "wrong-mask", "lane-missing",
     "undefined-shuffle", "empty-launch", "too-many-threads", "axis-too-long", "negative-shared-memory",
     "too-much-shared-memory", "too-much-static-shared-memory", "launch-bounds", "dimensions-not-integers",

@@ -24,6 +24,10 @@ _TEMPLATES: dict[FindingKind, dict[FindingCode, str]] = {
         "out-of-bounds": (
             "Out of bounds on {the_array}: {who} {does} {elements}{at}, but the array has {length}. {bounds_hint}"
         ),
+        "index-out-of-bounds": (
+            "Out of bounds on {the_array}: {who} uses index {index:,}{at} on axis {axis}, whose size is {size:,}. "
+            "A card does not stop: it takes an element of another row. Is a guard missing on that axis?"
+        ),
         "wild-address": (
             "Out of bounds: {who} {does} {memory}{at} that is far from every array. "
             "Is an index or a pointer unset, or has it overflowed?"

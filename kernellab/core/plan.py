@@ -110,6 +110,9 @@ class Module:
     sources: Mapping[str, str] = field(default_factory=dict)
     # The author's names for PTX variables, where the compiler made up its own.
     names: Mapping[str, str] = field(default_factory=dict)
+    # For the emulator alone: the same code with a `checkindex` before each access, if an index could leave its
+    # axis and still land in the array.
+    index_checks: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)

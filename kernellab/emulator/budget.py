@@ -15,6 +15,10 @@ class Halt(Exception):
     """The plan cannot go on. A finding already says why."""
 
 
+class Starved(Exception):
+    """A wave waits for ever, but the card would also hold blocks that have not been started."""
+
+
 class Budget:
     def __init__(self) -> None:
         self.spent = 0

@@ -3,13 +3,14 @@
 import struct
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from kernellab.core.card import Card
-from kernellab.core.errors import InvalidPlan
+from kernellab.core.errors import InvalidPlan, Unsupported
 from kernellab.core.evidence import SECTOR_BYTES, Counters, Watch
 from kernellab.core.library import ROUTINES
 from kernellab.core.plan import ALLOCATION_ALIGNMENT, Buffer, Call, Fill, Launch, Plan, View, parameter_bytes
@@ -17,12 +18,13 @@ from kernellab.core.sizes import ceil_div
 from kernellab.emulator.budget import Budget, Halt
 from kernellab.emulator.counting import CountCollector
 from kernellab.emulator.lanes import Array
-from kernellab.emulator.launch import refusals, run_launch
+from kernellab.emulator.launch import refusals
 from kernellab.emulator.memory import WIDEST, Region
 from kernellab.emulator.ordering import HappensBefore
 from kernellab.emulator.program import Program, load_program
 from kernellab.emulator.ptx.layout import BUFFERS, FAR_SPACING, GRID_WORKSPACE
 from kernellab.emulator.report import Report
+from kernellab.emulator.reruns import copy_of, run_with_room_to_wait
 from kernellab.emulator.wave import LaunchContext
 
 GRID_WORKSPACE_BYTES = 64
@@ -202,8 +204,9 @@ class Device:
             budget=self.budget,
             watch=self.watch,
         )
+        twin, known = self._twin_with_index_checks(context), len(self.report.findings)
         try:
-            run_launch(context)
+            run_with_room_to_wait(context)
         finally:
             if program.is_numba:
                 collector.launch["numba_bytes"] = collector.moved.total()
@@ -211,4 +214,20 @@ class Device:
             self.labels.append(launch.label)
             for region in regions:
                 region.shadow = None
+        if twin and not any(finding.kind == "out-of-bounds" for finding in self.report.findings):
+            with suppress(Halt, Unsupported, InvalidPlan):  # nothing counts of that run but its indices
+                twin.launch(replace(launch, module=0))
+            # They come first: a race or an unset value may be their consequence.
+            self.report.findings[known:known] = [
+                f for f in twin.report.findings if f.code == "index-out-of-bounds"
+            ]
         return collector.extents
+
+    def _twin_with_index_checks(self, context: LaunchContext) -> "Device | None":
+        """A copy of this device as it is before a launch, with `Module.index_checks` for its only code."""
+        module = self.plan.modules[context.launch.module]
+        if not module.index_checks:
+            return None
+        plan = replace(self.plan, modules=(replace(module, ptx=module.index_checks, index_checks=""),))
+        arrays = {name: copy_of(region, context).data for name, region in self.buffers.items()}
+        return Device(plan, arrays, self.card, None)

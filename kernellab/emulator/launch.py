@@ -8,6 +8,7 @@ from kernellab.core.evidence import WARP_SIZE, Finding, FindingCode
 from kernellab.core.findings import make_finding
 from kernellab.core.limits import launch_findings
 from kernellab.core.plan import Launch
+from kernellab.core.sizes import round_up
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.program import Program
@@ -68,9 +69,12 @@ def _too_large(launch: Launch) -> Finding:
     )
 
 
-def _blocks_per_wave(launch: Launch, program: Program, card: Card) -> int:
+def blocks_per_wave(launch: Launch, program: Program, card: Card, fills_card: bool = False) -> int:
     if program.syncs_grid:
         return math.prod(launch.grid)
+    if fills_card:
+        on_card = card.sm_count * (card.max_threads_per_sm // round_up(math.prod(launch.block), WARP_SIZE))
+        return min(on_card, MAX_RESIDENT_BYTES // 2 // _block_bytes(launch, program))
     # Each round of a contended compare-and-swap has one winner, so its cost grows with the square.
     # Blocks that only retry wait for no one, and need not be resident together.
     threads = card.sm_count * card.max_threads_per_sm if any(program.swap_loops) else WAVE_THREADS
@@ -83,7 +87,7 @@ def run_launch(context: LaunchContext) -> None:
     launch, program, budget = context.launch, context.program, context.budget
     totals, shared_bytes = context.collector.launch, program.linked.static_shared_bytes + launch.shared_bytes
     blocks, size = math.prod(launch.grid), math.prod(launch.block)
-    per_wave = _blocks_per_wave(launch, program, context.card)
+    per_wave = blocks_per_wave(launch, program, context.card, context.fills_card)
     geometry = Geometry(min(per_wave, blocks), size)
     cheapest = math.inf
     for number, first in enumerate(range(0, blocks, per_wave)):

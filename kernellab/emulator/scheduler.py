@@ -7,7 +7,7 @@ import numpy as np
 
 from kernellab.emulator import diagnostics, undefined
 from kernellab.emulator.barriers import Barriers
-from kernellab.emulator.budget import Halt
+from kernellab.emulator.budget import Halt, Starved
 from kernellab.emulator.collectives import Collectives
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.lanes import NO_MARK, Array, Group, Lanes
@@ -167,13 +167,25 @@ class Scheduler:
         self.last_spinner = latches[0], int(self.spinning[latches[0].index][0][0])
         if self.quiet_rounds >= QUIET_ROUNDS_OF_A_DEADLOCK and all(latch.only_waits for latch in latches):
             self.report_endless_wait()
+        if self.quiet_rounds > QUIET_ROUNDS_OF_A_LIKELY_DEADLOCK:
+            self.restart_if_starved()
         for latch in latches:
             self.ready[latch.successors[0].index] += self.spinning.pop(latch.index)
 
+    @property
+    def unstarted_blocks(self) -> int:
+        return math.prod(self.wave.launch.grid) - self.wave.first_block - self.wave.geometry.blocks
+
+    def restart_if_starved(self) -> None:
+        if self.wave.may_restart and self.unstarted_blocks:
+            raise Starved
+
     def report_endless_wait(self) -> None:
+        self.restart_if_starved()
         latch, thread = self.last_spinner
         polls = (op.statement.line for op in latch.loop_ops if op.polls)
         wave, line = self.wave, next(polls, latch.line)
-        unstarted = math.prod(wave.launch.grid) - wave.first_block - wave.geometry.blocks
-        diagnostics.report(wave, "deadlock", line, thread, cause="spin", unstarted_blocks=unstarted)
+        diagnostics.report(
+            wave, "deadlock", line, thread, cause="spin", unstarted_blocks=self.unstarted_blocks
+        )
         raise Halt

@@ -39,6 +39,8 @@ class LaunchContext:
     report: Report
     budget: Budget
     watch: Watch | None
+    fills_card: bool = False  # whether a wave is all that the card would hold
+    may_restart: bool = False  # with `fills_card`
 
 
 @dataclass
@@ -59,6 +61,7 @@ class Wave:
         self.launch, self.launch_number, self.program = context.launch, context.number, context.program
         self.order, self.collector, self.only_read = context.order, context.collector, context.only_read
         self.card, self.report, self.budget = context.card, context.report, context.budget
+        self.may_restart = context.may_restart
         self.geometry = geometry
         self.first_block = first_block
         self.first_thread = first_block * geometry.block_size

@@ -6,7 +6,8 @@ import traceback
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -21,15 +22,15 @@ if not hasattr(np, "row_stack"):  # gone in NumPy 2.5, but numba-cuda registers 
 import numba
 import numba_cuda
 from llvmlite import ir
-from numba.cuda import compiler, cudaimpl, dispatcher, types, utils
+from numba.cuda import cgutils, compiler, cudaimpl, dispatcher, types, utils
 from numba.cuda.core import sigutils
 from numba.cuda.core.ir import Loc
 from numba.cuda.cudadrv import nvvm
 from numba.cuda.dispatcher import CUDADispatcher as Kernel
-from numba.cuda.np import numpy_support
+from numba.cuda.np import arrayobj, numpy_support
 from numba.cuda.typing.typeof import typeof
 
-from kernellab.core.card import Capability
+from kernellab.core.card import EMULATED_CARD, Capability
 from kernellab.core.errors import CompileError, quote_line, refusal
 from kernellab.core.plan import Argument, Module, Value
 from kernellab.core.sizes import ceil_div
@@ -140,9 +141,25 @@ def _compile_once(kernel: Kernel, argtypes: tuple, cc: Capability) -> Compiled:
         sources = python_code.source_files(kernel)
         fingerprint = _fingerprint(kernel)
 
-        def compile_it() -> Compiled:
-            with _compiler_errors(kernel, sources), _without_a_device(cc), _with_line_numbers(kernel):
+        def compile_with(indexing: AbstractContextManager[None]) -> Compiled:
+            with (
+                _compiler_errors(kernel, sources),
+                _without_a_device(cc),
+                _with_line_numbers(kernel),
+                indexing,
+            ):
                 return _compile(kernel, argtypes, cc, sources)
+
+        def compile_it() -> Compiled:
+            counts: set[int] = set()
+            plain = compile_with(_on_indexing(lambda builder, array, indices: counts.add(len(indices))))
+            # With one index and no views, to leave an axis is to leave the array.
+            if counts <= {1} or cc != EMULATED_CARD.compute_capability:
+                return plain
+            checked = compile_with(_on_indexing(_check_indices))
+            ptx = checked.module.ptx.replace(checked.entry, plain.entry)
+            names = {**plain.module.names, **checked.module.names}
+            return replace(plain, module=replace(plain.module, names=names, index_checks=ptx))
 
         versions = (numba.__version__, numba_cuda.__version__, np.__version__, _nvvm_version())
         key = ("numba", versions, cc, tuple(map(_with_fields, argtypes)), sources, fingerprint)
@@ -236,6 +253,44 @@ def _with_line_numbers(kernel: Kernel) -> Iterator[None]:
                 stack.enter_context(patch.dict(jitted.targetoptions, lineinfo=True, debug=False, opt=True))
                 stack.enter_context(patch.dict(jitted.overloads, clear=True))
         yield
+
+
+@contextmanager
+def _on_indexing(visit: Callable[[ir.IRBuilder, Any, Sequence[ir.Value]], None]) -> Iterator[None]:
+    """Call `visit(builder, array, indices)` as each element's address is made; with no indices, for each view."""
+    native_indexing, native_pointer = arrayobj.basic_indexing, cgutils.get_item_pointer
+
+    def indexing(
+        context: Any, builder: Any, kind: Any, array: Any, kinds: Any, indices: Any, **more: Any
+    ) -> Any:
+        pointer, shape, strides = native_indexing(context, builder, kind, array, kinds, indices, **more)
+        if shape or not all(isinstance(each, types.Integer) for each in kinds):
+            visit(builder, array, ())
+        else:
+            pairs = zip(indices, kinds, strict=True)
+            visit(builder, array, [context.cast(builder, index, each, types.intp) for index, each in pairs])
+        return pointer, shape, strides
+
+    def pointer(
+        context: Any, builder: Any, kind: Any, array: Any, indices: Any, *rest: Any, **more: Any
+    ) -> Any:
+        if more.get("wraparound"):  # an atomic's indices, as the author wrote them
+            visit(builder, array, indices)
+        return native_pointer(context, builder, kind, array, indices, *rest, **more)
+
+    with (
+        patch.object(arrayobj, "basic_indexing", indexing),
+        patch.object(cgutils, "get_item_pointer", pointer),
+    ):
+        yield
+
+
+def _check_indices(builder: ir.IRBuilder, array: Any, indices: Sequence[ir.Value]) -> None:
+    word = ir.IntType(64)
+    for axis, index in enumerate(indices):
+        operands = [builder.ptrtoint(array.data, word), index, builder.extract_value(array.shape, axis)]
+        signature = ir.FunctionType(ir.VoidType(), [word] * 3)
+        builder.asm(signature, f"checkindex $0, $1, $2, {axis};", "l,l,l", operands, side_effect=True)
 
 
 @contextmanager

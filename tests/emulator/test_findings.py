@@ -33,6 +33,11 @@ def takes_anything(x):
     pass
 
 
+@cuda.jit
+def past_its_row(x):
+    x[0, 8] = 1
+
+
 @cuda.jit(device=True)
 def helper(x):
     return x
@@ -87,6 +92,10 @@ ON_C = ptx_launch("c")
 # Each code's fault, and some of the details that it must have.
 FAULTS = {
     "out-of-bounds": (lambda: in_c("x[threadIdx.x + 1] = 1;"), {"thread": "63", "first": 64, "size": 64}),
+    "index-out-of-bounds": (
+        lambda: launched(past_its_row, X.reshape(8, 8).copy()),
+        {"array": "x", "index": 8, "axis": 1, "size": 8},
+    ),
     "wild-address": (lambda: in_c("x[1LL << 50] = 1;"), {"operation": "store"}),
     "fill-out-of-bounds": (lambda: planned(Fill("c", 4, 64)), {"first": 4, "last": 67, "size": 64}),
     "not-allocated": (lambda: planned(Fill("b", 0, 4), Allocate("b")), {"array": "b"}),

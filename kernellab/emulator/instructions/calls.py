@@ -9,7 +9,7 @@ import numpy as np
 from kernellab.emulator import diagnostics
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.instructions.decoder import Barrier, Decoder, Op, instruction
-from kernellab.emulator.lanes import Array, Group
+from kernellab.emulator.lanes import Array, Group, some, spread
 from kernellab.emulator.ptx.syntax import Address, Immediate, Operand, Register, items_of
 from kernellab.emulator.report import MAX_PRINTED
 from kernellab.emulator.wave import Wave
@@ -119,6 +119,32 @@ def trap(d: Decoder) -> Op:
         raise Halt
 
     return Op(run)
+
+
+@instruction("checkindex")
+def check_index(d: Decoder) -> Op:
+    """The Numba front end's own instruction, of an array's address, an index, its axis's size, and that axis."""
+    readers = [d.source(operand, "s64") for operand in d.operands(4)]
+
+    def run(group: Group) -> None:
+        values = _, index, size, _ = [read(group) for read in readers]
+        outside = (index >= size) | (index < -size)  # a negative index counts from the end
+        if some(outside):
+            position = int(np.argmax(outside))
+            address, wrong, length, axis = (int(spread(value, group.size)[position]) for value in values)
+            region, thread = group.wave.memory.nearest(address), int(group.lanes.threads[position])
+            details = {"index": wrong, "size": length, "axis": axis}
+            diagnostics.report(
+                group.wave,
+                "index-out-of-bounds",
+                d.line,
+                thread,
+                array=region.name,
+                space=region.space,
+                **details,
+            )
+
+    return Op(run, 4)
 
 
 def _moves(operand: Operand) -> list[tuple[slice, slice]]:
