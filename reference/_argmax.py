@@ -46,7 +46,10 @@ ARGMAX = Problem(
         Case("the largest is last", {"n": 20_011}, make_inputs=largest_last),
         Case("ties", {"n": 40_003}, make_inputs=ties),
         Case("power of two", {"n": 2**16}, "count"),
-        Case("large, with ties", {"n": 2**24 + 3}, "large", ties),
+        Case("large, with ties", {"n": 2**22 + 3}, "large", ties),
+        Case("large, and the largest is last", {"n": 2**24 + 6}, "large", largest_last),
+        Case("the largest", {"n": 2**30}, "limit"),
+        Case("the largest, unoptimized", {"n": 2**30}, "limit", debug=True),
     ),
     elements=lambda n: n,
 )

@@ -52,7 +52,12 @@ BLUR = Problem(
         Case("primes", {"rows": 67, "cols": 131}),
         Case("tall, in fours", {"rows": 148, "cols": 36}),
         Case("powers of two", {"rows": 128, "cols": 512}, "count"),
-        Case("large and ragged", {"rows": 4099, "cols": 4111}, "large"),
+        Case("three rows", {"rows": 3, "cols": 32_768}, "large"),
+        Case("three columns", {"rows": 32_768, "cols": 3}, "large"),
+        Case("large and ragged", {"rows": 2051, "cols": 2053}, "large"),
+        Case("the largest", {"rows": 32_768, "cols": 32_768}, "limit"),
+        Case("the largest, unoptimized", {"rows": 32_768, "cols": 32_768}, "limit", debug=True),
+        Case("the largest, ragged", {"rows": 32_767, "cols": 32_765}, "limit"),
     ),
     elements=lambda rows, cols: rows * cols,
 )

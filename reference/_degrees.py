@@ -47,6 +47,7 @@ DEGREES = Problem(
         ),
         constraints=(
             "`sources` is sorted, and holds node numbers",
+            "at most 2^30 nodes, and as many edges",
             "every value is less than 10^15 in magnitude",
         ),
     ),
@@ -58,7 +59,9 @@ DEGREES = Problem(
         Case("more nodes than edges", {"nodes": 1009, "edges": 331}),
         Case("primes", {"nodes": 1031, "edges": 9001}, make_inputs=with_a_hub),
         Case("powers of two", {"nodes": 1024, "edges": 16_384}, "count", with_a_hub),
-        Case("large and ragged", {"nodes": 1_000_003, "edges": 2**24 + 43}, "large", with_a_hub),
+        Case("large and ragged", {"nodes": 1_000_003, "edges": 2**22 + 43}, "large", with_a_hub),
+        Case("the largest", {"nodes": 2**30, "edges": 2**30}, "limit"),
+        Case("the largest, unoptimized", {"nodes": 2**30, "edges": 2**30}, "limit", debug=True),
     ),
     elements=lambda nodes, edges: edges,
 )

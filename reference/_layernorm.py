@@ -60,7 +60,10 @@ LAYERNORM = Problem(
         tolerance=Tolerance(
             relative=1e-5, scale=error_scale, scale_text="(max|x| / sqrt(variance + 1e-5) × |gain| + |bias|)"
         ),
-        constraints=("rows of 1 to 16,384 elements", "every input is less than 10^15 in magnitude"),
+        constraints=(
+            "rows of 1 to 16,384 elements; at most 2^20 rows, and 2^30 elements in all",
+            "every input is less than 10^15 in magnitude",
+        ),
     ),
     reference,
     make_inputs,
@@ -70,7 +73,12 @@ LAYERNORM = Problem(
         Case("long and ragged", {"rows": 3, "cols": 4099}),
         Case("large means and tiny spreads", {"rows": 13, "cols": 301}, make_inputs=awkward_rows),
         Case("powers of two", {"rows": 64, "cols": 1024}, "count"),
-        Case("large and ragged", {"rows": 4099, "cols": 4111}, "large"),
+        Case("three columns", {"rows": 32_768, "cols": 3}, "large"),
+        Case("three rows", {"rows": 3, "cols": 16_383}, "large"),
+        Case("large and ragged", {"rows": 1031, "cols": 4111}, "large"),
+        Case("the largest", {"rows": 2**16, "cols": 16_384}, "limit"),
+        Case("the largest, unoptimized", {"rows": 2**16, "cols": 16_384}, "limit", debug=True),
+        Case("the most rows", {"rows": 2**20, "cols": 1023}, "limit"),
     ),
     elements=lambda rows, cols: rows * cols,
 )

@@ -59,7 +59,11 @@ PROBLEM = Problem(
         Case("powers of two", {"m": 256, "n": 128, "k": 16}),
         # 192 is a whole number of steps of 8, 16, 24 or 32.
         Case("whole tiles", {"m": 256, "n": 256, "k": 192}, "count"),
-        Case("large and ragged", {"m": 4099, "n": 4100, "k": 132}, "large"),
+        Case("three rows", {"m": 3, "n": 32_768, "k": 4}, "large"),
+        Case("three columns", {"m": 32_768, "n": 3, "k": 4}, "large"),
+        Case("large and ragged", {"m": 2051, "n": 2053, "k": 5}, "large"),
+        Case("many tiles and steps", {"m": 4099, "n": 4100, "k": 132}, "large"),
+        Case("the largest", dict.fromkeys("mnk", 32_768), "limit"),
         Case("benchmark", {"m": 4096, "n": 4096, "k": 4096}, "time"),
         *(Case(f"{size} cubed", dict.fromkeys("mnk", size), "survey") for size in (1024, 2048, 8192)),
         Case("not square", {"m": 8192, "n": 1536, "k": 3072}, "survey"),

@@ -8,6 +8,7 @@ import numpy as np
 from ._inputs import signed
 
 LONGEST_ROW = 50_000
+MOST_NONZEROS = 10**9
 
 
 def with_lengths(
@@ -57,6 +58,17 @@ def one_huge_row(rng: np.random.Generator, nodes: int) -> np.ndarray:
     lengths = np.ones(nodes, np.int32)
     lengths[nodes // 3] = nodes
     return lengths
+
+
+@with_lengths
+def crowded(rng: np.random.Generator, nodes: int) -> np.ndarray:
+    """Some 18 entries in a row on average, though a third of the rows are empty."""
+    return np.minimum(rng.zipf(1.48, nodes) - 1, 150)
+
+
+@with_lengths
+def at_the_limit(rng: np.random.Generator, nodes: int) -> np.ndarray:
+    return np.full(nodes, MOST_NONZEROS // nodes)
 
 
 def rows_of(offsets: np.ndarray) -> np.ndarray:

@@ -143,7 +143,9 @@ LAB = Definition(
             Case("eight levels, short", {"n": 2**14}, "count", eight_levels),
             # Even 32 blocks of 1,024 threads for each SM have to loop.
             Case("a million", {"n": 2**20}, "count", from_pass="coarsen"),
-            Case("large and ragged", {"n": 2**24 + 13}, "large"),
+            Case("large, ragged and skewed", {"n": 2**24 + 13}, "large", skewed),
+            Case("the largest", {"n": 2**30}, "limit"),
+            Case("the largest, unoptimized", {"n": 2**30}, "limit", debug=True),
             Case("uniform", {"n": 2**28}, "time"),
             Case("skewed", {"n": 2**28}, "time", skewed),
             Case("eight levels", {"n": 2**28}, "time", eight_levels),

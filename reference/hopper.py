@@ -40,6 +40,7 @@ PROBLEM = Problem(
         # More tiles than SMs, a short last band, and tiles that end in the middle of the ring.
         Case("odd numbers of tiles", {"m": 9 * 256, "n": 11 * 256, "k": 7 * 64}, "large"),
         Case("many tiles of one step", {"m": 17 * 256, "n": 9 * 256, "k": 64}, "large"),
+        *tensor_cores.PROBLEM.cases_for("limit"),
         *tensor_cores.PROBLEM.cases_for("time", "survey"),
     ),
     elements=tensor_cores.PROBLEM.elements,

@@ -118,7 +118,8 @@ SPMV = Problem(
         Case(
             "one huge row", {"nodes": 16_411}, "count", from_pass="balance", make_metadata=sparse.one_huge_row
         ),
-        Case("large and ragged", {"nodes": 1_000_003}, "large", make_metadata=sparse.with_empty_rows),
+        Case("large and ragged", {"nodes": 270_001}, "large", make_metadata=sparse.crowded),
+        Case("the most nonzeros", {"nodes": 2**20}, "limit", make_metadata=sparse.at_the_limit),
         Case("benchmark", {"nodes": 2**21}, "time"),
         Case("near the diagonal", {"nodes": 2**21}, "survey", sparse.near_the_diagonal),
     ),
@@ -141,7 +142,8 @@ PAGERANK = Problem(
         Case("one iteration", ranking(67, 1, damping=0.5), make_inputs=sparse.half_dangling),
         Case("dangling nodes", ranking(1031, 3), "check", sparse.half_dangling, make_metadata=sparse.with_empty_rows),
         Case("ten iterations", ranking(256, 10), "count", sparse.short_links, make_metadata=sparse.by_rank),
-        Case("large and ragged", ranking(300_007, 3), "large", sparse.half_dangling),
+        Case("large and ragged", ranking(270_001, 2), "large", sparse.half_dangling, make_metadata=sparse.crowded),
+        Case("the most nonzeros", ranking(2**20, 2), "limit", make_metadata=sparse.at_the_limit),
         Case("large PageRank", ranking(2**21, 50), "time", wall=True),
         Case("small PageRank", ranking(2**12, 50), "time", wall=True),
     ),

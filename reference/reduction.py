@@ -48,6 +48,13 @@ def make_inputs(rng: np.random.Generator, n: int) -> dict[str, np.ndarray]:
     return {"x": signed(rng, n, positive=0.5 + min(0.25, 4 / n**0.5))}
 
 
+def heavy_at_the_end(rng: np.random.Generator, n: int) -> dict[str, np.ndarray]:
+    """Among millions, the loss of the last few ordinary elements would pass for rounding."""
+    inputs = make_inputs(rng, n)
+    inputs["x"][-3:] = rng.uniform(500, 1000, 3)
+    return inputs
+
+
 def cub_sum(x: Any, total: Any) -> Any:
     """CuPy hands a whole-array sum to CUB. Given `out=` it would add a copy, which is not CUB's to pay for."""
     return x.sum()
@@ -97,7 +104,9 @@ LAB = Definition(
             Case("power of two", {"n": 2**16}, "count"),
             # Even 32 blocks of 1,024 threads for each SM have to loop.
             Case("a million", {"n": 2**20}, "count", from_pass="vectorize"),
-            Case("large and ragged", {"n": 2**24 + 3}, "large"),
+            Case("large and ragged", {"n": 2**24 + 3}, "large", heavy_at_the_end),
+            Case("the largest", {"n": 2**30}, "limit"),
+            Case("the largest, unoptimized", {"n": 2**30}, "limit", debug=True),
             Case("benchmark", {"n": 2**26}, "time"),
         ),
         elements=lambda n: n,

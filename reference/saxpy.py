@@ -64,6 +64,8 @@ LAB = Definition(
             # Even 32 blocks of 1,024 threads for each SM have to loop.
             Case("two million", {"n": 2**21, "a": -0.6}, "count", from_pass="stride"),
             Case("large and ragged", {"n": 2**24 + 3, "a": -1.1}, "large"),
+            Case("the largest", {"n": 2**30, "a": 0.3}, "limit"),
+            Case("the largest, unoptimized", {"n": 2**30, "a": 0.3}, "limit", debug=True),
             Case("benchmark", {"n": 2**26, "a": 1.7}, "time"),
         ),
         elements=lambda n, a: n,

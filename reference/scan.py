@@ -130,7 +130,10 @@ LAB = Definition(
             # More tiles than one look-back window, and more than the emulator runs at once, so that
             # some tiles find only totals and others find prefixes.
             Case("many tiles", {"n": 700_001}, "count", from_pass="vectorize"),
-            Case("large and ragged", {"n": 2**24 + 3}, "large", huge_then_zeros),
+            Case("large and ragged", {"n": 2**22 + 3}, "large", huge_then_zeros, from_pass="block"),
+            Case("larger still", {"n": 2**24 + 3}, "large", huge_then_zeros, from_pass="vectorize"),
+            Case("the largest", {"n": 2**30}, "limit"),
+            Case("the largest, unoptimized", {"n": 2**30}, "limit", debug=True),
             Case("benchmark", {"n": 2**26}, "time"),
             Case("a million", {"n": 2**20}, "survey"),
         ),

@@ -9,6 +9,7 @@ spec = Spec(
     computes="y[i] = x[i] * x[i]",
     arguments={"x": Array("input", np.float32, ("n",)), "y": Array("output", np.float32, ("n",))},
     tolerance=Tolerance(relative=1e-6),
+    constraints=("any n from 1 to 2^30",),
 )
 
 
@@ -32,6 +33,8 @@ LAB = Definition(
             Case("one element", {"n": 1}),
             Case("prime", {"n": 101}),
             Case("power of two", {"n": 256}, "count"),
+            Case("large and ragged", {"n": 2**24 + 3}, "large"),
+            Case("the largest", {"n": 2**30}, "limit"),
         ),
         elements=lambda n: n,
     ),

@@ -38,7 +38,7 @@ spec = Spec(
     tolerance=Tolerance(absolute=2e-3, relative=3e-3),
     target=Target(2.0, of="cuBLAS loop"),
     constraints=(
-        "k is a multiple of 64, and n of 128; no array has 2³¹ elements",
+        "k is a multiple of 64, and n of 128; no array has 2³¹ elements, nor would `experts` copies of x or y",
         "an expert may get any number of tokens, from none to all",
         "the products are summed in float32",
     ),
@@ -113,7 +113,9 @@ PROBLEM = Problem(
         Case("one expert with nearly all", sizes(199, 3, 64, 384), make_metadata=with_a_favourite),
         COUNTED,
         EVEN,
+        Case("many tokens", sizes(32_771, 3, 64, 128), "large", make_metadata=with_a_favourite),
         Case("many, some idle", sizes(20_011, 37, 192, 384), "large", make_metadata=with_idle_experts),
+        Case("the largest", sizes(16_383, 7, 16_384, 16_384), "limit"),
         Case("benchmark", sizes(8192, 64, 1024, 512), "time", wall=True),
         Case("few tokens", sizes(256, 64, 1024, 512), "time"),
         Case("even", sizes(8192, 64, 1024, 512), "time", make_metadata=evenly),

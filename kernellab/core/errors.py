@@ -58,6 +58,10 @@ class HostError(SourceError):
     """The host code failed, or did something that cannot be recorded in a plan."""
 
 
+class PlanTooLong(HostError):
+    """The host code asks for more steps, or larger tables, than a plan can hold. A card would not mind."""
+
+
 class LaunchRefused(KernellabError):
     """A launch's arguments do not fit its kernel or the card."""
 

@@ -23,9 +23,16 @@ FindingCode = Literal[
     "array-expected", "wrong-element-type", "not-contiguous", "scalar-expected", "wrong-value-size",
     "wrong-float-type", "integer-expected", "integer-too-narrow", "integer-out-of-range", "parameter-count",
     "parameter-size", "read-only", "read-only-target", "invalid-free", "allocated-twice", "assertion-failed",
-    "trap", "stack-overflow", "out-of-budget", "grid-too-large", "cooperative-grid-too-large",
+    "trap", "stack-overflow", "endless-loop", "out-of-budget", "grid-too-large", "cooperative-grid-too-large",
     "too-much-local-memory", "call-too-large", "plan-too-large", "gpu-fault", "gpu-hang",
 ]  # fmt: skip
+# These say that the emulator gave up, and nothing against the kernel.
+TOO_MUCH_WORK: tuple[FindingCode, ...] = (
+    "out-of-budget",
+    "grid-too-large",
+    "call-too-large",
+    "plan-too-large",
+)
 
 
 @dataclass(frozen=True)
@@ -247,6 +254,7 @@ class Run:
         default=(), repr=False
     )  # the kernel or library call of each in `by_launch`
     races: tuple[Race, ...] = field(default=(), repr=False)
+    budget_used: float = field(default=0.0, repr=False)  # of the emulator's, from 0 to about 1
 
 
 @dataclass(frozen=True)

@@ -171,6 +171,8 @@ _TEMPLATES: dict[FindingKind, dict[FindingCode, str]] = {
         "assertion-failed": _STOPPED + "{who} fails the assertion `{assertion}`{at}.",
         "trap": _STOPPED + "{who} hits a trap (a failed assertion, or an error raised in the kernel){at}.",
         "stack-overflow": _STOPPED + "{who} overflows its stack, recursing too deeply{at}.",
+        "endless-loop": _STOPPED
+        + "{who} is in an endless loop{at}. Nothing that could end it changes from one turn to the next.",
         "out-of-budget": _STOPPED
         + "it used up the emulator's budget of work, with {who} still running{at}. Does every loop end? "
         "If so, try a smaller input.",

@@ -14,11 +14,13 @@ from kernellab.core.plan import Buffer, Call, Plan, written_steps
 from kernellab.course.spec import Array, Scalar, Spec, require_tuple
 
 # "check" and "count" cases run on the emulator, and criteria are read from the counts of a "count" case.
-# "large" and "time" cases need a GPU. The first "time" case is the one that the speed target is about.
+# In a "large" case the emulator checks only the results. A "limit" case is one of the largest that the spec
+# allows: it has no data, and the emulator runs a sample of its blocks.
+# "time" cases need a GPU. The first is the one that the speed target is about.
 # A "survey" case is no part of a verdict: `kernellab bench` checks and times the best pass and the peers in it.
-Use = Literal["check", "count", "large", "time", "survey"]
+Use = Literal["check", "count", "large", "limit", "time", "survey"]
 SMALL_USES: tuple[Use, ...] = ("check", "count")
-JUDGED_USES: tuple[Use, ...] = (*SMALL_USES, "large", "time")
+JUDGED_USES: tuple[Use, ...] = (*SMALL_USES, "large", "time")  # on a card
 InputMaker = Callable[..., Mapping[str, np.ndarray]]
 # make_metadata(rng, **case.values) returns the metadata arrays by name, and any sizes that follow from them.
 MetadataMaker = Callable[..., Mapping[str, Any]]
@@ -33,6 +35,7 @@ class Case:
     from_pass: str | None = None  # the passes before this one are spared the case
     make_metadata: MetadataMaker | None = None  # in place of the problem's
     wall: bool = False  # take the time by the host's clock too
+    debug: bool = False  # for a "limit" case: compile CUDA C without optimization
 
     def __post_init__(self) -> None:
         if self.use not in get_args(Use):
@@ -42,7 +45,8 @@ class Case:
 
     @property
     def needs_gpu(self) -> bool:
-        return self.use in ("large", "time", "survey")
+        """Whether it is beyond the emulator's full checks."""
+        return self.use not in SMALL_USES
 
     def __str__(self) -> str:
         return f"“{self.name}” ({', '.join(f'{name} = {value:,}' for name, value in self.values.items())})"
@@ -98,6 +102,11 @@ class Problem:
 
     def cases_for(self, *uses: Use) -> list[Case]:
         return [case for case in self.cases if case.use in uses]
+
+    @property
+    def real_size_cases(self) -> list[Case]:
+        """What the emulator tries after the small cases. Without a "limit" case, the benchmark stands for one."""
+        return self.cases_for("large") + (self.cases_for("limit") or self.cases_for("time")[:1])
 
     def metadata(self, case: Case) -> Mapping[str, Any]:
         """The same for every seed: a host function sees it, and a plan may depend on it."""

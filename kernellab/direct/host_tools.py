@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from kernellab.core.card import EMULATED_CARD, Card
-from kernellab.core.errors import HostError, NeedsGpu, UsageError
+from kernellab.core.errors import HostError, NeedsGpu, PlanTooLong, UsageError
 from kernellab.core.library import ROUTINES
 from kernellab.core.plan import (
     MAX_TABLE_BYTES,
@@ -155,7 +155,7 @@ def _scratch(shape: Shape, dtype: DTypeLike, place: Place) -> StandIn:
 def _table(values: np.ndarray) -> StandIn:
     tables = [buffer for buffer in required_builder("`lab.table`").buffers if buffer.role == "table"]
     if values.nbytes + sum(buffer.nbytes for buffer in tables) > MAX_TABLE_BYTES:
-        raise HostError(
+        raise PlanTooLong(
             f"A plan's tables can take {MAX_TABLE_BYTES >> 20} MB. Make larger ones with a kernel."
         )
     contents = base64.b64encode(values.tobytes()).decode()

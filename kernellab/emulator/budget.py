@@ -4,8 +4,17 @@ Work is counted in *steps*, from the instructions run and the threads that ran t
 One step is about a nanosecond of one current core.
 """
 
-WAVE_STEPS = 3_000_000_000  # for the blocks that run together
-PLAN_STEPS = 15_000_000_000
+from typing import Literal
+
+# "full" counts and checks everything. "results" keeps no shadow state and counts no accesses.
+# "sample" is like "results", for a few blocks of each launch: see `sampling`.
+Mode = Literal["full", "results", "sample"]
+
+WAVE_STEPS = 8_000_000_000  # for the blocks that run together
+PLAN_STEPS = 20_000_000_000
+FACTORS: dict[Mode, float] = {"full": 1, "results": 2, "sample": 0.1}  # on the plan's steps
+FEW_THREADS = 1024
+WATCHED_SHARE = 40  # the last fraction of a wave's steps, in which its loops are watched for progress
 STEPS_PER_PASS = 1000  # the fixed cost of one NumPy call
 THREADS_PER_STEP = 5
 STEPS_PER_SCATTERED_ACCESS = 25  # for each sector, and each bank conflict
@@ -20,16 +29,30 @@ class Starved(Exception):
 
 
 class Budget:
-    def __init__(self) -> None:
+    def __init__(self, mode: Mode = "full") -> None:
+        self.mode = mode
+        self.plan_steps = int(PLAN_STEPS * FACTORS[mode])
         self.spent = 0
-        self.deadline = 0
+        self.wave_steps, self.started, self.watch_from, self.deadline = WAVE_STEPS, 0, 0, 0  # of this wave
+        self.used_before = 0.0
 
-    def start_wave(self) -> None:
-        self.deadline = min(self.spent + WAVE_STEPS, PLAN_STEPS)
+    @property
+    def used(self) -> float:
+        """The largest part of any limit that was spent."""
+        of_wave = (self.spent - self.started) / self.wave_steps
+        return max(self.used_before, of_wave, self.spent / self.plan_steps)
+
+    def start_wave(self, threads: int) -> None:
+        self.used_before, self.started = self.used, self.spent
+        # At a real size, one wave of threads that loop may rightly do the whole job.
+        is_whole_job = self.mode == "results" and threads >= FEW_THREADS
+        self.wave_steps = self.plan_steps if is_whole_job else int(WAVE_STEPS * min(FACTORS[self.mode], 1))
+        self.deadline = min(self.spent + self.wave_steps, self.plan_steps)
+        self.watch_from = self.deadline - WAVE_STEPS // WATCHED_SHARE
 
     def charge(self, passes: int, threads: int) -> None:
         """Pay for `passes` simple array operations over `threads` elements."""
         self.spent += passes * (STEPS_PER_PASS + threads // THREADS_PER_STEP)
 
     def affords(self, steps: int) -> bool:
-        return self.spent + steps <= PLAN_STEPS
+        return self.spent + steps <= self.plan_steps

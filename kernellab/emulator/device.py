@@ -15,7 +15,7 @@ from kernellab.core.evidence import SECTOR_BYTES, Counters, Watch
 from kernellab.core.library import ROUTINES
 from kernellab.core.plan import ALLOCATION_ALIGNMENT, Buffer, Call, Fill, Launch, Plan, View, parameter_bytes
 from kernellab.core.sizes import ceil_div
-from kernellab.emulator.budget import Budget, Halt
+from kernellab.emulator.budget import Budget, Halt, Mode
 from kernellab.emulator.counting import CountCollector
 from kernellab.emulator.lanes import Array
 from kernellab.emulator.launch import refusals
@@ -31,8 +31,11 @@ GRID_WORKSPACE_BYTES = 64
 STEPS_PER_PTX_CHARACTER = 1000  # to parse and decode it
 
 
-def _buffer_region(number: int, buffer: Buffer, array: Array | None) -> Region:
-    if (
+def _buffer_region(number: int, buffer: Buffer, array: Array | None, mode: Mode) -> Region:
+    base = BUFFERS + number * FAR_SPACING + buffer.skew % ALLOCATION_ALIGNMENT
+    if array is None and mode == "sample":
+        array = np.zeros(0, np.uint8)
+    elif (
         array is None
         or array.nbytes != buffer.nbytes
         or not array.flags.c_contiguous
@@ -41,10 +44,9 @@ def _buffer_region(number: int, buffer: Buffer, array: Array | None) -> Region:
         raise InvalidPlan(
             f"The buffer `{buffer.name}` needs a C-contiguous array of {buffer.nbytes:,} bytes."
         )
-    base = BUFFERS + number * FAR_SPACING + buffer.skew % ALLOCATION_ALIGNMENT
     region = Region(buffer.name, "global", base, buffer.nbytes, array.reshape(-1).view(np.uint8))
     region.item = np.dtype(buffer.dtype).itemsize
-    if buffer.role in ("output", "scratch"):
+    if mode == "full" and buffer.role in ("output", "scratch"):
         region.start_unset()
     return region
 
@@ -57,15 +59,19 @@ def _bytes_in(view: View, of: Array) -> Array:
 class Device:
     """What lasts from one step of a plan to the next."""
 
-    def __init__(self, plan: Plan, arrays: Mapping[str, Array], card: Card, watch: Watch | None) -> None:
+    def __init__(
+        self, plan: Plan, arrays: Mapping[str, Array], card: Card, watch: Watch | None, mode: Mode
+    ) -> None:
         self.plan = plan
         self.card = card
         self.watch = watch
-        self.buffers = {b.name: _buffer_region(n, b, arrays.get(b.name)) for n, b in enumerate(plan.buffers)}
+        self.buffers = {
+            b.name: _buffer_region(n, b, arrays.get(b.name), mode) for n, b in enumerate(plan.buffers)
+        }
         self.variables: dict[tuple[int, int], Region] = {}  # global variables, by module and address
         self.programs: dict[tuple[int, str], Program] = {}
         self.report = Report()
-        self.budget = Budget()
+        self.budget = Budget(mode)
         self.by_launch: list[Counters] = []
         self.labels: list[str] = []
 
@@ -180,39 +186,45 @@ class Device:
             b for b in buffers if all(abs(pointer - b.base) > FAR_SPACING // 2 for pointer in pointers)
         )
 
-    def launch(self, launch: Launch) -> Mapping[tuple[str, bool], tuple[int, int]]:
-        """Returns the range of bytes that it touched in each array, for loads (False) and stores (True)."""
-        program = self.program(launch)
+    def parameters(self, launch: Launch) -> list[bytes]:
         try:
-            parameters = parameter_bytes(launch, lambda name: self.buffers[name].base)
+            return parameter_bytes(launch, lambda name: self.buffers[name].base)
         except (ValueError, TypeError, struct.error) as error:
             raise InvalidPlan(f"The launch of `{launch.label}` has a malformed argument: {error}") from None
-        if findings := refusals(launch, program, parameters, self.card):
+
+    def context(self, launch: Launch) -> LaunchContext:
+        """Raises Halt if the launch cannot start."""
+        program, parameters, mode = self.program(launch), self.parameters(launch), self.budget.mode
+        if findings := refusals(launch, program, parameters, self.card, mode):
             self.report.findings += findings
             raise Halt
-        regions, collector = self.regions(launch, program, parameters), CountCollector(program.segments)
-        context = LaunchContext(
+        return LaunchContext(
             card=self.card,
             launch=launch,
             number=len(self.by_launch),
             program=program,
-            regions=regions,
+            regions=self.regions(launch, program, parameters),
             only_read=self.only_read(program, parameters),
-            order=HappensBefore(program.has_handoffs),
-            collector=collector,
+            order=HappensBefore(program.has_handoffs and mode == "full"),
+            collector=CountCollector(program.segments),
             report=self.report,
             budget=self.budget,
             watch=self.watch,
         )
+
+    def launch(self, launch: Launch) -> Mapping[tuple[str, bool], tuple[int, int]]:
+        """Returns the range of bytes that it touched in each array, for loads (False) and stores (True)."""
+        context = self.context(launch)
+        collector = context.collector
         twin, known = self._twin_with_index_checks(context), len(self.report.findings)
         try:
             run_with_room_to_wait(context)
         finally:
-            if program.is_numba:
+            if context.program.is_numba:
                 collector.launch["numba_bytes"] = collector.moved.total()
             self.by_launch.append(collector.counters())
             self.labels.append(launch.label)
-            for region in regions:
+            for region in context.regions:
                 region.shadow = None
         if twin and not any(finding.kind == "out-of-bounds" for finding in self.report.findings):
             with suppress(Halt, Unsupported, InvalidPlan):  # nothing counts of that run but its indices
@@ -226,8 +238,8 @@ class Device:
     def _twin_with_index_checks(self, context: LaunchContext) -> "Device | None":
         """A copy of this device as it is before a launch, with `Module.index_checks` for its only code."""
         module = self.plan.modules[context.launch.module]
-        if not module.index_checks:
+        if not module.index_checks or self.budget.mode != "full":
             return None
         plan = replace(self.plan, modules=(replace(module, ptx=module.index_checks, index_checks=""),))
         arrays = {name: copy_of(region, context).data for name, region in self.buffers.items()}
-        return Device(plan, arrays, self.card, None)
+        return Device(plan, arrays, self.card, None, "results")

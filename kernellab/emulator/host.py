@@ -34,7 +34,8 @@ class Host:
         plan = device.plan
         self._device, self._allocated = device, plan.allocated
         self._pageable = {buffer.name for buffer in plan.buffers if buffer.place == "pageable"}
-        self._order = StreamOrder(plan, device.report, device.budget) if has_concurrency(plan) else None
+        is_checked = device.budget.mode == "full" and has_concurrency(plan)
+        self._order = StreamOrder(plan, device.report, device.budget) if is_checked else None
         # The buffers that do not exist at present, and the fault that using each would be.
         self._absent: dict[str, FindingCode] = dict.fromkeys(self._allocated, "not-allocated")
         self._counts: Counter[str] = Counter(peak_scratch_bytes=peak_bytes(plan)["scratch"])

@@ -59,6 +59,7 @@ class Geometry:
         self.rank = np.tile(np.arange(block_size), blocks)
         self.lane = self.rank & (WARP_SIZE - 1)
         self.warp = self.block * self.warps_per_block + (self.rank >> 5)
+        self.specials: dict[str, Array] = {}  # the special registers that are the same in every wave
 
 
 class Lanes:
@@ -75,7 +76,10 @@ class Lanes:
         return per_thread if self.is_everyone or len(per_thread) == 1 else per_thread.take(self.threads)
 
     def subset(self, chosen: Array | slice) -> "Lanes":
-        return Lanes(self.geometry, self.threads[chosen])
+        if isinstance(chosen, slice) or chosen.dtype != bool:
+            return Lanes(self.geometry, self.threads[chosen])
+        places = chosen.nonzero()[0]  # indexing by a mask is slow where it alternates
+        return Lanes(self.geometry, places if self.is_everyone else self.threads.take(places))
 
     @cached_property
     def block(self) -> Array:

@@ -9,7 +9,7 @@ from kernellab.core.findings import make_finding
 from kernellab.core.limits import launch_findings
 from kernellab.core.plan import Launch
 from kernellab.core.sizes import round_up
-from kernellab.emulator.budget import Halt
+from kernellab.emulator.budget import Halt, Mode
 from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.program import Program
 from kernellab.emulator.ptx.layout import RESERVED_SHARED, WINDOWS
@@ -35,7 +35,9 @@ def _block_bytes(launch: Launch, program: Program) -> int:
     return math.prod(launch.block) * (local + 8 * program.live_registers + 100) + SHADOW_FACTOR * shared
 
 
-def refusals(launch: Launch, program: Program, parameters: Sequence[bytes], card: Card) -> list[Finding]:
+def refusals(
+    launch: Launch, program: Program, parameters: Sequence[bytes], card: Card, mode: Mode
+) -> list[Finding]:
     """Why the launch cannot start; nothing if it can."""
 
     def refusal(code: FindingCode, **details: int) -> list[Finding]:
@@ -53,7 +55,7 @@ def refusals(launch: Launch, program: Program, parameters: Sequence[bytes], card
     most, required = entry.bounds.get("maxntid"), entry.bounds.get("reqntid")
     if (most and size > math.prod(most)) or (required and launch.block != (*required, 1, 1)[:3]):
         return refusal("launch-bounds", threads=size, limit=math.prod(required or most or ()))
-    if blocks * size > MAX_THREADS:
+    if blocks * size > MAX_THREADS and mode != "sample":
         return [_too_large(launch)]
     resident = blocks if program.syncs_grid else 1
     threads, nbytes = resident * size, resident * _block_bytes(launch, program)
@@ -94,7 +96,7 @@ def run_launch(context: LaunchContext) -> None:
         if blocks - first < geometry.blocks:
             geometry = Geometry(blocks - first, size)
         started = budget.spent
-        budget.start_wave()
+        budget.start_wave(geometry.size)
         context.collector.start_wave(geometry)
         wave = Wave(context, geometry, first)
         budget.charge(60, geometry.size)

@@ -1,5 +1,7 @@
 """The road of every load, store and atomic: find the array, check the access, count it, move the data."""
 
+import math
+
 import numpy as np
 
 from kernellab.core.evidence import BANK_BYTES, SECTOR_BYTES, WARP_SIZE, WarpAccess
@@ -20,7 +22,7 @@ _CLEAR = {width: np.zeros(1, carrier) for width, carrier in CARRIERS.items()}
 def load(group: Group, site: Site, addresses: Array, offset: int) -> Array:
     """The bytes at each thread's address. A thread whose access is illegal gets zeros."""
     accesses = locate(group, site, addresses, offset)
-    for access in accesses:
+    for access in accesses if group.wave.checks else ():
         if site.registers:
             marks.mark_results(group, site, access)
         if not site.checked_apart:
@@ -48,6 +50,8 @@ def store(group: Group, site: Site, addresses: Array, offset: int, values: Array
 
 def inspect(wave: Wave, site: Site, access: RegionAccess, payload: Array | None = None) -> None:
     """Look for races and for reads of unset bytes, before the access takes effect."""
+    if not wave.checks:
+        return
     region = access.region
     if region.in_flight is not None and (thread := _first_flagged(access, region.in_flight)) is not None:
         diagnostics.copy_in_flight(wave, access, site, thread)
@@ -85,6 +89,16 @@ def _first_flagged(access: RegionAccess, flags: Array) -> int | None:
 
 def locate(group: Group, site: Site, addresses: Array, offset: int) -> list[RegionAccess]:
     """Split an access by region and count it. Illegal addresses are reported and left out."""
+    wave, accesses = group.wave, _locate(group, site, addresses, offset)
+    if wave.budget.mode != "sample":
+        return accesses
+    for access in (access for access in accesses if access.region.space == "global"):
+        key = access.region.name, site.operation != "load"
+        wave.reach[key] = max(wave.reach.get(key, 0), access.end if wave.knows_address else math.inf)
+    return [access for access in accesses if len(access.region.data)]
+
+
+def _locate(group: Group, site: Site, addresses: Array, offset: int) -> list[RegionAccess]:
     wave = group.wave
     footprint = group.footprints.get(id(addresses))
     if footprint is None:
@@ -106,6 +120,8 @@ def locate(group: Group, site: Site, addresses: Array, offset: int) -> list[Regi
         and (region.writable or site.operation == "load")
     ):
         access = RegionAccess(region, footprint, start, site.width)
+        if not wave.checks:
+            return [access]
         if region.space == "global":
             wave.collector.traffic(site, access)
         if site.issued:
@@ -134,7 +150,9 @@ def _locate_each(group: Group, site: Site, addresses: Array) -> list[RegionAcces
         )
         for diagnose, faulty in faults:
             if len(culprits := np.flatnonzero(here & faulty)):
-                diagnose(wave, region, site, int(group.lanes.threads[culprits[0]]), int(offsets[culprits[0]]))
+                thread, offset = int(group.lanes.threads[culprits[0]]), int(offsets[culprits[0]])
+                if wave.knows_address:
+                    diagnose(wave, region, site, thread, offset)
                 wave.report.dropped_a_store |= site.operation != "load"
                 here &= ~faulty
         if some(here):
@@ -143,7 +161,7 @@ def _locate_each(group: Group, site: Site, addresses: Array) -> list[RegionAcces
             if region.space == "global":
                 wave.collector.traffic(site, accesses[-1])
             legal[region.space] = legal.get(region.space, here) | here
-    if site.issued:
+    if site.issued and wave.checks:
         for space, chosen in legal.items():
             # Shared arrays go back to their packed places, where their banks are.
             packed = addresses[chosen] % (NEAR_SPACING if space == "shared" else 2**62)

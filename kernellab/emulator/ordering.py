@@ -131,6 +131,8 @@ class HappensBefore:
         return synced
 
     def fence(self, lanes: Lanes, device_wide: bool) -> None:
+        if not self.has_handoffs:
+            return
         self.has_fenced = True
         self.last_fence[lanes.block] = self.now
         self.heard[_ACQUIRED, lanes.threads] = self.heard[_OFFERED, lanes.threads]

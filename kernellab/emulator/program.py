@@ -47,14 +47,12 @@ class Program:
         region = Region(
             name[:80], variable.space, placed.generic, variable.size if size is None else size, copies=copies
         )
-        if variable.space == "shared":
-            region.start_unset()
-        elif values := self.linked.initial.get(placed.generic):
+        if variable.space != "shared" and (values := self.linked.initial.get(placed.generic)):
             data = b"".join(_as_bytes(value, variable.type) for value in values)
             region.data[: len(data)] = np.frombuffer(data, np.uint8)
         return region
 
-    def private_regions(self, geometry: Geometry, dynamic_bytes: int) -> list[Region]:
+    def private_regions(self, geometry: Geometry, dynamic_bytes: int, checks: bool) -> list[Region]:
         """A wave's local and shared memory. The call frame comes first."""
         copies = {"local": geometry.size, "shared": geometry.blocks}
         regions = [
@@ -64,6 +62,9 @@ class Program:
         ]
         if self.linked.dynamic_shared:
             regions.append(self.region(self.linked.dynamic_shared, dynamic_bytes, geometry.blocks))
+        for region in regions:
+            if checks and region.space == "shared":
+                region.start_unset()
         if self.uses_reserved_shared:
             base = WINDOWS["shared"] + RESERVED_SHARED
             regions.append(Region("", "shared", base, RESERVED_SHARED_BYTES, copies=geometry.blocks))

@@ -20,17 +20,23 @@ from kernellab.emulator.lanes import Array
 
 @skipped_if_trace_only
 def run_plan(
-    plan: Plan, arrays: Mapping[str, Array], card: Card = EMULATED_CARD, *, watch: Watch | None = None
+    plan: Plan,
+    arrays: Mapping[str, Array],
+    card: Card = EMULATED_CARD,
+    *,
+    watch: Watch | None = None,
+    results_only: bool = False,
 ) -> Run:
     """Run `plan`, updating `arrays` in place: one C-contiguous array for each of its buffers.
 
     `card` sets the limits of a launch, and what a kernel reads of its multiprocessors.
+    With `results_only`, it looks for no races and no unset values, and counts neither warps nor accesses.
     A kernel's faults are returned as findings. After one that would stop or hang a card, the remaining
     steps are left out. Raises `Unsupported` for an instruction that is not modelled, and `InvalidPlan`
     for a plan or PTX that is malformed or too large.
     """
     require_wellformed(plan)
-    device = Device(plan, arrays, card, watch)
+    device = Device(plan, arrays, card, watch, "results" if results_only else "full")
     host = Host(device)
     with np.errstate(all="ignore"), suppress(Halt):
         host.run(plan.steps)
@@ -43,4 +49,5 @@ def run_plan(
         accesses=tuple(report.accesses),
         labels=tuple(device.labels),
         races=tuple(report.races),
+        budget_used=device.budget.used,
     )

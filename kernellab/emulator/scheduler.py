@@ -11,6 +11,7 @@ from kernellab.emulator.budget import Halt, Starved
 from kernellab.emulator.collectives import Collectives
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.lanes import NO_MARK, Array, Group, Lanes
+from kernellab.emulator.loops import LoopWatcher, Progress, find_loops
 from kernellab.emulator.wave import Wave
 
 TURNS_BEFORE_YIELDING = 256  # for a loop that polls but keeps changing memory
@@ -19,8 +20,9 @@ QUIET_ROUNDS_OF_A_LIKELY_DEADLOCK = 100
 
 
 class Scheduler:
-    def __init__(self, wave: Wave) -> None:
+    def __init__(self, wave: Wave, watcher: LoopWatcher | None = None) -> None:
         self.wave = wave
+        self.watcher = watcher
         self.segments = wave.program.segments
         self.ready: defaultdict[int, list[Array]] = defaultdict(list)  # threads, by the segment they are at
         self.spinning: defaultdict[int, list[Array]] = defaultdict(list)  # by their loop's latch
@@ -40,6 +42,8 @@ class Scheduler:
                 continue
             index = min(self.ready)
             parts = self.ready.pop(index)
+            if sum(map(len, parts)) == self.wave.geometry.size:
+                parts = [self.wave.geometry.threads]
             threads = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts), kind="stable")
             self.wave.budget.charge(20 + len(self.ready) // 16, len(threads))
             self.advance(Group(self.wave, Lanes(self.wave.geometry, threads)), self.segments[index])
@@ -71,13 +75,13 @@ class Scheduler:
     def execute(self, group: Group, segment: Segment) -> None:
         wave, collector, index = self.wave, self.wave.collector, segment.index
         wave.budget.charge(segment.passes, group.size)
-        if wave.budget.spent > wave.budget.deadline:
-            if self.quiet_rounds > QUIET_ROUNDS_OF_A_LIKELY_DEADLOCK:
-                self.report_endless_wait()
-            diagnostics.report(wave, "out-of-budget", segment.line, int(group.lanes.threads[0]))
-            raise Halt
+        if wave.budget.spent > wave.budget.watch_from:
+            self.watcher = self.watcher or Progress(find_loops(self.segments))
+            if wave.budget.spent > wave.budget.deadline:
+                self.give_up(group, segment)
         collector.threads[index] += group.size
-        collector.warps[index] += group.lanes.warps
+        if wave.checks:
+            collector.warps[index] += group.lanes.warps
         if wave.copies:
             collector.threads_with_copies[index] += int(
                 np.count_nonzero(group.lanes.of(wave.copies_in_flight))
@@ -85,6 +89,8 @@ class Scheduler:
         if wave.overlap and segment.flops:
             wave.overlap.compute(group.lanes, segment.flops)
         group.written |= segment.writes
+        if self.watcher:
+            return self.watcher.run(group, segment)
         drop, drop_normal = group.values.pop, group.normal.pop
         for position, (run, dead) in enumerate(segment.steps):
             if wave.has_undefined:
@@ -93,6 +99,16 @@ class Scheduler:
             for register in dead:
                 drop(register, None)
                 drop_normal(register, None)
+
+    def give_up(self, group: Group, segment: Segment) -> None:
+        if self.quiet_rounds > QUIET_ROUNDS_OF_A_LIKELY_DEADLOCK:
+            self.report_endless_wait()
+        if isinstance(self.watcher, Progress) and (endless := self.watcher.endless_loop()):
+            loop, thread = endless
+            diagnostics.report(self.wave, "endless-loop", loop.line, thread)
+        else:
+            diagnostics.report(self.wave, "out-of-budget", segment.line, int(group.lanes.threads[0]))
+        raise Halt
 
     def synchronize(self, group: Group, segment: Segment) -> bool:
         assert segment.sync_op

@@ -83,6 +83,8 @@ class _Uses:
 
 def _check(site: Site, address: tuple[Reader, int], chosen: Reader | None = None, wanted: bool = True) -> Run:
     def check(group: Group) -> None:
+        if not group.wave.checks:
+            return
         addresses = address[0](group)
         if chosen:
             reading = spread(chosen(group) == wanted, group.size)

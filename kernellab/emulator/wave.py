@@ -62,12 +62,15 @@ class Wave:
         self.order, self.collector, self.only_read = context.order, context.collector, context.only_read
         self.card, self.report, self.budget = context.card, context.report, context.budget
         self.may_restart = context.may_restart
+        self.checks = self.budget.mode == "full"  # whether it keeps shadow state, and counts accesses
+        self.reach: dict[tuple[str, bool], float] = {}  # in a sample: see `Sample.reach`
+        self.knows_address = True  # whether the next access's can be trusted; in a sample, not always
         self.geometry = geometry
         self.first_block = first_block
         self.first_thread = first_block * geometry.block_size
         self.order.start_wave(geometry, self.first_thread)
         self.registers = RegisterFile(geometry.size, self.program.linked.register_bits)
-        self.private = self.program.private_regions(geometry, self.launch.shared_bytes)
+        self.private = self.program.private_regions(geometry, self.launch.shared_bytes, self.checks)
         self.memory = AddressMap([*context.regions, *self.private])
         self.specials: dict[str, Array] = {}
 
@@ -107,9 +110,10 @@ class Wave:
             np.subtract.at(self.live_lanes, lanes.warp, lanes.bit)
 
     def special(self, name: str) -> Array:
-        if name not in self.specials:
-            self.specials[name] = np.atleast_1d(SPECIALS[name](self)).astype(np.uint32)
-        return self.specials[name]
+        known = self.specials if name.startswith(("%ctaid", "%smid")) else self.geometry.specials
+        if name not in known:
+            known[name] = np.atleast_1d(SPECIALS[name](self)).astype(np.uint32, copy=False)
+        return known[name]
 
     def thread_index(self, axis: int) -> Array:
         geometry = self.geometry

@@ -1,7 +1,9 @@
 """CUDA C to PTX through NVRTC, with the options that CuPy would use and no driver."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,7 @@ _COMMENTS_AND_STRINGS = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re
 _DIAGNOSTIC = re.compile(r"^(.*?)\((\d+)\): (?:catastrophic )?error(?: #\S+)?: (.*)$", re.MULTILINE)
 _USED_AT = re.compile(rf"at line (\d+) of (?:\S*/)?{SOURCE_NAME}")
 _MOST_ERRORS = 3
+_DEBUG = ContextVar("debug", default=False)
 # CuPy adds the first two to every compile. An author's own spellings of ours would be refused as duplicates.
 _ALWAYS = ("-ftz=true", "--device-as-default-execution-space", "-lineinfo")
 _OURS = ("arch", "gpu-architecture", "lineinfo", "generate-line-info", "default-device", "device-as-default")
@@ -58,8 +61,18 @@ def prepare(kernel: Any, args: Sequence[Any], cc: Capability) -> Prepared:
     return Prepared(module, compiled.entry, arguments, bool(kernel.enable_cooperative_groups))
 
 
+@contextmanager
+def debugging(is_on: bool) -> Iterator[None]:
+    """Compile with -G. The optimizer assumes that no `int` overflows, and so may hide one that does."""
+    token = _DEBUG.set(is_on)
+    try:
+        yield
+    finally:
+        _DEBUG.reset(token)
+
+
 def _compiled(kernel: Any, cc: Capability) -> tuple[Compiled, list[c_signature.Parameter]]:
-    source, options = kernel.code, tuple(kernel.options)
+    source, options = kernel.code, (*kernel.options, *["-G"] * _DEBUG.get())
     if getattr(kernel, "translate_cucomplex", False):
         source = re.sub(r"(#\s*include\s*)<cuComplex\.h>", r"\1<cupy/cuComplex_bridge.h>", source)
         options += ("--pre-include=cupy/complex.cuh",)

@@ -25,7 +25,7 @@ from kernellab.gpu.probe import require_gpu
 from kernellab.grading.assessment import Assessment
 from kernellab.grading.assignment import Assignment
 from kernellab.grading.limits import JUDGE_LIMITS, MOST_SCRATCH_BYTES, begin_step, clipped
-from kernellab.grading.validation import checked_given, checked_plans, checked_suite
+from kernellab.grading.validation import checked_given, checked_plans, checked_real_sizes, checked_suite
 from kernellab.judge.answers import Answer
 from kernellab.judge.decisions import given_values, judge_decision
 from kernellab.judge.session import Session
@@ -115,11 +115,15 @@ class AnswerJudge:
     def _judge_pass(self, step: Pass, answer: Answer) -> Assessment:
         problem, on_gpu = self._definition.problem_of(step), None
         emulated = checked_plans(answer.emulated, _buffers(problem, problem.cases_for(*SMALL_USES)))
+        large = {} if emulated.objection else _buffers(problem, problem.real_size_cases)
+        real_sizes = checked_real_sizes(answer.real_sizes, large)
         if self._gpu and problem.runs_on(self._gpu.card) and not emulated.objection:
             own = _buffers(problem, problem.cases_for(*JUDGED_USES))
             on_gpu = checked_plans(answer.on_gpu, own, self._gpu.memory_bytes // 2)
         shown = self._definition.shown_for(step)
-        verdict, _ = self._session.on(problem).assess(step, Answer(emulated, on_gpu), shown)
+        verdict, _ = self._session.on(problem).assess(
+            step, Answer(emulated, on_gpu, real_sizes=real_sizes), shown
+        )
         judged = Assessment({step.name: verdict})
         timed = [verdict.timings.get(case.name) for case in problem.cases_for("time")[:1]]
         if not step.problem and timed and timed[0] and self._yardstick_ms:

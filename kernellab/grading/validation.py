@@ -1,6 +1,8 @@
 """The checks that make a notebook's answer safe to judge. Each raises InvalidPlan."""
 
+import math
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from kernellab.core.errors import InvalidPlan
@@ -22,7 +24,7 @@ from kernellab.judge.answers import Traced
 from kernellab.judge.decisions import Given
 from kernellab.judge.emulated import MOST_SCRATCH_BYTES
 from kernellab.judge.suites import Suite
-from kernellab.judge.verdict import Objection
+from kernellab.judge.verdict import Objection, ObjectionCode
 
 MOST_ITEMS = 1024  # buffers of a plan, or parameters of a launch
 MOST_AXES = 32
@@ -57,11 +59,14 @@ def _checked_objection(objection: Objection) -> Objection:
         )
         for finding in objection.findings[:10]
     )
-    return Objection(objection.status, clipped(objection.text), None, findings)
+    code: ObjectionCode = "plan-too-long" if objection.code == "plan-too-long" else ""
+    return Objection(objection.status, clipped(objection.text), None, findings, code)
 
 
 def checked_plans(
-    traced: Traced | None, own_buffers: dict[str, tuple[Buffer, ...]], scratch_bytes: int = MOST_SCRATCH_BYTES
+    traced: Traced | None,
+    own_buffers: dict[str, tuple[Buffer, ...]],
+    scratch_bytes: float = MOST_SCRATCH_BYTES,
 ) -> Traced:
     """`own_buffers` holds the spec's arrays for each case that needs a plan."""
     if traced is None:
@@ -74,12 +79,20 @@ def checked_plans(
     return traced
 
 
+def checked_real_sizes(
+    delivered: Mapping[str, Traced], own_buffers: dict[str, tuple[Buffer, ...]]
+) -> dict[str, Traced]:
+    """Here too much scratch memory is no fault: the session leaves such a case out."""
+    _require(delivered.keys() == own_buffers.keys(), "Its large cases are not the lab's")
+    return {case: checked_plans(delivered[case], {case: own}, math.inf) for case, own in own_buffers.items()}
+
+
 def _require(condition: object, otherwise: str) -> None:
     if not condition:
         raise InvalidPlan(f"{otherwise}.")
 
 
-def _check_plan(plan: Plan, own: tuple[Buffer, ...], scratch_bytes: int) -> None:
+def _check_plan(plan: Plan, own: tuple[Buffer, ...], scratch_bytes: float) -> None:
     _require(plan.version == PLAN_VERSION, f"A plan's format is not version {PLAN_VERSION}")
     _require(len(plan.modules) <= MAX_MODULES, f"A plan has more than {MAX_MODULES} modules")
     _require(len(plan.buffers) <= MOST_ITEMS, f"A plan has more than {MOST_ITEMS} arrays")
@@ -92,7 +105,7 @@ def _check_plan(plan: Plan, own: tuple[Buffer, ...], scratch_bytes: int) -> None
         _require((is_scratch or is_table) and not buffer.skew, "An added array is not plain scratch memory")
     _require(
         sum(buffer.nbytes for buffer in scratch) <= scratch_bytes,
-        f"It asks for more than {scratch_bytes >> 20:,} MB of scratch memory",
+        f"It asks for more than {scratch_bytes / 2**20:,.0f} MB of scratch memory",
     )
     sizes = {buffer.name: buffer.nbytes for buffer in plan.buffers}
     _require(len(sizes) == len(plan.buffers), "Two arrays have one name")
@@ -111,7 +124,7 @@ def _check_plan(plan: Plan, own: tuple[Buffer, ...], scratch_bytes: int) -> None
 
 def _check_layout(dtype: str, shape: tuple[int, ...]) -> None:
     _require(_DTYPE.fullmatch(dtype), "An array's dtype is not a number's")
-    _require(len(shape) <= MOST_AXES and all(0 <= size < 2**40 for size in shape), "A shape is impossible")
+    _require(len(shape) <= MOST_AXES and all(0 <= size < 2**62 for size in shape), "A shape is impossible")
 
 
 def _check_launch(launch: Launch, modules: int) -> None:

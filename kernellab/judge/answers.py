@@ -30,3 +30,5 @@ class Answer:
     on_gpu: Traced | None = None  # with grids that suit the real card, and with the large cases
     suite: Suite | Objection | None = None
     given: Given | None = None
+    # For the emulator, by the name of the case. Each is traced by itself: one may fail, and the others stand.
+    real_sizes: Mapping[str, Traced] = field(default_factory=dict)

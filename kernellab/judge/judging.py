@@ -7,6 +7,7 @@ from typing import Literal
 from kernellab.core.card import describe_need
 from kernellab.core.evidence import Counters, Timing
 from kernellab.course import Case, Criterion, Metric, Pass, Problem
+from kernellab.emulator.budget import Mode
 from kernellab.judge.verdict import Check, Objection, Verdict
 from kernellab.judge.waste import explain
 
@@ -19,6 +20,9 @@ SkipCode = Literal[
     "unchecked",  # the emulator could not run this case
     "small-case-fails",
     "no-small-case",
+    "too-slow",  # the emulator's budget ran out, in no endless loop
+    "needs-optimizer",  # a kernel may rightly fail to compile or launch in a `debug` case
+    "too-large",  # at a real size, it has more steps or scratch memory than the emulator holds
 ]
 
 
@@ -30,6 +34,7 @@ class Skip:
     card: str = ""
     target: str = ""  # the architecture that a card lacks
     shared_bytes: int = 0  # or else the shared memory
+    why: str = ""  # it is too slow
 
     @property
     def lack(self) -> str:
@@ -47,6 +52,8 @@ class Trial:
     on_gpu: bool = False
     instructions: frozenset[str] = frozenset()  # the kinds that its kernels hold, where none are counted
     skip: Skip | None = None
+    mode: Mode = "full"  # of the emulator
+    budget_used: float = 0.0
 
 
 def objected(name: str, objection: Objection) -> Verdict:
@@ -59,7 +66,14 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
         if trial.objection:
             return objected(step.name, trial.objection)
     too_old = next((t.skip for t in trials if t.skip and t.skip.code == "card-too-old"), None)
-    trials = [trial for trial in trials if not trial.skip and not (too_old and trial.on_gpu)]
+    small = [trial for trial in trials if trial.mode == "full" and not trial.on_gpu]
+    slow = [trial.case for trial in small if trial.skip and trial.skip.code == "too-slow"]
+    left_out, at_real_sizes = _left_out(trials), _at_real_sizes(trials)
+    unfinished = {case.name for case in slow}
+    if any(case in slow for case in problem.cases_for("count")[:1]):
+        unfinished.add("")  # as a criterion that names no case does
+    readable = [criterion for criterion in step.criteria if (criterion.case or "") not in unfinished]
+    trials = [t for t in trials if t.mode == "full" and not t.skip and not (too_old and t.on_gpu)]
     if problem.needs and not problem.is_emulated:
         return _judge_uncounted(step, problem.needs, trials)
     counted = [(t.case, t.counters) for t in trials if t.counters and t.case.use == "count"]
@@ -77,9 +91,13 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
             else replace(found, **vars(explain(criterion, counters, problem.elements_in(case))))
         )
 
-    checks = tuple(check(criterion) for criterion in step.criteria if criterion.is_required)
-    advisories = tuple(check(criterion) for criterion in step.criteria if not criterion.is_required)
+    checks = tuple(check(criterion) for criterion in readable if criterion.is_required)
+    advisories = tuple(check(criterion) for criterion in readable if not criterion.is_required)
     is_shown = all(result.met for result in checks)
+    lacks_counts = len(checks) < sum(criterion.is_required for criterion in step.criteria)
+    if 2 * len(slow) > len(small) or (is_shown and lacks_counts):
+        right = f"It is right in {len(small) - len(slow)} of {len(small)} cases, which is too little to judge it by."
+        return Verdict(step.name, "not-judged", right + left_out)
     reported = (*checks, *(advisory for advisory in advisories if is_shown and not advisory.met))
     shown = (*shown, *filter(None, [step.predict]))
     metrics = {
@@ -90,6 +108,7 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
     on_gpu = sum(trial.on_gpu for trial in trials)
     message = f"Right, with no findings, in {len(trials) - on_gpu} cases on the emulator"
     message += f" and {on_gpu} on the GPU." if on_gpu else "."
+    message += at_real_sizes + left_out
     if counted:
         message += f" Counts are from the case {counted[0][0]}."
     if too_old:
@@ -104,6 +123,27 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
         counters=counted[0][1] if counted else None,
         timings={trial.case.name: trial.timing for trial in trials if trial.timing},
     )
+
+
+def _names(trials: Sequence[Trial]) -> str:
+    return ", ".join(f"“{trial.case.name}”" for trial in trials)
+
+
+def _at_real_sizes(trials: Sequence[Trial]) -> str:
+    leads = {"results": "Its results are right in", "sample": "A sample of its blocks shows no fault in"}
+    tried = {lead: [t for t in trials if t.mode == mode and not t.skip] for mode, lead in leads.items()}
+    return "".join(f" {lead} {_names(those)}." for lead, those in tried.items() if those)
+
+
+def _left_out(trials: Sequence[Trial]) -> str:
+    """What the emulator could not run of this answer, and why."""
+    text = ""
+    if slow := [(trial, trial.skip) for trial in trials if trial.skip and trial.skip.code == "too-slow"]:
+        names = _names([trial for trial, _ in slow])
+        text += f" Not run to the end, as too slow for the emulator: {names}. {slow[0][1].why}"
+    if large := [trial for trial in trials if trial.skip and trial.skip.code == "too-large"]:
+        text += f" Not run, with too many steps or too much scratch memory for the emulator: {_names(large)}."
+    return text
 
 
 def _judge_uncounted(step: Pass, needs: tuple[int, int], on_gpu: Sequence[Trial]) -> Verdict:

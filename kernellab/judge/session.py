@@ -22,6 +22,7 @@ from kernellab.core.trace_only import skipped_if_trace_only
 from kernellab.course import Case, Metric, Pass, Peer, Problem
 from kernellab.course.problem import JUDGED_USES, SMALL_USES
 from kernellab.emulator import run_plan
+from kernellab.emulator.budget import Mode
 from kernellab.judge import emulated
 from kernellab.judge.answers import Answer, Traced
 from kernellab.judge.gpu_worker import GpuWorker
@@ -32,6 +33,10 @@ from kernellab.tracing.snapshot import Host, HostSnapshot
 
 # The plan of a case: for the real card if the flag is set, and else for the emulated one.
 PlanSource = Callable[[Case, bool], Plan | Objection]
+
+
+def _is_out_of_bounds(objection: Objection) -> bool:
+    return any(finding.kind == "out-of-bounds" for finding in objection.findings)
 
 
 class Session:
@@ -62,16 +67,23 @@ class Session:
         return stand_in_for(self.problem.needs) if self.problem.needs else self._emulated_card
 
     def workload(self, case: Case) -> Workload:
-        """With a card, the problem's own cases are kept: large ones take seconds. Else only the last is."""
-        is_kept = self.card and any(case is own for own in self.problem.cases)
+        """Large ones take seconds, so the problem's own are kept; with a card, all its own. Else only the last is."""
+        is_kept = (self.card or case.use == "large") and any(case is own for own in self.problem.cases)
+        if is_kept and not self.card:  # those of one problem at a time
+            self._forget_other_problems()
         key = (id(self.problem.spec), id(case)) if is_kept else None
         held = self._workloads.get(key)
         if not (held and held[0].spec is self.problem.spec and held[1] is case):
             self._workloads[key] = held = self.problem, case, make_workload(self.problem, case, self.seed)
         return held[2]
 
+    def _forget_other_problems(self) -> None:
+        for key in [key for key, held in self._workloads.items() if held[0].spec is not self.problem.spec]:
+            del self._workloads[key]
+
     def trace(self, host: Host, cases: Sequence[Case] | None = None, on_gpu: bool = False) -> Traced:
         """By default, in the cases of a verdict on that back end."""
+        from kernellab.frontends.cuda_c import debugging
         from kernellab.tracing.trace import trace
 
         problem, card, plans = self.problem, self._gpu if on_gpu else self.emulated_card, {}
@@ -79,7 +91,10 @@ class Session:
         with snapshot.restored():
             for case in problem.cases_for(*JUDGED_USES if on_gpu else SMALL_USES) if cases is None else cases:
                 try:
-                    plan = trace(snapshot.host, problem.host_arguments(case), card, problem.metadata(case))
+                    with debugging(case.debug):
+                        plan = trace(
+                            snapshot.host, problem.host_arguments(case), card, problem.metadata(case)
+                        )
                     if objection := problem.objection_to(plan):
                         raise HostError(objection)
                 except (NotAttempted, CompileError, HostError, LaunchRefused) as error:
@@ -88,21 +103,36 @@ class Session:
         return Traced(plans)
 
     def answer(self, host: Host, gpu_cases: Sequence[Case] | None = None) -> Answer:
-        """The plans for both back ends, for another process to try."""
+        """The plans for both back ends, for another process to `check` in all cases, or in `gpu_cases`."""
         traced = self.trace(host)
-        if traced.objection or not (self.card and self.problem.runs_on(self.card)):
+        if traced.objection:
             return Answer(traced)
-        return Answer(traced, self.trace(host, gpu_cases, on_gpu=True))
+        real_sizes = self.problem.real_size_cases if gpu_cases is None else []
+        has_card = self.card and self.problem.runs_on(self.card)
+        return Answer(
+            traced,
+            self.trace(host, gpu_cases, on_gpu=True) if has_card else None,
+            real_sizes={case.name: self.trace(host, [case]) for case in real_sizes},
+        )
 
     @skipped_if_trace_only
-    def trials(self, plan_of: PlanSource, cases: Sequence[Case]) -> Iterator[Trial]:
-        """Every small case on the emulator, and then every case on the card, failures or not.
+    def trials(
+        self, plan_of: PlanSource, cases: Sequence[Case], real_sizes: Sequence[Case] = ()
+    ) -> Iterator[Trial]:
+        """Every small case and `real_sizes` on the emulator, and then every case on the card, failures or not.
 
         One illegal access ends a process's use of a card, so the card gets only what the emulator found safe.
         """
         tried: list[Trial] = []
         for case in (case for case in cases if not case.needs_gpu):
             tried.append(self._emulate(case, plan_of(case, False)))
+            yield tried[-1]
+        for case in real_sizes:
+            mode = emulated.mode_for(self.problem, case)
+            trial = self._emulate_real_size(case, mode, plan_of(case, False), tried)
+            if case.debug and trial.objection and not _is_out_of_bounds(trial.objection):
+                trial = Trial(case, skip=Skip("needs-optimizer"))
+            tried.append(replace(trial, mode=mode))
             yield tried[-1]
         for case in cases if self.card else ():
             if skip := self._kept_from_the_card(case, tried):
@@ -113,7 +143,10 @@ class Session:
 
     @skipped_if_trace_only
     def check(self, answer: Host | Answer, cases: Sequence[Case] | None = None) -> tuple[list[Trial], Traced]:
-        """The trials up to the first that fails, and the plans that the emulator had."""
+        """The trials up to the first that fails, and the plans that the emulator had in the small cases.
+
+        If `cases` are named, it tries only the small ones among them.
+        """
         chosen = self.problem.cases_for(*JUDGED_USES) if cases is None else cases
 
         @cache
@@ -122,17 +155,28 @@ class Session:
                 return (answer.on_gpu if on_gpu else answer.emulated) or Traced()
             return self.trace(answer, [case for case in chosen if on_gpu or not case.needs_gpu], on_gpu)
 
+        def plan_of(case: Case, on_gpu: bool) -> Plan | Objection:
+            if on_gpu or not case.needs_gpu:
+                return traced(on_gpu).plan_for(case)
+            if isinstance(answer, Answer):
+                return answer.real_sizes.get(case.name, Traced()).plan_for(case)
+            return self.trace(answer, [case]).plan_for(case)
+
         trials = []
-        for trial in self.trials(lambda case, on_gpu: traced(on_gpu).plan_for(case), chosen):
+        for trial in self.trials(plan_of, chosen, self.problem.real_size_cases if cases is None else ()):
             trials.append(trial)
             if trial.objection:
                 break
         return trials, traced(False)
 
     def assess(
-        self, step: Pass, answer: Host | Answer, shown: Sequence[Metric] = ()
+        self,
+        step: Pass,
+        answer: Host | Answer,
+        shown: Sequence[Metric] = (),
+        cases: Sequence[Case] | None = None,
     ) -> tuple[Verdict, Traced]:
-        trials, traced = self.check(answer)
+        trials, traced = self.check(answer, cases)
         return judge(self.problem, step, trials, shown), traced
 
     def evidence(self, case: Case, plan: Plan, watch: Watch | None = None) -> Run:
@@ -178,6 +222,21 @@ class Session:
             return emulated.assemble(case, plan, self.emulated_card)
         return emulated.try_plan(self.problem, case, plan, self.emulated_card, self.workload)
 
+    def _emulate_real_size(
+        self, case: Case, mode: Mode, plan: Plan | Objection, tried: Sequence[Trial]
+    ) -> Trial:
+        problem, card = self.problem, self.emulated_card
+        if isinstance(plan, Objection):
+            return Trial(case, skip=Skip("too-large")) if plan.code == "plan-too-long" else Trial(case, plan)
+        if not problem.is_emulated:
+            return Trial(case, skip=Skip("not-emulated"))
+        if mode == "sample":
+            counted = ((t.case, t.counters) for t in tried if t.counters and t.case.use == "count")
+            return emulated.try_sample(problem, case, plan, card, next(counted, None))
+        if slow := next((t.skip for t in tried if t.skip and t.skip.code == "too-slow"), None):
+            return Trial(case, skip=slow)
+        return emulated.try_plan(problem, case, plan, card, self.workload)
+
     def _run(self, case: Case, plan: Plan | Objection) -> Trial:
         trial = (
             Trial(case, plan, on_gpu=True) if isinstance(plan, Objection) else self._on_the_card(case, plan)
@@ -216,7 +275,8 @@ class Session:
             "wrong-card": not self.problem.runs_on(self._gpu),
             "card-faulted": any(trial.on_gpu and found.status == "unsafe" for trial, found in objections),
             "unsafe": any(found.status == "unsafe" for _, found in small),
-            "unchecked": any(trial.case is case and found.status != "wrong-result" for trial, found in small),
+            "unchecked": any(trial.case is case and found.status != "wrong-result" for trial, found in small)
+            or any(t.mode == "full" and t.skip and t.skip.code == "too-slow" for t in tried),
             "small-case-fails": is_unseen and any(found.is_fault for _, found in small),
             "no-small-case": is_unseen and not any(trial.counters for trial in tried),
         }

@@ -12,6 +12,7 @@ from kernellab.core.errors import (
     InvalidPlan,
     LaunchRefused,
     NotAttempted,
+    PlanTooLong,
     Unsupported,
     UsageError,
 )
@@ -35,7 +36,8 @@ FAILURES: tuple[Status, ...] = ("wrong-result", "unsafe", "not-shown", "does-not
 # What stopped an answer, more closely than its status says.
 ObjectionCode = Literal[
     "open-gap", "compiler", "host-error", "launch-refused", "findings", "result", "unsupported", "invalid-plan",
-    "engine-error", "card-too-old", "wrong-card", "no-card", "no-reference", "",
+    "engine-error", "card-too-old", "wrong-card", "no-card", "no-reference", "plan-too-long",
+    "too-slow", "",
 ]  # fmt: skip
 
 
@@ -73,6 +75,8 @@ def objection_to(error: Exception, case: object, on_gpu: bool = False) -> Object
             return Objection("does-not-compile", str(error), code="card-too-old", target=error.target)
         case CompileError():
             return Objection("does-not-compile", str(error), error.line, code="compiler")
+        case PlanTooLong():
+            return at("does-not-compile", str(error), error.line, code="plan-too-long")
         case HostError():
             return at("does-not-compile", str(error), error.line, code="host-error")
         case LaunchRefused():

@@ -11,7 +11,7 @@ from kernellab.core.plan import Buffer
 from kernellab.course import Case, Problem, Spec, Tolerance
 from kernellab.judge import patterns
 
-_CHUNK = 1 << 20  # elements compared at a time, which keeps the temporaries of a large case small
+_CHUNK = 1 << 16  # elements compared at a time, which keeps the temporaries of a large case small
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,8 @@ def first_fault(workload: Workload, arrays: Mapping[str, np.ndarray]) -> str | N
     for name, before in workload.inputs.items():
         if name in workload.expected or arrays[name] is before:
             continue
-        if not np.array_equal(_bits(before), _bits(arrays[name])):
+        word = f"u{min(before.itemsize, 8)}"
+        if not np.array_equal(_bits(before).view(word), _bits(arrays[name]).view(word)):
             at = int(np.argmax(_bits(before) != _bits(arrays[name]))) // before.itemsize
             return (
                 f"The input {_element(name, before.shape, at)} changed from {before.flat[at]!s} to "
@@ -109,7 +110,7 @@ def is_right(
     got: np.ndarray, wanted: np.ndarray, tolerance: Tolerance, scale: np.ndarray | None
 ) -> np.ndarray:
     equal = got == wanted  # never true of a NaN
-    if got.dtype.kind in "iub" or not (tolerance.absolute or tolerance.relative):
+    if got.dtype.kind in "iub" or not (tolerance.absolute or tolerance.relative) or equal.all():
         return equal
     with np.errstate(invalid="ignore"):
         error = np.abs(got - wanted.astype(np.result_type(wanted, np.float64), copy=False))

@@ -123,7 +123,9 @@ def _try(session: Session, build: Builder, settings: Settings) -> tuple[Configur
     trials, _ = session.check(host, problem.cases_for("check", "count") + problem.cases_for("time")[:1])
     if objection := trials[-1].objection:
         return discarded(objection)
-    counters = next(trial.counters for trial in trials if trial.case is counted and trial.counters)
+    counters = next((trial.counters for trial in trials if trial.case is counted), None)
+    if counters is None:
+        return replace(found, discarded="is too slow for the emulator"), None
     return replace(found, intensity=on_chip_intensity(problem, counters), timing=trials[-1].timing), None
 
 

@@ -49,6 +49,7 @@ _NOT_RUN: dict[SkipCode, str] = {
     "unchecked": "the emulator could not check it",
     "small-case-fails": "it fails at a smaller size",
     "no-small-case": "the emulator must pass a small size first",
+    "too-slow": "too slow",
 }
 
 

@@ -136,7 +136,10 @@ class Workbench(HostTools):
         """What each line of the source did, at the largest of the sizes."""
         (verdict,) = self._sound([checked])
         total = verdict.counters
-        assert total is not None
+        if total is None:
+            raise UsageError(
+                f"`{verdict.name}` is too slow for the emulator at the largest size. Give smaller sizes."
+            )
         columns = {label: of for label, of in _COLUMNS.items() if of(total)}
         parts = [(str(entry.line), entry.source.strip(), entry.counts) for entry in total.lines]
         rows = tuple(

@@ -101,6 +101,11 @@ def _emulate(subject: PassPlans, session: Session) -> tuple[PassProfile, list[Ca
     small = problem.cases_for("check", "count")
     cases = [case for case in problem.cases if case in small or case.name in subject.for_card.plans]
     trials, _ = session.on(problem, use_card=not problem.is_emulated).check(answer, cases)
+    if slow := next((t for t in trials if t.skip and t.skip.code == "too-slow"), None):
+        why = "The emulator could not run it to its end, so it may hang."
+        return PassProfile(
+            subject.name, Objection("not-judged", why, code="too-slow", case=str(slow.case))
+        ), small
     last = trials[-1]
     objection = last.objection if not last.on_gpu or _may_hang(last.objection) else None
     found = PassProfile(subject.name, objection or subject.for_card.objection)
@@ -110,7 +115,10 @@ def _emulate(subject: PassPlans, session: Session) -> tuple[PassProfile, list[Ca
 
 
 def _may_hang(objection: Objection | None) -> bool:
-    return any(f.kind == "limit" or f.code == "deadlock" for f in (objection.findings if objection else ()))
+    return objection is not None and (
+        objection.code == "too-slow"
+        or any(f.kind == "limit" or f.code == "deadlock" for f in objection.findings)
+    )
 
 
 def _describe(cases: Sequence[Case]) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kernellab.core.card import Card
-from kernellab.core.errors import HostError
+from kernellab.core.errors import HostError, PlanTooLong
 from kernellab.core.plan import MAX_MODULES, MAX_STEPS, Buffer, Module, Plan, Step, Synchronize
 from kernellab.core.wellformed import step_fault
 
@@ -34,7 +34,7 @@ class PlanBuilder:
         if isinstance(step, Synchronize) and not self._host_can_race():
             return  # one stream keeps its own order, and a wait would only put Python into the timings
         if self._written == MAX_STEPS:
-            raise HostError(
+            raise PlanTooLong(
                 f"The host function makes more than {MAX_STEPS} launches and other steps. Move the loop into "
                 "the kernel, or launch a larger grid."
             )

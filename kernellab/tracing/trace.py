@@ -18,6 +18,7 @@ from kernellab.core.errors import (
     KernellabError,
     LaunchRefused,
     NotAttempted,
+    PlanTooLong,
     cause_of,
     quote_line,
 )
@@ -113,8 +114,9 @@ def _at_the_authors_line(error: BaseException, host: Any) -> HostError:
         f.filename.startswith((cupy_folder, "cupy")) for f in frames
     ):
         reason = f"CuPy's array functions cannot be part of an answer. {WHY_NO_DATA}"
+    kind = PlanTooLong if isinstance(error, PlanTooLong) else HostError
     if (frame := _authors_frame(error, host)) is None:
-        return HostError(reason)
+        return kind(reason)
     line = frame.lineno or 0
     place = quote_line(line, linecache.getline(frame.filename, line))
-    return HostError(f"`{frame.name}` stopped at {place}:\n{reason}", line)
+    return kind(f"`{frame.name}` stopped at {place}:\n{reason}", line)

@@ -183,7 +183,7 @@ Here are all seven.
 
 | It can tell you | It cannot tell you |
 |---|---|
-| whether the results are right, at small sizes | whether they are right at sizes that only a GPU can run |
+| whether the results are right, up to millions of elements | whether they are right at billions, where it runs only a few blocks |
 | whether the code did something unsafe in those runs | what other inputs would have made it do |
 | how much it read, wrote and calculated, line by line | how long that would take |
 

@@ -361,7 +361,7 @@ Give the first `if` an `else`. You can write `-np.inf` in a kernel.
 | leaving too early | failed | silent | `uninitialized` |
 | unset shared memory | passed | silent | `uninitialized` |
 
-The test caught three and the tools caught three, so use both. The emulator has limits of its own: it runs only small cases, and it does not run the card's final machine code. And none of them can find a bug that the inputs do not provoke. Each of these kernels but the first passes on *some* size.
+The test caught three and the tools caught three, so use both. The emulator has limits of its own: it looks for races only in small cases, and it does not run the card's final machine code. And none of them can find a bug that the inputs do not provoke. Each of these kernels but the first passes on *some* size.
 
 With a GPU, `lab.profile("overrun")` runs memcheck and racecheck on your own answer, in this lab or any other. For a program of your own, the command is:
 

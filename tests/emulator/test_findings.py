@@ -203,6 +203,14 @@ FAULTS = {
         {"kernel": "k"},
     ),
     "out-of-budget": (
+        lambda: planned(
+            ptx_launch("c", block=1),
+            body=".reg .u32 n; .reg .pred more; mov.u32 n, 0; A: add.u32 n, n, 1; setp.ne.u32 more, n, 0; @more bra A;",
+            steps_left=10**7,
+        ),
+        {"thread": "0"},
+    ),
+    "endless-loop": (
         lambda: planned(ptx_launch("c", block=1), body="A: st.global.u32 [p], 1; bra A;", steps_left=10**7),
         {"thread": "0"},
     ),

@@ -234,8 +234,9 @@ def test_hand_offs_and_counts_carry_from_wave_to_wave():
 @pytest.mark.parametrize(
     ("body", "grid", "kind", "words"),
     [
-        ("for (int n = 0; x[0] == 0; ++n) x[1 + threadIdx.x] += n;", 1, "limit", "Does every loop end?"),
-        ("while (!*(volatile int*)x) x[1 + threadIdx.x] += 1;", 1, "limit", "budget"),
+        ("for (int n = 0; x[0] == 0; ++n) x[1 + threadIdx.x] += n;", 1, "limit", "endless loop"),
+        ("while (!*(volatile int*)x) x[1 + threadIdx.x] += 1;", 1, "limit", "endless loop"),
+        ("for (int n = 0; n < x[0] + (1 << 30); ++n) x[1 + threadIdx.x] += n;", 1, "limit", "budget"),
         ("int n = 0; while (!*(volatile int*)x) ++n; x[1] = n;", 1, "sync", "spins"),
         (
             "if (blockIdx.x == 9999) atomicExch(x, 1); while (!atomicOr(x, 0)) {}",

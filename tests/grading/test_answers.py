@@ -33,7 +33,7 @@ FILL = {"kind": "fill", "buffer": "dst", "offset": 0, "nbytes": 4, "byte": 0}
 @pytest.fixture(scope="module")
 def honest():
     step = LAB.definition.find_pass("vectorize")
-    return to_json(Answer(Session(LAB.definition.problem_of(step)).trace(model_answer(LAB, "vectorize"))))
+    return to_json(Session(LAB.definition.problem_of(step)).answer(model_answer(LAB, "vectorize")))
 
 
 def altered(text, path, change):
@@ -53,11 +53,23 @@ def test_the_honest_answer_passes(honest):
     assert status_of(honest) == "passed"
 
 
+@pytest.mark.parametrize("case", ["three rows", "the largest"])
+def test_a_grid_that_is_too_small_only_at_a_real_size_is_wrong(honest, case):
+    assert (
+        status_of(altered(honest, f"real_sizes/{case}/plans/{case}/steps/0/grid", [2, 1, 1]))
+        == "wrong-result"
+    )
+
+
 @pytest.mark.parametrize(
     ("path", "change"),
     [
         ("emulated", None),
         ("emulated/plans", {}),
+        ("real_sizes", {}),
+        ("real_sizes/the largest/plans", {}),
+        ("real_sizes/the largest/objection", {"status": "passed", "message": ""}),
+        ("real_sizes/three rows/plans/three rows/buffers/0/shape", [3, 4]),
         ("emulated/objection", {"status": "passed", "message": ""}),
         ("emulated/objection", {"status": "not-shown", "message": ""}),
         (f"{PLAN}/version", 2),

@@ -5,6 +5,7 @@ from functools import cache
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.errors import CompileError
 from kernellab.course.loading import built_in_course
+from kernellab.course.problem import JUDGED_USES
 from kernellab.gpu.link import link
 from kernellab.judge.judging import Trial
 from kernellab.judge.session import Session
@@ -25,17 +26,20 @@ def replacing(*pairs):
     return edit
 
 
-def judged(lab, name, host, card=None, seed=0):
+def judged(lab, name, host, card=None, seed=0, in_full=False):
+    """Unless `in_full`, the emulator tries only the small cases: the others take seconds."""
     definition, step = lab.definition, lab.definition.find_pass(name)
-    return Session(definition.problem_of(step), seed, card).assess(step, host, definition.shown_for(step))[0]
+    problem = definition.problem_of(step)
+    cases = None if in_full else problem.cases_for(*JUDGED_USES)
+    return Session(problem, seed, card).assess(step, host, definition.shown_for(step), cases)[0]
 
 
 @cache
-def verdict(lab_name, source, *pairs, judged_as=None, seed=0):
+def verdict(lab_name, source, *pairs, judged_as=None, seed=0, in_full=False):
     """The verdict on the model solution of the pass `source`, after replacing (old, new, old, new, ...)."""
     lab = COURSE.lab(lab_name)
     host = model_answer(lab, source, replacing(*pairs)) if pairs else model_answer(lab, source)
-    return judged(lab, judged_as or source, host, seed=seed)
+    return judged(lab, judged_as or source, host, seed=seed, in_full=in_full)
 
 
 def pretend_gpu(monkeypatch, try_plan):

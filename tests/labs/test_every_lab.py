@@ -1,6 +1,7 @@
 """What must hold for every lab of the course."""
 
 import json
+import math
 import re
 
 import nbformat
@@ -10,8 +11,12 @@ import pytest
 from kernellab.authoring.figures_in_prose import NOT_RECORDED
 from kernellab.authoring.lesson_checks import check_lesson
 from kernellab.authoring.lessons import read_lesson
+from kernellab.authoring.solutions import model_answer
 from kernellab.course.recordings import course_records, stale_times
 from kernellab.course.sources import split_kernel_file
+from kernellab.judge.emulated import mode_for
+from kernellab.judge.judging import judge
+from kernellab.judge.session import Session
 from kernellab.judge.workload import first_fault, make_workload
 from tests.labs.support import COURSE, is_sound, status_without_a_gpu, verdict
 
@@ -33,9 +38,21 @@ def each_pass(wanted):
 
 
 @each_pass(lambda lab, step: True)
-def test_the_model_solution_passes_with_another_seed(lab, step):
-    found = verdict(lab.id, step.name, seed=SEED)
+def test_the_model_solution_passes_every_case_with_another_seed_and_budget_to_spare(lab, step):
+    problem = lab.definition.problem_of(step)
+    trials, _ = Session(problem, SEED).check(model_answer(lab, step.name))
+    found = judge(problem, step, trials)
     assert is_sound(lab, found), found
+    assert [trial.case.name for trial in trials if trial.skip and problem.is_emulated] == []
+    assert {trial.case.name: trial.budget_used for trial in trials if trial.budget_used > 0.2} == {}
+
+
+@each_pass(lambda lab, step: step.is_marked and lab.definition.problem_of(step).is_emulated)
+def test_a_marked_pass_is_tried_on_millions_of_elements_and_at_its_limit(lab, step):
+    problem = lab.definition.problem_of(step)
+    whole = [case for case in problem.cases_for("large") if mode_for(problem, case) == "results"]
+    assert max(math.prod(buffer.shape) for case in whole for buffer in problem.buffers(case)) >= 2**22
+    assert problem.cases_for("limit")
 
 
 @each_pass(lambda lab, step: step.kind == "counted" and lab.definition.before(step))

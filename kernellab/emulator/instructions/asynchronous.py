@@ -78,6 +78,9 @@ def _start(d: Decoder) -> Op:
 
     def run(group: Group) -> None:
         wave = group.wave
+        if not wave.checks:
+            loadstore.store(group, writing, to(group), to_offset, fetch(group))
+            return
         wave.overlap = overlap = wave.overlap or CopyOverlap(wave.geometry)
         if through_l1:
             wave.budget.charge(150, group.size)

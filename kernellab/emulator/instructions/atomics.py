@@ -154,7 +154,8 @@ def atomic(d: Decoder) -> Op:
         wave, values = group.wave, [read(group) for read in readers]
         result = np.zeros(group.size, DTYPES[kind])
         for access in loadstore.locate(group, site, base(group), offset):
-            marks.mark_results(group, site, access)
+            if wave.checks:
+                marks.mark_results(group, site, access)
             loadstore.inspect(wave, site, access)
             if first_look and access.region.space == "global":
                 loadstore.count_too(wave, first_look, access)

@@ -34,7 +34,7 @@ class Arithmetic:
 
 _ONE = np.ones(1)
 _FMA = Arithmetic(
-    3, rounding.single_fma, lambda a, b, c, mode: odd_sum(a * b, c, mode), rounding.double_fma, 2, 400
+    3, rounding.single_fma, lambda a, b, c, mode: odd_sum(a * b, c, mode), rounding.double_fma, 2, 70
 )
 _ARITHMETIC = {
     "add": Arithmetic(2, np.add, odd_sum, rounding.double_sum, 1),

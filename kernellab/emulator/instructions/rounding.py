@@ -144,6 +144,20 @@ def _ordinary(*values: Array) -> Array:
 
 
 def double_fma(a: Array, b: Array, c: Array, mode: str) -> Array:
+    if mode != "rn":
+        return _scaled_fma(a, b, c, mode)
+    high, low = two_product(a, b)
+    head, tail = two_sum(c, high)
+    result, size = head + odd_sum(tail, low), np.abs(high)
+    # That is exact unless a part overflowed, or the product's low part underflowed. Zeros have signs to get right.
+    if not some(unsure := ~(np.isfinite(result) & (size > 2.0**-900) & (result != 0))):
+        return result
+    plain = (a == 0) | (b == 0) | ~(np.isfinite(a) & np.isfinite(b))
+    return _scaled_fma(a, b, c, mode) if some(unsure & ~plain) else np.where(plain, high + c, result)
+
+
+def _scaled_fma(a: Array, b: Array, c: Array, mode: str) -> Array:
+    """For any operands and any mode."""
     (a_part, a_exponent), (b_part, b_exponent), (c_part, c_exponent) = np.frexp(a), np.frexp(b), np.frexp(c)
     product_exponent = a_exponent + b_exponent
     exponent = np.where(c == 0, product_exponent, np.maximum(product_exponent, c_exponent))

@@ -94,7 +94,7 @@ def shuffle(d: Decoder) -> Op:
         permute, within, absent = _shuffle(mode, group.lanes, mask, b, c)
         if len(undefined) > 1:
             undefined = permute(undefined)
-        if some(absent):
+        if wave.checks and some(absent):
             undefined = np.where(absent, mark_of(wave, d.line), undefined)
         return (permute(spread(a, group.size)), undefined, within)[: len(targets)]
 

@@ -1,0 +1,245 @@
+"""Watch a kernel's loops while they run: to tell whether they make progress, or to skip turns."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kernellab.emulator.flow import Segment
+from kernellab.emulator.instructions import Op
+from kernellab.emulator.instructions.decoder import FLOATS, INTEGERS, Decoder
+from kernellab.emulator.lanes import Array, Group, some
+from kernellab.emulator.ptx.syntax import Address, Immediate, Register, SourceLine
+
+_LINEAR = frozenset({"add", "sub", "neg", "mul", "mad", "shl", "mov", "cvt", "cvta", "setp", "selp"})
+_TURNS_COMPARED = 3  # the fewest that show a constant step
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    latch: Segment
+    ops: Sequence[Op]
+    carried: frozenset[int]  # the registers that one turn leaves to the next
+    selectors: frozenset[int]  # those that decide its branches
+    exits: frozenset[int]  # those that decide whether a thread leaves it
+    line: SourceLine | None  # of its last test
+
+    def holds(self, segment: Segment) -> bool:
+        return self.latch.loop[0].index <= segment.index <= self.latch.index
+
+
+def find_loops(segments: Sequence[Segment]) -> list[Loop]:
+    loops = []
+    for latch in (segment for segment in segments if segment.loop):
+        inside = {*latch.loop, latch}
+        ops = latch.loop_ops
+        leaving = [segment for segment in latch.loop if not inside.issuperset(segment.successors)]
+        loops.append(
+            Loop(
+                latch,
+                ops,
+                latch.live_in.intersection(register for op in ops for register in op.writes),
+                frozenset(register for segment in latch.loop for register in segment.selector_reads),
+                frozenset(register for segment in leaving for register in segment.selector_reads),
+                (leaving or latch.loop)[-1].line,
+            )
+        )
+    return loops
+
+
+def _closure(registers: Iterable[int], edges: Iterable[tuple[Iterable[int], Sequence[int]]]) -> set[int]:
+    """`registers` and all that they lead to. An edge leads from each of its first to all of its second."""
+    leads_to = defaultdict(list)
+    for sources, targets in edges:
+        for source in sources:
+            leads_to[source].append(targets)
+    found = set(registers)
+    pending = list(found)
+    while pending:
+        for targets in leads_to.pop(pending.pop(), ()):
+            pending += set(targets) - found
+            found.update(targets)
+    return found
+
+
+def _computed_from(registers: Iterable[int], ops: Iterable[Op]) -> set[int]:
+    return _closure(registers, ((op.reads, op.writes) for op in ops))
+
+
+def _is_linear(op: Op) -> bool:
+    statement = op.statement
+    if statement.opcode in ("and", "or", "xor", "not"):
+        # The compiler adds a small constant to a round number with `or`.
+        adds = statement.opcode == "or" and isinstance(statement.operands[-1], Immediate)
+        return adds or "pred" in statement.modifiers
+    return statement.opcode in _LINEAR and {*FLOATS, "hi"}.isdisjoint(statement.modifiers)
+
+
+def _nonlinear(loop: Loop) -> set[int]:
+    """The registers that may change from turn to turn by something other than a constant."""
+    varying = _computed_from(loop.carried, loop.ops)
+    bent = (op for op in loop.ops if not _is_linear(op) and not varying.isdisjoint(op.reads))
+    return _computed_from((register for op in bent for register in op.writes), loop.ops)
+
+
+def unknown_registers(segments: Sequence[Segment], loops: Sequence[Loop]) -> set[int]:
+    """Those that may be wrong when memory holds no data, and turns of loops are skipped."""
+    ops = [op for segment in segments for op in segment.ops]
+    loaded = (r for op in ops if op.site and op.site.space not in ("param", "const") for r in op.writes)
+    stale = (register for loop in loops for register in loop.carried & _nonlinear(loop))
+    # All that a loop computes depends on whatever decides how often it turns.
+    turns = [(loop.exits, [register for op in loop.ops for register in op.writes]) for loop in loops]
+    return _closure((*loaded, *stale), [*((op.reads, op.writes) for op in ops), *turns])
+
+
+class LoopWatcher:
+    """Runs segments in the scheduler's place, and looks at each instruction before it runs."""
+
+    def __init__(self, loops: Sequence[Loop]) -> None:
+        self.loops = {loop.latch: loop for loop in loops}
+
+    def run(self, group: Group, segment: Segment) -> None:
+        if segment in self.loops:
+            self.turn(group, self.loops[segment])
+        for op, (run, _) in zip(segment.ops, segment.steps, strict=False):
+            self.look(group, op)
+            run(group)
+            group.wave.has_undefined = False  # marks are not carried along here, and would go stale
+        if segment.sync_op:
+            self.look(group, segment.sync_op)
+
+    def look(self, group: Group, op: Op) -> None:
+        raise NotImplementedError
+
+    def turn(self, group: Group, loop: Loop) -> None:
+        raise NotImplementedError
+
+
+class Progress(LoopWatcher):
+    """A loop gets nowhere if a turn decides its branches from the very values that an earlier turn did."""
+
+    def __init__(self, loops: Sequence[Loop]) -> None:
+        super().__init__(loops)
+        self.decides: defaultdict[Op, list[Loop]] = defaultdict(list)
+        for loop in (loop for loop in loops if loop.exits):
+            deciding = _closure(loop.selectors, ((op.writes, op.reads) for op in loop.ops))
+            for op in (op for op in loop.ops if not deciding.isdisjoint(op.writes)):
+                self.decides[op].append(loop)
+        self.digests: defaultdict[Loop, int] = defaultdict(int)  # of the turn so far
+        self.seen: set[tuple[Loop, int]] = set()
+        self.repeats: dict[Loop, bool] = {}  # whether its last turn did
+        self.thread: dict[Loop, int] = {}  # the first that took that turn
+
+    def look(self, group: Group, op: Op) -> None:
+        if op in self.decides:
+            group.wave.budget.charge(16, group.size)
+            read = hash(tuple(group.values[register].tobytes() for register in op.reads))
+            for loop in self.decides[op]:
+                self.digests[loop] = hash((self.digests[loop], read))
+
+    def turn(self, group: Group, loop: Loop) -> None:
+        digest = loop, hash((self.digests.pop(loop, 0), group.lanes.threads.tobytes()))
+        self.repeats[loop] = digest in self.seen
+        self.seen.add(digest)
+        self.thread[loop] = int(group.lanes.threads[0])
+
+    def endless_loop(self) -> tuple[Loop, int] | None:
+        """The outermost and a thread in it, if no loop gets anywhere: the others may wait for one that does."""
+        turned = sorted(self.repeats, key=lambda loop: -loop.latch.index)
+        stuck = turned if all(self.repeats.values()) else [loop for loop in turned if not loop.exits]
+        return (stuck[0], self.thread[stuck[0]]) if stuck else None
+
+
+class _Turn(NamedTuple):
+    path: list[tuple[object, bytes]]  # its comparisons, and then its latch, each with the threads there
+    gaps: list[Array]  # between the two sides of each comparison
+    carried: list[Array]
+    end: int  # how many comparisons the wave had made by then
+
+
+class FastForward(LoopWatcher):
+    """Skips the turns of a counting loop in which no comparison would come out differently."""
+
+    def __init__(self, loops: Sequence[Loop], unknown: set[int]) -> None:
+        super().__init__(loops)
+        self.unknown = unknown
+        self.counters: dict[Loop, list[int]] = {}
+        self.sides: dict[Op, list[Callable[[Group], Array]]] = {}
+        self.compares: dict[Loop, set[Op]] = {}
+        for loop in loops:
+            nonlinear = _nonlinear(loop)
+            if loop.carried - unknown and not loop.selectors & nonlinear - unknown:
+                self.counters[loop] = sorted(loop.carried - unknown)
+                steady = _computed_from(loop.carried, loop.ops) - unknown - nonlinear
+                self.compares[loop] = {
+                    op for op in loop.ops if op.statement.opcode == "setp" and steady.intersection(op.writes)
+                }
+        for op in set().union(*self.compares.values()):
+            kind = next((name for name in op.statement.modifiers if name in INTEGERS), None)
+            decoder, sides = Decoder(op.statement), op.statement.operands[1:3]
+            self.sides[op] = [decoder.source(side, kind or op.statement.modifiers[-1]) for side in sides]
+        self.made: list[tuple[Op, bytes, Array]] = []
+        self.turns: dict[Loop, list[_Turn]] = {}
+
+    def run(self, group: Group, segment: Segment) -> None:
+        self.turns = {loop: turns for loop, turns in self.turns.items() if loop.holds(segment)}
+        super().run(group, segment)
+
+    def look(self, group: Group, op: Op) -> None:
+        if op.site:
+            group.wave.knows_address = self.unknown.isdisjoint(_placing_registers(op))
+        if op in self.sides:
+            left, right = (read(group).astype(np.int64) for read in self.sides[op])
+            self.made.append((op, group.lanes.threads.tobytes(), left - right))
+
+    def turn(self, group: Group, loop: Loop) -> None:
+        if loop not in self.counters:
+            return
+        group.wave.budget.charge(40, group.size)
+        turns = self.turns.setdefault(loop, [])
+        made = (
+            [entry for entry in self.made[turns[-1].end :] if entry[0] in self.compares[loop]]
+            if turns
+            else []
+        )
+        values = [group.values[register] for register in self.counters[loop]]
+        turns.append(
+            _Turn(
+                [*((op, threads) for op, threads, _ in made), (loop, group.lanes.threads.tobytes())],
+                [gap for _, _, gap in made],
+                [value.view(f"u{value.itemsize}") for value in values],
+                len(self.made),
+            )
+        )
+        if len(turns) > _TURNS_COMPARED and (skipped := _turns_alike(*turns[-_TURNS_COMPARED:])) > 0:
+            pairs = zip(self.counters[loop], values, turns[-2].carried, turns[-1].carried, strict=True)
+            for register, value, before, now in pairs:
+                ahead = now + (now - before) * np.array([skipped]).astype(now.dtype)
+                group.values[register] = ahead.view(value.dtype)
+                group.written.add(register)
+            turns.clear()
+
+
+def _placing_registers(op: Op) -> Sequence[int]:
+    """Those that say where an access goes. For a copy they are all that it reads."""
+    if op.statement.opcode == "cp":
+        return op.reads
+    bases = (operand.base for operand in op.statement.operands if isinstance(operand, Address))
+    return [base.index for base in bases if isinstance(base, Register)]
+
+
+def _turns_alike(first: _Turn, second: _Turn, third: _Turn) -> int:
+    """How many more turns are sure to go as these three did."""
+    if not first.path == second.path == third.path:
+        return 0
+    series = zip(*([*turn.gaps, *turn.carried] for turn in (first, second, third)), strict=True)
+    if any(some(c - b != b - a) for a, b, c in series):
+        return 0
+    left = []
+    for before, now in (np.broadcast_arrays(*pair) for pair in zip(second.gaps, third.gaps, strict=True)):
+        step = now - before
+        if some(closing := (step != 0) & (np.sign(step) != np.sign(now))):
+            left.append(int((np.abs(now[closing]) // np.abs(step[closing])).min()) - 1)
+    return min(left, default=0)
