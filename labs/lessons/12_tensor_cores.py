@@ -241,7 +241,7 @@ One *exclusive or* makes the model solution {{speedup swizzle / mma}} times fast
 
 ## Pass 5: a ring of stages
 
-Now look at the verdict's last line: no FLOPs are done while copies are in flight. Lab 11 cured that with two buffers, which gave each copy one step in which to arrive. With tensor cores a step takes only about a microsecond, and a copy from a busy DRAM can take as long. So we make the number of buffers a setting. Each buffer is a **stage**, step `s` uses stage `s % STAGES`, and the copies run `STAGES - 1` steps ahead.
+The verdict also shows that no FLOPs are done while copies are in flight. Lab 11 cured that with two buffers, which gave each copy one step in which to arrive. With tensor cores a step takes only about a microsecond, and a copy from a busy DRAM can take as long. So we make the number of buffers a setting. Each buffer is a **stage**, step `s` uses stage `s % STAGES`, and the copies run `STAGES - 1` steps ahead.
 """
 
 # %%
