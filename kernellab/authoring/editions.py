@@ -46,7 +46,13 @@ def edition(lab: CourseLab, solution: bool) -> NotebookNode:
 
 def code_of(lab: CourseLab, cell: LessonCell) -> str:
     """With what it includes, and with its markers still in it."""
-    return INCLUDE.sub(lambda include: _included(lab, include, cell.place_at(include.start())), cell.source)
+    code = INCLUDE.sub(lambda include: _included(lab, include, cell.place_at(include.start())), cell.source)
+    code = gaps.ASKED_FOR.sub("", code)
+    beside = (path.with_suffix(".cu") for path in cell.included(lab.course.root))
+    cuda_c = "".join(read_source(path) for path in beside if path.is_file())
+    for gap in gaps.ASKED_FOR.finditer(cell.source):
+        code = gaps.marked(code, gap, "//" if gap["first"] in cuda_c else "#", cell.place_at(gap.start()))
+    return code
 
 
 def _included(lab: CourseLab, include: re.Match, where: Place) -> str:

@@ -9,9 +9,11 @@ import ast
 import re
 
 from kernellab.authoring import planted_bugs
-from kernellab.course.places import Mistake
+from kernellab.course.places import Mistake, Place
 
 _MARKER = re.compile(r"(?P<indent>\s*)(?P<comment>#|//) <(?P<closing>/?)gap> *(?P<task>.*?)\s*")
+# In a lesson: a gap in the code that the cell includes, whose file is to stay as it is.
+ASKED_FOR = re.compile(r"^# gap: `(?P<first>.+?)`(?: to `(?P<last>.+?)`)? (?P<task>.+)\n?", re.MULTILINE)
 _LIKE_A_MARKER = re.compile(r"(?<!`)(#|//|/\*)\s*<\s*[/\\]?\s*gap\b", re.IGNORECASE)
 
 
@@ -50,6 +52,21 @@ def check_markers(text: str, where: str) -> None:
         raise Mistake(
             f"{where}:{opened}", f"this gap is never closed. Put `{sign} </gap>` after its last line."
         )
+
+
+def marked(code: str, gap: re.Match[str], sign: str, where: Place) -> str:
+    """With markers around the lines that a match of `ASKED_FOR` names."""
+    lines = code.split("\n")
+    starts = [number for number, line in enumerate(lines) if gap["first"] in line]
+    if len(starts) != 1:
+        raise Mistake(where, f"`{gap['first']}` must be in one line of the cell, and is in {len(starts)}.")
+    first, ending = starts[0], gap["last"] or gap["first"]
+    last = next((number for number in range(first, len(lines)) if ending in lines[number]), None)
+    if last is None:
+        raise Mistake(where, f"no line from `{gap['first']}` on has `{ending}`.")
+    start = " " * (len(lines[first]) - len(lines[first].lstrip())) + sign
+    lines[first : last + 1] = [f"{start} <gap> {gap['task']}", *lines[first : last + 1], f"{start} </gap>"]
+    return "\n".join(lines)
 
 
 def solved(code: str) -> str:

@@ -24,9 +24,7 @@ template <int PENDING>
 __device__ void wait_for_groups() { asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory"); }
 
 // Where in its row of 64 halves the element [row][col] is kept.
-// <gap> From lab 12: your function `swizzled`.
 __device__ unsigned swizzled(unsigned row, unsigned col) { return col ^ (row % 8 * 8); }
-// </gap>
 
 // Each thread starts 12 copies of 16 bytes. `a` and `b` point to the corners of the two tiles.
 __device__ void load(Tiles& tiles, const half* a, const half* b, int n, int k) {
@@ -55,17 +53,13 @@ __device__ void mma(float (&sum)[4], const unsigned (&a)[4], unsigned b0, unsign
 
 // One step for one warp: the 64 rows of `a` from `top` on, times one panel of `b`.
 __device__ void multiply(float (&sums)[4][8][4], const Tiles& tiles, int top, int panel) {
-    // <gap> From lab 12: the row `r` and the column `c` that this lane names in a piece.
     unsigned r = threadIdx.x % 16, c = threadIdx.x % 32 / 16 * 8;
-    // </gap>
     #pragma unroll
     for (int p = 0; p < TILE_K; p += 16) {
         unsigned a_part[4][4], b_part[4][4];
         for (int i = 0; i < 4; ++i) {
-            // <gap> From lab 12: your loads of piece i of each tile. The warp's part of b is tiles.b[panel].
             load_matrices(a_part[i], tiles.a[top + 16 * i + r][swizzled(r, p + c)]);
             load_matrices_transposed(b_part[i], tiles.b[panel][p + r][swizzled(r, 16 * i + c)]);
-            // </gap>
         }
         for (int i = 0; i < 4; ++i)
             for (int j = 0; j < 4; ++j) {
@@ -103,12 +97,10 @@ matmul_start(const half* a, const half* b, float* c, int n, int k) {
     float sums[4][8][4] = {};
     for (int step = 0; step < STAGES - 1; ++step) fetch(step);
     for (int step = 0; step < steps; ++step) {
-        // <gap> From lab 12: your step of the ring. `multiply` now takes `panel` in place of `left`.
         wait_for_groups<STAGES - 2>();
         __syncthreads();  // this step's stage is full, and nobody is still reading the last step's
         fetch(step + STAGES - 1);
         multiply(sums, tiles[step % STAGES], top, panel);
-        // </gap>
     }
     #pragma unroll
     for (int i = 0; i < 4; ++i) store(&c[(row0 + top + 16 * i) * n + col0 + 64 * panel], sums[i], n);

@@ -53,9 +53,7 @@ __device__ void load(Tiles& tiles, Barrier& full, const TensorMap& a, const Tens
 }
 
 // Where in its row of 64 halves the element [row][col] is kept.
-// <gap> Your function `swizzled`.
 __device__ unsigned swizzled(unsigned row, unsigned col) { return col ^ (row % 8 * 8); }
-// </gap>
 
 __device__ void load_matrices(unsigned (&part)[4], const half& row) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -74,17 +72,13 @@ __device__ void mma(float (&sum)[4], const unsigned (&a)[4], unsigned b0, unsign
 
 // One step for one warp: the 64 rows of `a` from `top` on, times one panel of `b`.
 __device__ void multiply(float (&sums)[4][8][4], const Tiles& tiles, int top, int panel) {
-    // <gap> Your `r` and `c`.
     unsigned r = threadIdx.x % 16, c = threadIdx.x % 32 / 16 * 8;
-    // </gap>
     #pragma unroll
     for (int p = 0; p < TILE_K; p += 16) {
         unsigned a_part[4][4], b_part[4][4];
         for (int i = 0; i < 4; ++i) {
-            // <gap> Your loads.
             load_matrices(a_part[i], tiles.a[top + 16 * i + r][swizzled(r, p + c)]);
             load_matrices_transposed(b_part[i], tiles.b[panel][p + r][swizzled(r, 16 * i + c)]);
-            // </gap>
         }
         for (int i = 0; i < 4; ++i)
             for (int j = 0; j < 4; ++j) {

@@ -75,6 +75,10 @@ Its gaps are lines that you wrote in lab 12, so they carry no marks here. Bring 
 """
 
 # %%
+# gap: `unsigned swizzled(` From lab 12: your function `swizzled`.
+# gap: `r = threadIdx.x % 16` From lab 12: the row `r` and the column `c` that this lane names in a piece.
+# gap: `load_matrices(a_part[i]` to `(b_part[i]` From lab 12: your loads of piece i. The warp's b is tiles.b[panel].
+# gap: `wait_for_groups<STAGES - 2>` to `multiply(` From lab 12: your step of the ring, with `panel` for `left`.
 # include: kernels/hopper/0_start.py
 
 # %% [markdown]
@@ -119,6 +123,9 @@ lab.picture("rounds")
 """
 
 # %%
+# gap: `unsigned swizzled(` Your function `swizzled`.
+# gap: `r = threadIdx.x % 16` Your `r` and `c`.
+# gap: `load_matrices(a_part[i]` to `(b_part[i]` Your loads.
 # include: kernels/hopper/1_tma.py
 
 # %% [markdown]

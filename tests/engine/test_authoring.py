@@ -112,3 +112,20 @@ def test_a_corrupted_count_fails_nbval(lab):
 
 def test_spaces_after_a_marker_are_no_task():
     assert gaps.solved("# <gap> Add.  \na = 1\n# </gap>  ") == "# Add.\na = 1"
+
+
+def test_a_lesson_can_ask_for_a_gap_in_the_code_that_it_includes(lab):
+    include = "# include: kernels/coalescing/0_naive.py"
+    edit(lab.lesson, include, f"# gap: `cuda.grid(2)` to `out[row, col] =` Your `kernel`.\n{include}")
+    learners, solved = (
+        next(cell.source for cell in edition(lab, solution).cells if 'answer("naive")' in cell.source)
+        for solution in (False, True)
+    )
+    assert "    # Your `kernel`.\n    TODO  # 3 lines\n" in learners and "cuda.grid" not in learners
+    assert "cuda.grid(2)" in solved and "gap" not in solved + learners
+    edit(lab.lesson, "to `out[", "to `absent[")
+    with pytest.raises(UsageError, match="no line from"):
+        edition(lab, solution=False)
+    edit(lab.lesson, "gap: `cuda.grid(2)`", "gap: `cuda`")
+    with pytest.raises(UsageError, match="must be in one line"):
+        edition(lab, solution=False)

@@ -7,7 +7,7 @@ import pytest
 
 from kernellab.authoring.editions import edition
 from kernellab.course.sources import split_kernel_file
-from tests.labs.support import COURSE
+from tests.labs.support import COURSE, given_passes
 
 LABS = pytest.mark.parametrize("lab", COURSE.labs(), ids=lambda lab: lab.id)
 GAP = re.compile(r"<gap>.*?\n(.*?)\n *(?://|#) </gap>", re.DOTALL)
@@ -49,11 +49,7 @@ def test_no_other_lab_shows_the_lines_that_a_learner_is_to_write(lab):
 
 @LABS
 def test_no_finished_kernel_is_given_for_a_problem_that_an_earlier_lab_marks(lab):
-    given = [
-        step
-        for step in lab.definition.passes
-        if "<gap>" not in split_kernel_file(lab.kernel_file(step.name))[1]
-    ]
+    given = given_passes(lab)
     for other in COURSE.labs():
         marked = [step for step in other.definition.passes if step.is_marked]
         assert other.id >= lab.id or not problems(lab, given) & problems(other, marked), other.id

@@ -2,6 +2,8 @@
 
 from functools import cache
 
+from kernellab.authoring.editions import code_of
+from kernellab.authoring.lessons import read_lesson
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.errors import CompileError
 from kernellab.course.loading import built_in_course
@@ -60,6 +62,13 @@ def only_assemble(case, plan, card):
     except CompileError as error:
         return Trial(case, objection_to(error, case, on_gpu=True), on_gpu=True)
     return Trial(case, on_gpu=True)
+
+
+def given_passes(lab):
+    """The unmarked passes whose cell the learner gets finished."""
+    cells = [code_of(lab, cell) for cell in read_lesson(lab) if cell.is_code]
+    finished = "".join(code for code in cells if "<gap>" not in code)
+    return [s for s in lab.definition.passes if not s.is_marked and f'@lab.answer("{s.name}")' in finished]
 
 
 def status_without_a_gpu(lab):

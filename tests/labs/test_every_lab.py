@@ -13,12 +13,11 @@ from kernellab.authoring.lesson_checks import check_lesson
 from kernellab.authoring.lessons import read_lesson
 from kernellab.authoring.solutions import model_answer
 from kernellab.course.recordings import course_records, stale_times
-from kernellab.course.sources import split_kernel_file
 from kernellab.judge.emulated import mode_for
 from kernellab.judge.judging import judge
 from kernellab.judge.session import Session
 from kernellab.judge.workload import first_fault, make_workload
-from tests.labs.support import COURSE, is_sound, status_without_a_gpu, verdict
+from tests.labs.support import COURSE, given_passes, is_sound, status_without_a_gpu, verdict
 
 SEED = 7  # the notebooks use 0
 LABS = pytest.mark.parametrize("lab", COURSE.labs(), ids=lambda lab: lab.id)
@@ -121,11 +120,7 @@ def test_the_learner_edition_runs_untouched(lab, command, tmp_path):
     assert done.returncode == 0, done.stderr
     results = json.loads((tmp_path / "verdicts.json").read_text())
     assert results["written"] == results["predictions"] == {}
-    given = [
-        step.name
-        for step in lab.definition.passes
-        if not step.is_marked and "<gap>" not in "".join(split_kernel_file(lab.kernel_file(step.name)))
-    ]
+    given = [step.name for step in given_passes(lab)]
     expected = {
         exercise.name: status_without_a_gpu(lab) if exercise.name in given else "not-attempted"
         for exercise in lab.definition.exercises
