@@ -273,8 +273,6 @@ lab.picture("absent")
 # %% [markdown]
 """
 The finding is at the look-up, which is sound. It shows where a bug did its harm, and the cause may be some lines above. Who should have written that element?
-
-In the recording below, go by what the card and its tools did. Its line from the emulator blames the barrier, which the finding above rightly does not.
 """
 
 # %%
