@@ -113,7 +113,7 @@ PROBLEM = Problem(
         Case("one expert with nearly all", sizes(199, 3, 64, 384), make_metadata=with_a_favourite),
         COUNTED,
         EVEN,
-        Case("many tokens", sizes(32_771, 3, 64, 128), "large", make_metadata=with_a_favourite),
+        Case("many tokens", sizes(32_771, 23, 64, 128), "large", make_metadata=evenly),
         Case("many, some idle", sizes(20_011, 37, 192, 384), "large", make_metadata=with_idle_experts),
         Case("the largest", sizes(16_383, 7, 16_384, 16_384), "limit"),
         Case("benchmark", sizes(8192, 64, 1024, 512), "time", wall=True),

@@ -14,6 +14,7 @@ from kernellab.core.card import EMULATED_CARD
 from kernellab.core.plan import MAX_STEPS
 from kernellab.core.storage import to_json
 from kernellab.course.loading import built_in_course
+from kernellab.course.problem import JUDGED_USES
 from kernellab.grading import judge_process
 from kernellab.grading.assignment import make_assignment
 from kernellab.grading.judge_process import AnswerJudge, judge_answers
@@ -147,7 +148,7 @@ def test_a_judge_that_dies_costs_only_the_answer_in_hand(honest, monkeypatch):
 )
 def test_a_card_can_take_marks_away_but_not_by_being_too_old(honest, monkeypatch, objection, status):
     problem = LAB.definition.problem
-    for_gpu = Session(problem).trace(model_answer(LAB, "vectorize"), problem.cases)
+    for_gpu = Session(problem).trace(model_answer(LAB, "vectorize"), problem.cases_for(*JUDGED_USES))
     monkeypatch.setattr(
         judge_process, "require_gpu", lambda _: SimpleNamespace(memory_bytes=2**34, card=EMULATED_CARD)
     )
