@@ -16,7 +16,7 @@ from kernellab.methods.sweep import sweep_sizes
 from tests.labs.support import COURSE
 
 LAB = COURSE.lab("03")
-HANDING_IN = {"answer", "experiment", "tests", "decide", "predict", "write"}
+ALWAYS_RUN = {"given", "answer", "experiment", "tests", "decide", "predict", "write"}
 
 
 class Heard(Listener):
@@ -52,7 +52,7 @@ def test_it_refuses_what_a_notebook_refuses(lab):
 
 
 def test_every_other_method_is_passed_over(lab):
-    names = {name for name in dir(lab) if not name.startswith("_")} - HANDING_IN - set(dir(HostTools))
+    names = {name for name in dir(lab) if not name.startswith("_")} - ALWAYS_RUN - set(dir(HostTools))
     assert len(names) > 20
     for name in names:
         with pytest.raises(trace_only.NotRun):

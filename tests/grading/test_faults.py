@@ -88,7 +88,7 @@ CLASS = {
         PAD.replace("TILE + 1", "TILE"),
         f"import google.colab_only\n{PAD}",
         SWIZZLE,
-        SWIZZLE.replace("tx ^ ty", "tx").replace("ty ^ tx", "ty"),
+        SWIZZLE.replace("tx ^ ty", "tx ^ (ty & 15)").replace("ty ^ tx", "ty ^ (tx & 15)"),
     ),
     "dependent": quick_notebook("", f"from my_own_file import ROWS\n{COARSEN.replace('= 8', '= ROWS')}"),
     "patcher": lab_notebook(PATCHES, TILE.replace("= tile[tx, ty]", "= 0")),
