@@ -31,6 +31,14 @@ def all_negative(rng: np.random.Generator, n: int) -> dict[str, np.ndarray]:
     return {"x": x}
 
 
+def signed_zeros(rng: np.random.Generator, n: int) -> dict[str, np.ndarray]:
+    """The largest value is zero. -0.0 equals 0.0, though its bits differ, and it comes first."""
+    x = signed(rng, n, positive=0)
+    first = rng.integers(1, n // 2)
+    x[first], x[rng.integers(first + 1, n, 8)] = -0.0, 0.0
+    return {"x": x}
+
+
 ARGMAX = Problem(
     Spec(
         computes="index[0] = the lowest i at which x[i] is largest",
@@ -43,6 +51,7 @@ ARGMAX = Problem(
     cases=(
         Case("one element", {"n": 1}),
         Case("all negative", {"n": 1021}, make_inputs=all_negative),
+        Case("zeros of both signs", {"n": 1031}, make_inputs=signed_zeros),
         Case("the largest is last", {"n": 20_011}, make_inputs=largest_last),
         Case("ties", {"n": 40_003}, make_inputs=ties),
         Case("power of two", {"n": 2**16}, "count"),

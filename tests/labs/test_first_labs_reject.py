@@ -56,6 +56,13 @@ WRONG_KERNELS = {
     "04 shuffle by one lane": ("04", "shuffle", "sync", "if warp == 0:", "if cuda.threadIdx.x == 0:"),
     "04 no tail": ("04", "vectorize", WRONG, "first < n % 4", "false"),
     "04 arg-max: last tie": ("04", "argmax", WRONG, "places[other] < places[t]", "places[other] > places[t]"),
+    "04 arg-max: -0.0 below 0.0": (
+        "04",
+        "argmax",
+        WRONG,
+        "values[other] > values[t] or",
+        "1 / values[other] > 0 > 1 / values[t] or values[other] > values[t] or",
+    ),
     "04 arg-max: from 0": ("04", "argmax", WRONG, "best_value = x[0]", "best_value = float32(0)"),
 }
 
