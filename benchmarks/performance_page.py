@@ -7,7 +7,7 @@ from pathlib import Path
 import nbformat
 
 from kernellab.course.loading import Course, built_in_course
-from kernellab.course.record import COPY, LabRecord, Record
+from kernellab.course.record import COPY, CaseTimes, LabRecord, Record
 from kernellab.course.recordings import course_records
 from kernellab.judge.speed import recorded_speeds, speed_ratio
 from kernellab.views.document import Table
@@ -17,17 +17,34 @@ from kernellab.views.speed import speed_panel
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def headline(record: Record) -> str:
+def headline(course: Course, record: Record) -> str:
     rows = tuple(
         (
             lab,
             times.yardstick or "",
             f"{times.target:.2f}" if times.target else "",
             _ratio(times.ratio, times.target),
+            _worst_case(course, lab, times),
         )
         for lab, times in record.labs.items()
     )
-    return table_markdown(Table(("Lab", "Yardstick", "Target", f"Reached on an {record.gpu}"), rows))
+    header = ("Lab", "Yardstick", "Target", f"Reached on an {record.gpu}", "Worst shape")
+    return table_markdown(Table(header, rows))
+
+
+def _worst_case(course: Course, lab: str, times: LabRecord) -> str:
+    """The lowest ratio to whichever peer is fastest in each case. Nothing, if only one case was timed."""
+    names = {str(case): case.name for case in course.lab(lab).definition.problem.cases}
+
+    def to_fastest_peer(case: CaseTimes) -> float:
+        peers = (t.p50 for name, t in case.peers.items() if t and (name != COPY or name == times.yardstick))
+        return min(peers) / case.passes[case.best].p50
+
+    cases = [case for case in (times, *times.other_cases) if case.case in names]
+    if len(cases) == 1:
+        return ""
+    worst = min(cases, key=to_fastest_peer)
+    return f"{to_fastest_peer(worst):.3f}, {names[worst.case]}"
 
 
 def _ratio(ratio: float | None, target: float | None = None) -> str:
@@ -41,7 +58,7 @@ def details(course: Course, record: Record) -> str:
             f"## {record.gpu}",
             f"Ceilings: copy {ceilings.dram_gb_per_s:,.0f} GB/s, shared memory {ceilings.on_chip_gb_per_s:,.0f} GB/s, "
             f"float32 multiply-add {ceilings.fp32_gflop_per_s:,.0f} GFLOP/s.",
-            headline(record),
+            headline(course, record),
             *(_lab_section(course, record, lab, times) for lab, times in record.labs.items()),
         ]
     )
@@ -88,7 +105,10 @@ def pages() -> dict[Path, str]:
     """What each page should hold."""
     course = built_in_course()
     records = course_records(course)
-    parts = {"headline": headline(records[0]), "details": "\n\n".join(details(course, r) for r in records)}
+    parts = {
+        "headline": headline(course, records[0]),
+        "details": "\n\n".join(details(course, r) for r in records),
+    }
     return {
         path: _GENERATED.sub(lambda m: f"{m[1]}{parts[m[2]]}\n{m[3]}", path.read_text(encoding="utf-8"))
         for path in (course.root / "README.md", course.root / "docs" / "performance.md")
