@@ -24,6 +24,7 @@ from kernellab.course.metrics import (
     per_elements,
 )
 
+from . import _cub
 from ._criteria import BUSIEST_BLOCK, IN_CUDA_C, PARALLEL, loaded_bytes, wide_loads
 
 # <spec>
@@ -34,7 +35,7 @@ spec = Spec(
         "counts": Array("output", np.int32, (256,)),
     },
     tolerance=EXACT,
-    target=Target(0.70, of="copy"),
+    target=Target(1.30, of="CUB"),
     constraints=("any n from 1 to 2^30", "any mixture of keys", "`counts` holds junk at the start"),
 )
 # </spec>
@@ -151,7 +152,11 @@ LAB = Definition(
             Case("eight levels", {"n": 2**28}, "time", eight_levels),
         ),
         elements=lambda n: n,
-        peers=(Peer("CUB with 64-bit counters", cub_histogram), Peer("cupy.bincount", cupy_bincount)),
+        peers=(
+            _cub.peer("CUB", "histogram"),
+            Peer("CUB with 64-bit counters", cub_histogram),
+            Peer("cupy.bincount", cupy_bincount),
+        ),
     ),
     passes=(
         Pass(

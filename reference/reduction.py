@@ -17,6 +17,7 @@ from kernellab.course.metrics import (
     per_elements,
 )
 
+from . import _cub
 from ._argmax import ARGMAX, ARGMAX_TESTS
 from ._criteria import BUSIEST_BLOCK, IN_CUDA_C, LANES_PER_EXCHANGE, PARALLEL, warps, wide_loads
 from ._inputs import signed
@@ -111,7 +112,7 @@ LAB = Definition(
         ),
         elements=lambda n: n,
         flops=lambda n: n,
-        peers=(Peer("CUB", cub_sum),),
+        peers=(Peer("CUB", cub_sum), _cub.peer("CUB from C++", "sum")),
     ),
     passes=(
         Pass(

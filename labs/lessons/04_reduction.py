@@ -29,7 +29,7 @@ lab = Lab("04_reduction", backend=backend, seed=seed)
 
 The tolerance needs thought. Each floating-point addition is rounded, so a sum depends a little on its order, and each pass below adds in a different order. The errors grow with the sizes of the *terms*, even if the terms cancel and the sum is small. So the error is measured against Σ|x|, the sum of the magnitudes. The test inputs all have a magnitude of at least 0.5, so in the small cases one lost element is still caught.
 
-The yardstick is **CUB**, NVIDIA's library of building blocks, which is what `cupy.sum` calls.
+The yardstick is **CUB**, NVIDIA's library of building blocks, which is what `cupy.sum` calls. (The table at the end also has it called straight from C++, to show that CuPy costs it nothing.)
 """
 
 # %%

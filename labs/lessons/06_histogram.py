@@ -71,7 +71,7 @@ lab.show_floor()
 
 # %% [markdown]
 """
-These are the bytes of lab 04's sum, but they hold four times as many elements, and each element needs an update of its own. That is why the target allows more time than a copy takes.
+These are the bytes of lab 04's sum, but they hold four times as many elements, and each element needs an update of its own. So even the yardstick, CUB's histogram, stays well short of the speed of a copy: it takes {{ms CUB}} ms. It is called from C++, so your own machine can time it only if it has NVIDIA's compiler `nvcc`.
 
 ## The naive kernel
 
@@ -193,7 +193,7 @@ Do the tail as in lab 04: if `first < n % 16`, count the key `x[n - 1 - first]`.
 
 ## Pass 4: spread over the banks
 
-The model solution now runs at {{speedup vectorize / copy}} times the speed of the copy, which meets the target. But that is for uniform keys. Here are all three mixtures:
+The model solution now runs at {{speedup vectorize / CUB}} times the speed of CUB. But that is for uniform keys. Here are all three mixtures:
 
 | Keys | Time |
 |---|---|
@@ -330,9 +330,17 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution ends at {{speedup spread / copy}} times the speed of a copy, and {{speedup spread / cupy.bincount}} times that of `cupy.bincount`.
+The model solution ends at {{speedup spread / copy}} times the speed of a copy, and {{speedup spread / CUB}} times that of CUB. The lead depends on the keys:
 
-Be fair to the library. `bincount` must first read all the keys to check for negative ones, and again to find the largest. It then calls CUB, which is also timed alone in the table. But CuPy builds CUB's histogram with 64-bit counters, and shared memory has no instruction for a 64-bit atomic addition: it becomes a loop that tries again whenever another lane got there first. That takes {{ms CUB with 64-bit counters}} ms for uniform keys, and {{ms CUB with 64-bit counters @ skewed}} ms for skewed ones. So the table does not show CUB at its best. In one separate trial, which is not among the recorded times, it was called from C++ with 32-bit counters, and came within a tenth of our pass 3 on all three mixtures. Most of our lead is owed to the spec, whose limit on `n` lets a count fit in 32 bits. Lab 16 comes back to this result.
+| Keys | Pass 3 | Pass 4 | CUB |
+|---|---|---|---|
+| uniform | {{ms vectorize}} ms | {{ms spread}} ms | {{ms CUB}} ms |
+| skewed | {{ms vectorize @ skewed}} ms | {{ms spread @ skewed}} ms | {{ms CUB @ skewed}} ms |
+| eight levels | {{ms vectorize @ eight levels}} ms | {{ms spread @ eight levels}} ms | {{ms CUB @ eight levels}} ms |
+
+CUB's times rise and fall with those of our pass 3, as you would expect of a kernel that lets the data choose the banks. It has to serve any number of bins. We know that there are only 256, and so can afford a copy of them for each lane.
+
+Against `cupy.bincount` we could claim {{speedup spread / cupy.bincount}} times the speed, and that would say little about our kernel. `bincount` first reads all the keys to check for negative ones, and again to find the largest. It then calls CUB, but as CuPy builds it, with 64-bit counters. Shared memory has no instruction for a 64-bit atomic addition: it becomes a loop that tries again whenever another lane got there first. That alone takes {{ms CUB with 64-bit counters}} ms for uniform keys, and {{ms CUB with 64-bit counters @ skewed}} ms for skewed ones. **Measure against the library at its best.** Lab 16 comes back to this result.
 
 ## Questions
 
