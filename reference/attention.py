@@ -37,7 +37,7 @@ spec = Spec(
         "out": Array("output", np.float16, ("batch", "heads", "queries", 64)),
     },
     tolerance=Tolerance(relative=1e-3, scale=lambda q, k, v: float(np.abs(v).max()), scale_text="max|v|"),
-    target=Target(0.90, of="PyTorch flash"),
+    target=Target(0.72, of="cuDNN"),
     constraints=(
         "queries is a multiple of 128, and keys of 64; neither is over 32,768, nor is batch × heads",
         "each array starts at a multiple of 16 bytes, as a whole CuPy array does",

@@ -30,7 +30,9 @@ lab = Lab("14_attention", backend=backend, seed=seed)
 
 A model does this several times side by side, with different numbers, and each copy is called a **head**. It also takes a **batch** of texts at once. No head needs anything from another. The scores are divided by 8, the square root of 64, which keeps them near 1 when the inputs are.
 
-As in lab 12, only whole tiles are allowed. A result is an average of values, so the tolerance is a share of the largest value. It leaves room for two roundings to `float16`, of the weights and of the result, and for no more. The yardstick is PyTorch's `scaled_dot_product_attention`, held to its FlashAttention back end.
+As in lab 12, only whole tiles are allowed. A result is an average of values, so the tolerance is a share of the largest value. It leaves room for two roundings to `float16`, of the weights and of the result, and for no more.
+
+PyTorch's `scaled_dot_product_attention` has several back ends. The yardstick is the fastest, which hands the job to cuDNN, NVIDIA's library for neural networks. On an H100 that uses instructions which this lab does not, so the target is under 1. The back end that we can hope to beat is PyTorch's own FlashAttention kernel, called *flash* in the tables.
 """
 
 # %%
@@ -79,7 +81,7 @@ lab.picture("three_kernels")
 
 # %% [markdown]
 """
-It takes {{ms naive}} ms on an {{gpu}}, and PyTorch takes {{ms PyTorch flash}}. We know how to speed up each of the three kernels, but look first at the bytes stored. Every score is written, read, written as a weight and read again. That is 17 GB, which is 128 times the compulsory bytes, and at about 3,000 GB/s it takes over 5 ms. Three *perfect* kernels would still miss the target by far. The matrix has to go.
+It takes {{ms naive}} ms on an {{gpu}}, and cuDNN takes {{ms cuDNN}}. We know how to speed up each of the three kernels, but look first at the bytes stored. Every score is written, read, written as a weight and read again. That is 17 GB, which is 128 times the compulsory bytes, and at about 3,000 GB/s it takes over 5 ms. Three *perfect* kernels would still miss the target by far. The matrix has to go.
 
 ## Pass 1: fuse, with an online softmax
 
@@ -283,7 +285,7 @@ Before the second loop, set `float shift = -largest * SCALE;`. A weight is then 
 
 ## Pass 6: fetch the next tiles early
 
-That about halves the loop's instructions, and the kernel is {{speedup exp2 / registers}} times faster, at {{tflops exp2}} TFLOP/s. That already meets the target. But no FLOPs are done while copies are in flight, and you know the cure from lab 11: two buffers, and copies that run a step ahead. It saves a barrier too.
+That about halves the loop's instructions, and the kernel is {{speedup exp2 / registers}} times faster, at {{tflops exp2}} TFLOP/s. That is already faster than PyTorch's flash back end, but short of the target. No FLOPs are done while copies are in flight, and you know the cure from lab 11: two buffers, and copies that run a step ahead. It saves a barrier too.
 """
 
 # %%
@@ -358,7 +360,7 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution ends at {{tflops overlap}} TFLOP/s, which is {{speedup overlap / PyTorch flash}} of PyTorch's flash back end and {{speedup overlap / naive}} times the speed of the three kernels. The target says stop. PyTorch can also hand the job to cuDNN, NVIDIA's library for neural networks, and that is faster than both. In TFLOP/s, with 16 heads:
+The model solution ends at {{tflops overlap}} TFLOP/s, which is {{speedup overlap / cuDNN}} of cuDNN and {{speedup overlap / naive}} times the speed of the three kernels. The target says stop. At every length we are ahead of PyTorch's flash back end, and cuDNN is well ahead of us. In TFLOP/s, with 16 heads:
 
 | Batch, queries, keys | Model solution | PyTorch flash | Ratio | cuDNN | Ratio |
 |---|---|---|---|---|---|

@@ -112,6 +112,6 @@ def test_every_case_keeps_to_the_limits_that_the_spec_states():
 
 def test_the_record_puts_the_last_two_passes_where_the_lesson_says():
     own = record_for(LAB).labs[LAB.id]
-    flash = own.peers["PyTorch flash"].p50
-    assert flash / own.passes["registers"].p50 < own.target <= flash / own.passes["exp2"].p50
-    assert own.peers["cuDNN"].p50 < own.passes["overlap"].p50 < flash
+    ms = {name: timing.p50 for name, timing in {**own.passes, **own.peers}.items()}
+    assert ms["cuDNN"] / ms["exp2"] < own.target <= ms["cuDNN"] / ms["overlap"]
+    assert ms["cuDNN"] < ms["overlap"] < ms["exp2"] < ms["PyTorch flash"] < ms["registers"]
