@@ -1,9 +1,79 @@
 """The expert layer of lab 17 in PyTorch. Each peer works out its routing untimed, and replays a CUDA graph."""
 
-from collections.abc import Callable
+import ctypes
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+
+from kernellab import KernellabError
+
+from ._torch_compile import compiled
+
+NOT_TRANSPOSED, FLOAT_16, COMPUTE_32F = 0, 2, 68  # from cublas_api.h and library_types.h
+
+
+def grouped(*arrays: Any) -> Callable[[], None]:
+    """Gather; one cuBLAS call for all the products; a compiled kernel to activate and combine.
+
+    PyTorch's own `_grouped_mm` is fast only in bfloat16, which would miss the spec's tolerance.
+    """
+    import torch
+
+    x, w, choice, gates, y = map(torch.from_dlpack, arrays)
+    order = torch.argsort(choice.view(-1), stable=True)
+    counts = torch.bincount(choice.view(-1), minlength=len(w)).tolist()
+    rows, h = x.new_empty(len(order), x.shape[1]), y.new_zeros(len(order), y.shape[1])
+    groups = [group for group in zip(rows.split(counts), w, h.split(counts), strict=True) if len(group[0])]
+
+    def weigh(h: Any, places: Any, gates: Any, y: Any) -> None:
+        visits = torch.nn.functional.silu(h[places].float()) * gates[:, :, None]
+        y.copy_(visits[:, 0] + visits[:, 1])
+
+    tokens, multiply = order // 2, _grouped_product(groups)
+    combine = compiled(weigh, h, torch.argsort(order).view(-1, 2), gates, y, tune=True)
+
+    def layer() -> None:
+        torch.index_select(x, 0, tokens, out=rows)  # on an H100, faster than a compiled gather
+        multiply()
+        combine()
+
+    return _as_graph(layer)
+
+
+def _grouped_product(groups: Sequence[tuple[Any, Any, Any]]) -> Callable[[], None]:
+    """out = a @ b for each (a, b, out). cuBLAS counts by columns, so it is asked for out.T = b.T @ a.T."""
+    import torch
+    from cuda.pathfinder import load_nvidia_dynamic_lib
+
+    product = getattr(
+        ctypes.CDLL(load_nvidia_dynamic_lib("cublas").abs_path), "cublasGemmGroupedBatchedEx", None
+    )
+    if product is None:
+        raise ImportError("This cuBLAS has no grouped product.")
+    count, (k, n) = len(groups), groups[0][1].shape
+    starts = torch.tensor([[group[i].data_ptr() for group in groups] for i in range(3)], device="cuda")
+    heights = (ctypes.c_int * count)(*(len(a) for a, _, _ in groups))
+
+    def each(value: int, kind: Any = ctypes.c_int) -> Any:
+        return (kind * count)(*[value] * count)
+
+    plain, ks, ns, ones = each(NOT_TRANSPOSED), each(k), each(n), each(1)
+    alphas, betas = each(1, ctypes.c_float), each(0, ctypes.c_float)
+
+    def multiply() -> None:
+        a, b, out = (ctypes.c_void_p(row.data_ptr()) for row in starts)
+        status = product(
+            ctypes.c_void_p(torch.cuda.current_blas_handle()),
+            *(plain, plain, ns, heights, ks),
+            *(alphas, b, FLOAT_16, ns, a, FLOAT_16, ks),
+            *(betas, out, FLOAT_16, ns),
+            *(count, ones, COMPUTE_32F),
+        )
+        if status:
+            raise KernellabError(f"cuBLAS's grouped product failed with the status {status}.")
+
+    return multiply
 
 
 def loop(*arrays: Any, streams: int = 0) -> Callable[[], None]:

@@ -36,7 +36,7 @@ spec = Spec(
         "y": Array("output", np.float16, ("tokens", "n")),
     },
     tolerance=Tolerance(absolute=2e-3, relative=3e-3),
-    target=Target(2.0, of="cuBLAS loop"),
+    target=Target(1.25, of="grouped cuBLAS"),
     constraints=(
         "k is a multiple of 64, and n of 128; no array has 2³¹ elements, nor would `experts` copies of x or y",
         "an expert may get any number of tokens, from none to all",
@@ -123,6 +123,7 @@ PROBLEM = Problem(
     elements=lambda tokens, **_: tokens,
     flops=lambda tokens, k, n, **_: 2 * tokens * 2 * k * n,
     peers=(
+        Peer("grouped cuBLAS", _expert_peers.grouped, prepares=True),
         Peer("cuBLAS loop", _expert_peers.loop, prepares=True),
         Peer("loop on four streams", _expert_peers.loop_on_four_streams, prepares=True),
         Peer("padded cuBLAS", _expert_peers.padded, prepares=True),

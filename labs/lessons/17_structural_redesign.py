@@ -32,7 +32,7 @@ On a visit, the token's row is multiplied by the expert's matrix. Each element `
 
 Which token goes where is the **routing**. It is given in `choice`, which is metadata, like the row offsets of lab 15: your host function may read it with `choice.get()`, and pass on what it works out with `lab.table`. That work is not timed.
 
-The yardstick is the way that such a layer is written in PyTorch: gather the rows of each expert, call cuBLAS once for each expert, activate and combine. It too gets its routing worked out for free, and it is replayed as a CUDA graph, so it pays nothing for Python. We want twice its speed.
+The yardstick is the fastest way that we know to put the layer together from libraries. PyTorch gathers the rows of each expert, one call of cuBLAS does all the experts' products, and a kernel made by `torch.compile` activates and combines. It too gets its routing worked out for free, and it is replayed as a CUDA graph, so it pays nothing for Python. We want to beat it by a quarter.
 """
 
 # %%
@@ -68,7 +68,7 @@ lab.show_floor()
 
 # %% [markdown]
 """
-On an {{gpu}} the yardstick takes {{ms cuBLAS loop}} ms, about ten times the floor. Most of its 64 products are too small to fill the card, and they run one after another.
+On an {{gpu}} the yardstick takes {{ms grouped cuBLAS}} ms, over three times the floor. The usual way to write the layer, a loop that calls cuBLAS once for each expert, takes {{ms cuBLAS loop}} ms. Most of its 64 products are too small to fill the card, and they run one after another.
 
 ## What you are given
 
@@ -131,7 +131,7 @@ Before you run the cell, guess how much faster the layer will be.
 
 # %% [markdown]
 """
-It takes {{ms tune}} ms, where it took {{ms naive}}. The load on the L2 cache did fall, and it made no difference. We could go on tuning, but we can also see where that would end. With cuBLAS itself as the padded product, and an activation that skips the padding, the layer takes {{ms padded cuBLAS}} ms. That is still slower than the yardstick.
+It takes {{ms tune}} ms, where it took {{ms naive}}. The load on the L2 cache did fall, and it made no difference. We could go on tuning, but we can also see where that would end. With cuBLAS itself as the padded product, and an activation that skips the padding, the layer takes {{ms padded cuBLAS}} ms. That is still slower than the plain loop.
 
 ## The pressure picture
 
@@ -330,13 +330,13 @@ lab.pressure("queue")
 
 # %% [markdown]
 """
-That is the large step: {{speedup queue / grouped}} times faster, at {{ms queue}} ms, and {{speedup queue / cuBLAS loop}} times the speed of the yardstick. Not one instruction of the main loop has changed.
+That is the large step: {{speedup queue / grouped}} times faster, at {{ms queue}} ms, and {{speedup queue / grouped cuBLAS}} times the speed of the yardstick. Not one instruction of the main loop has changed.
 
 The gain comes from the list, and not from the counter. Our tiles all cost the same, so you could as well deal them out with a grid-stride loop, or launch one block for each and let the hardware be the queue. Timed once on an H100, both were a little faster than tickets, and the verdict accepts them: it asks only that no block does much more than its share. Tickets pay when tiles differ in cost. Persistent blocks pay when the list is made on the card, and the host does not know how long it is.
 
 ## Pass 4: fuse the epilogue
 
-The target is met, but the picture still shows a boundary. What a kernel does with its sums after the main loop is its **epilogue**. Ours only stores them. It could as well activate and weigh them, while they are in its registers.
+The target is just met, but the picture still shows a boundary. What a kernel does with its sums after the main loop is its **epilogue**. Ours only stores them. It could as well activate and weigh them, while they are in its registers.
 
 Combining is harder, because a token's two visits are in different blocks. So start `y` at zero, and let each visit add its part with an atomic, as in lab 06. Only two additions ever meet at one element, so they will not pile up.
 """
@@ -413,19 +413,19 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution ends at {{speedup fuse / cuBLAS loop}} times the speed of the yardstick, and {{speedup fuse / naive}} times that of the naive design. By the host's clock, with the launches and the wait for the result, it takes {{wall fuse}} ms and the yardstick {{wall cuBLAS loop}}.
+The model solution ends at {{speedup fuse / grouped cuBLAS}} times the speed of the yardstick, and {{speedup fuse / naive}} times that of the naive design. By the host's clock, with the launches and the wait for the result, it takes {{wall fuse}} ms and the yardstick {{wall grouped cuBLAS}}.
 
-A mismatch lies between a structure and a *workload*, so try others. Here are the times in ms. The loop on four streams is the yardstick with its products in four queues, so that small ones can run side by side.
+A mismatch lies between a structure and a *workload*, so try others. Here are the times in ms. The loop on four streams has its products in four queues, so that small ones can run side by side.
 
-| Workload | `naive` | `grouped` | `fuse` | cuBLAS loop | The loop on four streams | Padded cuBLAS |
-|---|---|---|---|---|---|---|
-| the benchmark | {{ms naive}} | {{ms grouped}} | {{ms fuse}} | {{ms cuBLAS loop}} | {{ms loop on four streams}} | {{ms padded cuBLAS}} |
-| every expert gets 256 visits | {{ms naive @ even}} | {{ms grouped @ even}} | {{ms fuse @ even}} | {{ms cuBLAS loop @ even}} | {{ms loop on four streams @ even}} | {{ms padded cuBLAS @ even}} |
-| only 256 tokens | {{ms naive @ few tokens}} | {{ms grouped @ few tokens}} | {{ms fuse @ few tokens}} | {{ms cuBLAS loop @ few tokens}} | {{ms loop on four streams @ few tokens}} | {{ms padded cuBLAS @ few tokens}} |
+| Workload | `naive` | `grouped` | `fuse` | The yardstick | cuBLAS loop | The loop on four streams | Padded cuBLAS |
+|---|---|---|---|---|---|---|---|
+| the benchmark | {{ms naive}} | {{ms grouped}} | {{ms fuse}} | {{ms grouped cuBLAS}} | {{ms cuBLAS loop}} | {{ms loop on four streams}} | {{ms padded cuBLAS}} |
+| every expert gets 256 visits | {{ms naive @ even}} | {{ms grouped @ even}} | {{ms fuse @ even}} | {{ms grouped cuBLAS @ even}} | {{ms cuBLAS loop @ even}} | {{ms loop on four streams @ even}} | {{ms padded cuBLAS @ even}} |
+| only 256 tokens | {{ms naive @ few tokens}} | {{ms grouped @ few tokens}} | {{ms fuse @ few tokens}} | {{ms grouped cuBLAS @ few tokens}} | {{ms cuBLAS loop @ few tokens}} | {{ms loop on four streams @ few tokens}} | {{ms padded cuBLAS @ few tokens}} |
 
 With even routing there is no padding, and the naive design was nearly right all along. Had we measured only that, we would have found little to mend. The redesign's real merit is that its time hardly depends on the routing.
 
-Two cautions belong with these figures. In a real model the routing is worked out on the card, just before the layer, so the sort and the list would be kernels too, and would cost time. And CUTLASS and recent versions of PyTorch have grouped products of their own, for some types and cards. After lab 16, you know to time those before you keep this one.
+Two cautions belong with these figures. In a real model the routing is worked out on the card, just before the layer, so the sort and the list would be kernels too, and would cost time. And our lead is modest. Against the plain loop we could claim {{speedup fuse / cuBLAS loop}} times the speed, but most of that is the grouping, which cuBLAS has too. What it cannot do is gather and activate inside its product. With few tokens, even that wins only {{speedup fuse / grouped cuBLAS @ few tokens}} times the speed, and by the rule of lab 16 you would take the library.
 
 ## Questions: the handoff
 

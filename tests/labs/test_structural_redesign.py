@@ -102,3 +102,4 @@ def test_the_record_tells_the_story_that_the_lesson_tells():
     assert abs(ms["tune"] / ms["naive"] - 1) < 0.1
     assert ms["naive"] > ms["indices"] > ms["grouped"] > ms["cuBLAS loop"] > 2 * ms["queue"] > 2 * ms["fuse"]
     assert ms["queue"] < 1.25 * ms["fuse"]
+    assert ms["padded cuBLAS"] > ms["cuBLAS loop"] > ms["grouped cuBLAS"] > own.target * ms["queue"]
