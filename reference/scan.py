@@ -14,6 +14,7 @@ from kernellab.course.metrics import (
     per_elements,
 )
 
+from . import _cub
 from ._criteria import (
     FETCHED,
     IN_CUDA_C,
@@ -33,7 +34,7 @@ spec = Spec(
         "y": Array("output", np.int32, ("n",)),
     },
     tolerance=EXACT,
-    target=Target(1.00, of="CUB"),
+    target=Target(1.10, of="CUB"),
     constraints=("any n from 1 to 2^30", "the sum of any run of neighbouring elements fits in an int32"),
 )
 # </spec>
@@ -62,7 +63,7 @@ def huge_then_zeros(rng: np.random.Generator, n: int) -> dict[str, np.ndarray]:
     return {"x": np.diff(sums, prepend=np.int32(0))}
 
 
-def cub_scan(x: Any, y: Any) -> None:
+def torch_scan(x: Any, y: Any) -> None:
     """PyTorch hands a one-dimensional scan to CUB. Without `dtype` it would widen the sums to int64."""
     import torch
 
@@ -115,6 +116,17 @@ WIDE = (
     wide_loads("Every load of a full tile must move an int4, in each kernel.", "x"),
     wide_stores("Every store of a full tile must move an int4.", "y"),
 )
+TWO_CROSSINGS = (
+    *WRITTEN_ONCE,
+    *WIDE,
+    READS.at_most(1.5, "Read `x` once, and keep the tile on the chip until its prefix is known."),
+    WAITS.at_most(
+        3,
+        "Blocks wait for each other in a chain. Publish a tile's total before looking back, and "
+        "step over the tiles that have only a total.",
+        "many tiles",
+    ),
+)
 
 LAB = Definition(
     title="Lab 08: Scan",
@@ -135,10 +147,10 @@ LAB = Definition(
             Case("the largest", {"n": 2**30}, "limit"),
             Case("the largest, unoptimized", {"n": 2**30}, "limit", debug=True),
             Case("benchmark", {"n": 2**26}, "time"),
-            Case("a million", {"n": 2**20}, "survey"),
+            Case("a million", {"n": 2**20}, "time", from_pass="lookback"),
         ),
         elements=lambda n: n,
-        peers=(Peer("CUB", cub_scan), Peer("cupy.cumsum", cupy_scan)),
+        peers=(_cub.peer("CUB", "scan"), Peer("torch.cumsum", torch_scan), Peer("cupy.cumsum", cupy_scan)),
     ),
     passes=(
         Pass(
@@ -189,24 +201,21 @@ LAB = Definition(
             "Decoupled look-back",
             "counted",
             "If blocks pass their totals on while they run, `x` is read only once.",
-            (
-                *WRITTEN_ONCE,
-                *WIDE,
-                READS.at_most(1.5, "Read `x` once, and keep the tile on the chip until its prefix is known."),
-                WAITS.at_most(
-                    3,
-                    "Blocks wait for each other in a chain. Publish a tile's total before looking back, and "
-                    "step over the tiles that have only a total.",
-                    "many tiles",
-                ),
-            ),
+            TWO_CROSSINGS,
             predict=SECTORS,
+        ),
+        Pass(
+            "prefetch",
+            "Fetch ahead while looking back",
+            "result-only",
+            "A block that waits for its prefix can keep DRAM busy on behalf of a later block.",
+            TWO_CROSSINGS,
         ),
     ),
     shown=(SECTORS, LOAD_SECTORS, STORE_SECTORS, BARRIERS, SHARED_REQUESTS, GLOBAL_REQUESTS),
     questions={
         "barriers": "A round of the block scan needs two barriers, and a round of lab 04's tree one. Why?",
         "totals": "Why does a block publish its total before it looks back? What if it published only its prefix?",
-        "floats": "With float32, which of your last two kernels would give the same bits in every run, and why?",
+        "floats": "With float32, which of passes 4 and 5 would give the same bits in every run, and why?",
     },
 )

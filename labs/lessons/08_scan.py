@@ -8,7 +8,7 @@ This lab builds on lab 04: trees, shuffles, atomics and scratch arrays. Allow ab
 
 A **scan**, or *prefix sum*, is a running total: `3, 1, 4, 1` becomes `3, 4, 8, 9`. It is how threads find out where to put things. If each has some number of results, the scan of those numbers says where each one's results end. Filtering, sorting and building a sparse matrix all rest on it.
 
-In lab 04 the blocks met once, at the end. Here every block needs something from all the blocks before it, and by the last pass they will be handing it on while they run.
+In lab 04 the blocks met once, at the end. Here every block needs something from all the blocks before it, and by pass 5 they will be handing it on while they run.
 """
 
 # %% tags=["parameters"]
@@ -29,7 +29,7 @@ lab = Lab("08_scan", backend=backend, seed=seed)
 """
 ## The spec
 
-This scan is **inclusive**: `y[i]` includes `x[i]`. The numbers are integers, so the order of the additions does not matter, and the result must be exact. The yardstick is CUB again, this time as `torch.cumsum` calls it.
+This scan is **inclusive**: `y[i]` includes `x[i]`. The numbers are integers, so the order of the additions does not matter, and the result must be exact. The yardstick is CUB again, called from C++. Your own machine can time that only if it has NVIDIA's compiler `nvcc`. `torch.cumsum` reaches CUB too, but is slower.
 """
 
 # %%
@@ -308,6 +308,48 @@ You want the sum of `note.value` from lane 0 to that lane. `warp_scan` leaves ex
 The last lane is `votes ? __ffs(votes) - 1 : 31`. Add to `before`, do not assign to it: it may hold earlier windows. End with `if (votes) return before;`. If only the case "many tiles" fails, look at the windows with no prefix, and at those with several.
 </details>
 
+The model solution takes {{ms lookback}} ms, which is {{speedup lookback / CUB}} times the speed of CUB and meets the target.
+
+## Pass 6: fetch ahead while looking back
+
+The kernel now moves the same bytes as a copy, and runs at only {{speedup lookback / copy}} of a copy's speed. No count shows why, so follow one block through its life. It loads, it scans, it waits for its prefix, and it stores. While it waits it asks nothing of DRAM, and it keeps its place on the SM from a block that would.
+
+It cannot load more, for its registers are full. But it can **prefetch**: ask for data to be brought into the L2 cache before they are needed. A prefetch has no result, so it takes no register and nobody waits for it. Just before its look-back, let each block prefetch a tile that has not been handed out yet. The block that gets that tile will find it in L2, and publish its total sooner, which shortens the others' waits too.
+"""
+
+# %%
+lab.picture("ahead")
+
+# %% [markdown]
+"""
+One prefetch asks for a line of 128 bytes. The tile is as large as before, but now has 256 threads with eight `int4` each, so there is just one line for each thread.
+
+How far ahead? Too near, and that tile's own block is loading it already. Too far, and the lines are pushed out of L2 before they are used, so they cross DRAM twice. Only a clock can tell. On an H100 the best distance was about two tiles for each SM, or 8 MB. The emulator has no caches, and treats a prefetch as doing nothing, so this verdict asks only that you lose nothing.
+
+**Predict** the most that this pass can gain.
+
+<details><summary>Answer</summary>
+
+The gap to the copy, about a tenth. A prefetch saves no bytes. It only moves them at a time when DRAM would have had less to do.
+</details>
+"""
+
+# %%
+# include: kernels/scan/6_prefetch.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+A line holds 32 elements. Work out the index of the first element of this thread's line, and guard it as you would a load.
+</details>
+<details><summary>Hint 2</summary>
+
+The index is `(tile + ahead) * TILE + 32 * threadIdx.x`. If it is less than `n`, call `prefetch` on that element of `x`.
+</details>
+
+The model solution goes from {{ms lookback}} ms to {{ms prefetch}} ms, which closes over half of the gap.
+
 ## Break it
 
 Why must a block never wait for a later one? In this kernel every block waits for a flag that the last block sets.
@@ -334,7 +376,7 @@ Now break your own kernels, one change at a time, and put each back. Remove the 
 
 ## The roofline
 
-Work is counted in elements. Each pass moves fewer bytes on the chip than the one before, and so goes to the right. The DRAM roof is drawn for two crossings, so a kernel that makes three cannot rise above two thirds of it, however well it is written. That is where pass 4 stands.
+Work is counted in elements. Up to pass 5, each moves fewer bytes on the chip than the one before, and so goes to the right. The DRAM roof is drawn for two crossings, so a kernel that makes three cannot rise above two thirds of it, however well it is written. That is where pass 4 stands.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -342,7 +384,7 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution ends at {{speedup lookback / CUB}} times the speed of CUB, which uses the same method, and {{speedup lookback / copy}} of a plain copy. CUB scans any type with any operation, on any card. Our tile and the spacing of our notes were chosen by timing one type on one card. On an array of a million elements we are at only {{speedup lookback / CUB @ a million}} times CUB's speed.
+The model solution ends at {{speedup prefetch / CUB}} times the speed of CUB, which also looks back, and {{speedup prefetch / copy}} of a plain copy. CUB scans any type with any operation, on any card. Our tile, the spacing of our notes and the distance of our prefetch were chosen by timing one type on one card. On an array of a million elements we are at only {{speedup prefetch / CUB @ a million}} times CUB's speed.
 
 ## Questions
 
@@ -377,7 +419,7 @@ lab.write(
 
 # %% [markdown]
 """
-**3.** With float32, which of your last two kernels would give the same bits in every run, and why?
+**3.** With float32, which of passes 4 and 5 would give the same bits in every run, and why?
 """
 
 # %%

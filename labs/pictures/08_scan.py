@@ -9,7 +9,7 @@ from kernellab.figures.style import GREY, PALE, PALE_BLUE, PALE_GREEN, PALE_ORAN
 
 from ._draw import Sheet
 
-__all__ = ["doubling", "look_back", "reduce_first", "rows", "tiles", "warps"]
+__all__ = ["ahead", "doubling", "look_back", "reduce_first", "rows", "tiles", "warps"]
 
 VALUES = (3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7, 9, 3)
 GROUPS = [VALUES[start : start + 4] for start in range(0, 16, 4)]
@@ -137,4 +137,28 @@ def look_back() -> Figure:
     sheet.text(3.6, 1.9, "notes", "right")
     terms = " + ".join(map(str, (*totals[6:nearest:-1], prefixes[nearest])))
     sheet.text(4, 7.6, f"Before tile 7: {terms} = {prefixes[6]}. It can now publish PREFIX {prefixes[7]}.")
+    return sheet.figure
+
+
+def ahead() -> Figure:
+    """While one block waits for its prefix, its prefetch brings in the tile of a later block, whose load is short."""
+    sheet = Sheet(35, 11.2, 0.28)
+    colours = {"load": PALE_BLUE, "scan": PALE_GREEN, "look back": PALE, "store": PALE_BLUE}
+
+    def block(x: float, y: float, label: str, load: float) -> None:
+        sheet.text(6.6, y + 0.6, label, "right")
+        for name, width in zip(colours, (load, 2, 4.5, 2.5), strict=True):
+            sheet.box(x, y, name, colours[name], width, 1.2)
+            x += width
+
+    sheet.title(0.5, 0.6, "Pass 5: every block waits for DRAM, and then for its prefix")
+    block(7, 1.4, "a block", 4.5)
+    block(20.5, 2.8, "a later block", 4.5)
+    sheet.title(0.5, 5.2, "Pass 6: one block's wait hides another's")
+    block(7, 6, "a block", 2)
+    sheet.text(6.6, 8, "its prefetch", "right")
+    sheet.box(11, 7.4, "DRAM to L2", PALE_ORANGE, 4.5, 1.2)
+    block(18, 8.8, "a later block", 2)
+    sheet.arrow((15.5, 8), (18, 9.4))
+    sheet.text(7, 10.7, "time →    A sketch, not a measurement.", size=9)
     return sheet.figure
