@@ -1,5 +1,6 @@
 """Lab 09: the softmax of each row of a matrix, and layer norm as a blank page."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from kernellab.course.metrics import (
 
 from ._criteria import FETCHED, IN_CUDA_C, PARALLEL, loaded_bytes, stored_bytes, wide_loads, wide_stores
 from ._layernorm import LAYERNORM, LAYERNORM_TESTS
+from ._torch_compile import compiled
 
 # <spec>
 spec = Spec(
@@ -26,7 +28,7 @@ spec = Spec(
         "y": Array("output", np.float32, ("rows", "cols")),
     },
     tolerance=Tolerance(absolute=1e-30, relative=2e-5),
-    target=Target(1.15, of="torch.softmax"),
+    target=Target(1.00, of="torch.compile"),
     constraints=(
         "rows of 1 to 16,384 elements; at most 2^20 rows, and 2^30 elements in all",
         "an entry is any finite float32, or −inf",
@@ -84,6 +86,12 @@ def torch_softmax(x: Any, y: Any) -> Any:
     return torch.softmax(torch.from_dlpack(x), dim=1)
 
 
+def compiled_softmax(x: Any, y: Any) -> Callable[[], Any]:
+    import torch
+
+    return compiled(lambda logits: torch.softmax(logits, dim=1), torch.from_dlpack(x))
+
+
 def cupy_softmax(x: Any, y: Any) -> Any:
     from cupyx.scipy.special import softmax
 
@@ -104,6 +112,7 @@ SWEEPS_OF_X = Metric(
     "reads of each element of `x`", lambda c, n: min(loaded_bytes(c, "x") / 4 / n, sweeps(c, n))
 )
 WRITES = Metric("writes of each element", lambda c, n: stored_bytes(c) / 4 / n)
+ELEMENTS_PER_BLOCK = Metric("elements per block", lambda counters, n: n / counters.blocks)
 LOCAL_BYTES = per_elements("bytes of local memory", 1, "local_bytes")
 
 SCATTERED: Advice = {
@@ -117,6 +126,16 @@ FUSED = (
     FETCHED.should_be_at_most(1.25, SCATTERED),
     LAUNCHES.at_most(1, "Do it all in one kernel."),
     WRITES.at_most(1.25, "Store nothing but the results, once."),
+)
+READ_ONCE = (
+    *FUSED,
+    SWEEPS.at_most(1.5, {"amount": "Read the row once, and keep it in registers."}),
+    LOCAL_BYTES.at_most(
+        4, "An array is in local memory. It stays in registers only if every index is a constant."
+    ),
+    wide_loads("Where the rows are aligned, load a float4 at a time.", "x"),
+    wide_stores("Where the rows are aligned, store a float4 at a time.", "y"),
+    IN_CUDA_C,
 )
 
 LAB = Definition(
@@ -133,20 +152,37 @@ LAB = Definition(
             Case("masked", {"rows": 9, "cols": 650}, make_inputs=masked),
             Case("the longest rows", {"rows": 2, "cols": 16_384}, from_pass="vectorize"),
             Case("powers of two", {"rows": 64, "cols": 1024}, "count"),
+            Case("many short rows", {"rows": 256, "cols": 128}, "count", from_pass="short_rows"),
+            # Lengths just past what 2 and 16 lanes hold, and a last block that is not full.
+            Case(
+                "rows that share a warp",
+                {"rows": 67, "cols": 33},
+                make_inputs=large_logits,
+                from_pass="short_rows",
+            ),
+            Case(
+                "rows that need a warp", {"rows": 7, "cols": 260}, make_inputs=masked, from_pass="short_rows"
+            ),
             Case("three columns", {"rows": 32_768, "cols": 3}, "large", from_pass="fuse"),
             Case("large and ragged", {"rows": 1031, "cols": 4111}, "large", masked),
             Case("the largest", {"rows": 2**16, "cols": 16_384}, "limit"),
             Case("the largest, unoptimized", {"rows": 2**16, "cols": 16_384}, "limit", debug=True),
             Case("the most rows", {"rows": 2**20, "cols": 1023}, "limit"),
             Case("benchmark", {"rows": 16_384, "cols": 4096}, "time"),
-            Case("short rows", {"rows": 131_072, "cols": 128}, "survey"),
+            Case("short rows", {"rows": 131_072, "cols": 128}, "time", from_pass="vectorize"),
+            Case("rows of 16", {"rows": 1_048_576, "cols": 16}, "time", from_pass="vectorize"),
             Case("rows of 1,024", {"rows": 16_384, "cols": 1024}, "survey"),
-            Case("unaligned rows", {"rows": 4096, "cols": 4099}, "survey"),
+            Case("rows of 16,384", {"rows": 4096, "cols": 16_384}, "survey"),
+            Case("unaligned rows", {"rows": 4096, "cols": 4099}, "time", from_pass="vectorize"),
         ),
         elements=lambda rows, cols: rows * cols,
         # A comparison, a subtraction, an exponential, an addition and a division.
         flops=lambda rows, cols: 5 * rows * cols,
-        peers=(Peer("torch.softmax", torch_softmax), Peer("CuPy's softmax", cupy_softmax)),
+        peers=(
+            Peer("torch.compile", compiled_softmax, prepares=True),
+            Peer("torch.softmax", torch_softmax),
+            Peer("CuPy's softmax", cupy_softmax),
+        ),
     ),
     passes=(
         Pass("naive", "The formula, step by step", "worked", "It is right as long as the logits are small."),
@@ -195,17 +231,18 @@ LAB = Definition(
             "The row in registers, in CUDA C",
             "counted",
             "A block's registers can hold a whole row, so it is read once, with wide loads.",
-            (
-                *FUSED,
-                SWEEPS.at_most(1.5, {"amount": "Read the row once, and keep it in registers."}),
-                LOCAL_BYTES.at_most(
-                    4, "An array is in local memory. It stays in registers only if every index is a constant."
-                ),
-                wide_loads("Where the rows are aligned, load a float4 at a time.", "x"),
-                wide_stores("Where the rows are aligned, store a float4 at a time.", "y"),
-                IN_CUDA_C,
-            ),
+            READ_ONCE,
             predict=GLOBAL_REQUESTS,
+        ),
+        Pass(
+            "short_rows",
+            "Choose the block by the length of a row",
+            "counted",
+            "A short row cannot pay for a block, so several should share one.",
+            (
+                *READ_ONCE,
+                ELEMENTS_PER_BLOCK.at_least(512, "Give a block several short rows.", "many short rows"),
+            ),
         ),
         Pass(
             "layernorm",

@@ -31,7 +31,7 @@ lab = Lab("09_softmax", backend=backend, seed=seed)
 
 Read the constraints closely. A logit can be huge. It can also be −∞, which is how a model **masks** a choice that it must not make: exp(−∞) is 0, and so is the probability.
 
-Probabilities can be tiny, so the tolerance is relative. Its absolute part only excuses results so small that `float32` can hardly hold them. The yardstick is PyTorch, and this time we mean to beat it.
+Probabilities can be tiny, so the tolerance is relative. Its absolute part only excuses results so small that `float32` can hardly hold them. The yardstick is PyTorch at its best: `torch.compile`, which writes a kernel for the very shape that it is given.
 """
 
 # %%
@@ -78,7 +78,7 @@ Here is the formula as NumPy would do it, with a kernel for each operation. Two 
 
 # %% [markdown]
 """
-It takes {{ms naive}} ms on an {{gpu}}, where PyTorch takes {{ms torch.softmax}} ms. And it passed only because the lab spared it one case. From pass 1 on, that case is in. Here is the same code, judged as pass 1.
+It takes {{ms naive}} ms on an {{gpu}}, where the yardstick takes {{ms torch.compile}} ms. And it passed only because the lab spared it one case. From pass 1 on, that case is in. Here is the same code, judged as pass 1.
 """
 
 
@@ -288,6 +288,50 @@ For each `k`, set `v[k].x = expf(v[k].x - largest);`, do the same for the other 
 End with a line like the one for `largest`, with `warp_sum` and a neutral value of `0.0f`. Use the slots `sums`: a slow warp may still be reading `maxima`.
 </details>
 
+## Pass 6: choose the block by the length of a row
+
+For rows of 4,096 the model solution now runs at {{speedup vectorize / copy}} of the speed of a copy. But the spec allows any length. With rows of 128 it gets {{speedup vectorize / copy @ short rows}}, and with rows of 16 only {{speedup vectorize / copy @ rows of 16}}.
+
+A row of 128 gets a block of one warp, which has room for 512 elements, so three quarters of `v` are padding. Worse, an H100 starts fewer than two blocks in a nanosecond, however small they are. With one row in each, the SMs finish their blocks faster than new ones arrive.
+
+No single shape of block suits every length, so let the host choose one. Keep 16 elements for each thread, and give a row only as many threads as that takes. If it takes a warp or less, several rows share a block, and even a warp. The block becomes a table: `blockDim.x` threads along each row, and `blockDim.y` rows.
+"""
+
+# %%
+lab.picture("short_rows")
+
+# %% [markdown]
+"""
+The butterfly is made for this. Its steps of distance 4, 2 and 1 never leave a group of 8 lanes, so if you skip the longer ones, the warp reduces four rows at once. That needs no shared memory and no barrier. It does need the lanes of a row to be a power of two. Give a row at least two, so that their `float4`s fill a sector.
+
+Two details are given. Lanes whose row lies past the end of the matrix may not return early, because the shuffles name all 32 lanes. And the slow path of `load4` has been coalesced: in a row that is not aligned, neighbouring lanes now take neighbouring floats. Softmax does not care which thread holds which element.
+
+**Predict** the shape of a block, and the number of blocks, for 131,072 rows of 128.
+
+<details><summary>Answer</summary>
+
+A row needs 128 / 16 = 8 lanes, so a block of 128 threads has 16 rows. That makes 8,192 blocks, in place of 131,072.
+</details>
+"""
+
+# %%
+# include: kernels/softmax/6_short_rows.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+A step of the butterfly stays within the row if its `distance` is less than `blockDim.x`. For a row that has a warp or more, that is true of every step.
+</details>
+<details><summary>Hint 2</summary>
+
+The sum needs `from_each_warp` only if `blockDim.x > 32`. That is the same for the whole block, so the barrier inside is safe.
+</details>
+<details><summary>Hint 3</summary>
+
+In `block_for`, loop over `(2, 4, 8, 16, 32)`. At the first `lanes >= needed`, return `lanes, SHARED_BLOCK // lanes`.
+</details>
+
 ## Break it
 
 Here is the trap of pass 4 in its smallest form: one thread finds a row's sum online, starting from −∞. The two rows hold the same logits.
@@ -320,7 +364,7 @@ Now break your own kernels, one change at a time, and put each back. Start a max
 
 ## The roofline
 
-Pass 1 moves to the left and down: it was for correctness. From there, each pass moves fewer sectors for the same work, and goes to the right. As in lab 08, the DRAM roof is drawn for two crossings, and only the kernel that makes two can reach it.
+Pass 1 moves to the left and down: it was for correctness. From there, each pass moves fewer sectors for the same work, and goes to the right. As in lab 08, the DRAM roof is drawn for two crossings, and only the kernels that make two can reach it.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -328,7 +372,16 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution ends at {{speedup vectorize / torch.softmax}} times the speed of PyTorch, and {{speedup vectorize / copy}} of a plain copy: the arithmetic is wholly hidden behind the memory. That is for rows of 4,096. On rows of 1,024 we are at {{speedup vectorize / torch.softmax @ rows of 1,024}} times PyTorch's speed, and on rows of 128 at only {{speedup vectorize / torch.softmax @ short rows}}: a block for each row suits short rows badly. The stretch task takes that up.
+The model solution ends at {{speedup short_rows / torch.compile}} of the speed of `torch.compile`, a hair short of the target. Stop all the same: it runs at {{speedup short_rows / copy}} of a plain copy, so the arithmetic is wholly hidden behind the memory, and both kernels stand on the floor. Plain `torch.softmax` is slower. Here are the times in ms, for several lengths:
+
+| Length of a row | Pass 5 | Pass 6 | `torch.compile` | `torch.softmax` | A copy |
+|---|---|---|---|---|---|
+| 16 | {{ms vectorize @ rows of 16}} | {{ms short_rows @ rows of 16}} | {{ms torch.compile @ rows of 16}} | {{ms torch.softmax @ rows of 16}} | {{ms copy @ rows of 16}} |
+| 128 | {{ms vectorize @ short rows}} | {{ms short_rows @ short rows}} | {{ms torch.compile @ short rows}} | {{ms torch.softmax @ short rows}} | {{ms copy @ short rows}} |
+| 4,096 | {{ms vectorize}} | {{ms short_rows}} | {{ms torch.compile}} | {{ms torch.softmax}} | {{ms copy}} |
+| 4,099 | {{ms vectorize @ unaligned rows}} | {{ms short_rows @ unaligned rows}} | {{ms torch.compile @ unaligned rows}} | {{ms torch.softmax @ unaligned rows}} | {{ms copy @ unaligned rows}} |
+
+The libraries do the same as we now do: look at the shape first, and then choose how to share out the work.
 
 ## Questions
 
@@ -391,7 +444,7 @@ As in lab 04, write these first. Your cases are tried on six faulty programs. Ca
 """
 
 # %%
-# include: kernels/softmax/6_layernorm_tests.py
+# include: kernels/softmax/7_layernorm_tests.py
 
 # %% [markdown]
 """
@@ -410,7 +463,7 @@ It is judged on the course's own cases. It must be one launch, in which a warp o
 """
 
 # %%
-# include: kernels/softmax/7_layernorm.py
+# include: kernels/softmax/8_layernorm.py
 
 # %% [markdown]
 """
@@ -431,7 +484,7 @@ lab.summary()
 """
 ## Stretch
 
-In a row of 128 elements, your last softmax kernel has one warp in each block, and three quarters of its `v` are padding. Write a kernel for short rows, in which each warp holds a row and a block holds several, with no barrier. Let the host function choose between the two by `cols`, and try it under `@lab.experiment("vectorize")`.
+A language model's last softmax has one logit for each word that it knows, often over 100,000. No block can hold such a row. Write a third way for the host function to choose: a block for each row, which sweeps it twice with `float4` loads, as in pass 4. Check it with `emulate`. What fraction of a copy's speed can it hope for?
 
 **Next:** every kernel so far has been limited by memory. In lab 10, at last, arithmetic is the limit.
 """

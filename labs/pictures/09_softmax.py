@@ -8,7 +8,7 @@ from kernellab.figures.style import GREY, PALE, PALE_BLUE, PALE_GREEN, PALE_ORAN
 
 from ._draw import Sheet
 
-__all__ = ["butterfly", "fuse", "online", "registers", "shift"]
+__all__ = ["butterfly", "fuse", "online", "registers", "shift", "short_rows"]
 
 
 def shift() -> Figure:
@@ -122,4 +122,27 @@ def registers() -> Figure:
             shades = [colour if col < 26 else "white" for col in cols]
             sheet.row(x, 4.9 + 1.2 * k, texts, shades, "" if thread else f"v[{k}]")
     sheet.text(24.4, 6, "loaded once, used three times")
+    return sheet.figure
+
+
+def short_rows() -> Figure:
+    """A warp holds four rows of 128, two of 256 or one of 512. A longer row has several warps."""
+    sheet = Sheet(39, 10.4, 0.26)
+    colours = (PALE_BLUE, PALE_ORANGE, PALE_GREEN, PALE)
+    sheet.title(6.5, 0.6, "The 32 lanes of warp 0, and the row that each works on")
+    for y, cols, note in (
+        (1.4, 128, "block 8 × 16: shuffles at distances 4, 2 and 1"),
+        (4.4, 256, "block 16 × 8: shuffles at distances 8, 4, 2 and 1"),
+        (
+            7.4,
+            4096,
+            "block 256 × 1: all five shuffles, and then a barrier to meet the row's other seven warps",
+        ),
+    ):
+        lanes = min(cols // 16, 32)
+        rows = [lane // lanes for lane in range(32)]
+        sheet.row(6.5, y, rows, [colours[row] for row in rows], f"rows of {cols:,}")
+        for first in range(0, 32, lanes):
+            sheet.outline(6.5 + first, y, lanes)
+        sheet.text(6.5, y + 1.7, note, size=9)
     return sheet.figure

@@ -40,6 +40,10 @@ WRONG_KERNELS = {
     "no barrier": ("vectorize", "race", "", "__syncthreads();", ""),
     "one set of slots for both": ("vectorize", "race", "", "sums, 0.0f", "maxima, 0.0f"),
     "even is not aligned": ("vectorize", "misaligned", "", "cols % 4", "cols % 2"),
+    "a butterfly across rows": ("short_rows", WRONG, "", "if (distance < blockDim.x) value +=", "value +="),
+    "lanes that are no power of two": ("short_rows", "sync", "", "(2, 4, 8, 16, 32)", "range(2, 33)"),
+    "no guard for the last block": ("short_rows", "out-of-bounds", "", "if (row >= rows) cols = 0;", ""),
+    "one short row in a block": ("short_rows", "not-shown", "", "(2, 4, 8, 16, 32)", "()"),
     "layer norm: cancellation": (
         "layernorm",
         WRONG,
@@ -60,6 +64,10 @@ def test_a_known_wrong_kernel_is_rejected_for_the_right_reason(name):
     found = verdict("09", source, *edit)
     assert expected in reasons(found), found
     assert words in found.message
+
+
+def test_a_warp_for_each_short_row_will_do_if_they_share_a_block():
+    assert verdict("09", "short_rows", "(2, 4, 8, 16, 32)", "(32,)").status == "passed"
 
 
 def test_the_naive_kernel_is_spared_only_until_the_stable_pass():
