@@ -17,8 +17,8 @@ RECORD = Path(__file__).resolve().parent / "recorded" / "h100.json"
 TRANSPOSE = Source(RECORD, "03_transpose", "vectorize", ("cuBLAS geam", "CuPy's strided copy"))
 SUM = Source(RECORD, "04_reduction", "vectorize", ("CUB",))
 EDGES = Source(RECORD, "07_stencil", "vectorize", ("CuPy's ndimage",))
-SCAN = Source(RECORD, "08_scan", "lookback", ("CUB",))
-SOFTMAX = Source(RECORD, "09_softmax", "vectorize", ("torch.softmax",))
+SCAN = Source(RECORD, "08_scan", "lookback", ("CUB", "torch.cumsum"))
+SOFTMAX = Source(RECORD, "09_softmax", "vectorize", ("torch.compile", "torch.softmax"))
 
 AUDITS = (
     audit_exercise(

@@ -31,7 +31,7 @@ lab.picture("two_results")
 
 # %% [markdown]
 """
-The matrix product took us three labs, and it lost. (To draw level takes a fourth, lab 13, and instructions that only one generation of cards has.) The histogram took one, and it won by a mile. So neither "libraries are faster" nor "a kernel made for the job is faster" will do as a rule.
+The matrix product took us three labs, and it lost. (To draw level takes a fourth, lab 13, and instructions that only one generation of cards has.) The histogram took one, and it won. So neither "libraries are faster" nor "a kernel made for the job is faster" will do as a rule.
 
 Before you read on, say why each came out as it did. The ends of labs 06 and 12 have the facts.
 """
@@ -42,8 +42,8 @@ lab.write(
     """
     A large matrix product is exactly the job that cuBLAS was tuned for, on this very card, with
     instructions that our kernel does not use. We knew nothing about the job that it did not.
-    For the histogram we did: our spec lets a count fit in 32 bits, while CuPy's build of CUB
-    counts in 64, for which shared memory has no atomic addition. We won by solving a smaller problem.
+    For the histogram we did: there are just 256 bins, so each lane can have a copy in a bank of its
+    own. CUB must serve any number of bins. We won by solving a smaller problem.
     """,
 )
 
@@ -51,7 +51,7 @@ lab.write(
 """
 <details><summary>Our answer: open it once you have written yours</summary>
 
-**A kernel wins when it knows something that the call cannot.** That may be a limit on the sizes, or what happens to the result next. Our histogram knows that a count fits in 32 bits, and CUB as CuPy builds it does not. About a large matrix product we know nothing special, and cuBLAS knows the card better than we do.
+**A kernel wins when it knows something that the call cannot.** That may be a limit on the sizes, or what happens to the result next. Our histogram knows that there are only 256 bins, and CUB is written for any number. About a large matrix product we know nothing special, and cuBLAS knows the card better than we do.
 </details>
 
 ## The audit
@@ -201,7 +201,7 @@ lab.show_evidence("rates")
 lab.decide(
     "rates",
     row="softmax",  # the row's name, between quotes
-    gb_per_s=536_870_912 / 0.1819 / 1e6,  # its true rate
+    gb_per_s=536_870_912 / 0.1807 / 1e6,  # its true rate
     slip="wrong giga",  # "writes left out", "wrong giga" or "wrong time unit"
 )
 
@@ -218,7 +218,7 @@ Leaving out the writes would halve the rate of a kernel that writes as much as i
 
 ## Five audits
 
-The five programs below are made up. Their times are not: they are our model solutions' and the libraries', as recorded, with each library called through CuPy or PyTorch. With a GPU, each table also shows live times from your card, which take a few seconds to measure. **Answer from the recorded medians**, so that the right answer is the same for everyone. In these tables, GB/s is always the compulsory bytes over the time.
+The five programs below are made up. Their times are not: they are our model solutions' and the libraries', as recorded, with each library called from C++, CuPy or PyTorch. With a GPU, each table also shows live times from your card, which take a few seconds to measure. **Answer from the recorded medians**, so that the right answer is the same for everyone. In these tables, GB/s is always the compulsory bytes over the time.
 
 Each audit asks for the same six things. The first four are checked, and your words go to your instructor.
 
@@ -226,7 +226,7 @@ Each audit asks for the same six things. The first four are checked, and your wo
 |---|---|
 | `match` | the op or call that meets the contract exactly, or `"none"`. Name it even if you would not use it. |
 | `step` | the step that settles it, from 1 to 6 |
-| `figure` | at step 1, the share **in percent**; at step 5, observed over predicted toll; at any other step, the kernel's win. Within 2% will do. |
+| `figure` | at step 1, the share **in percent**; at step 5, observed over predicted toll; at any other step, the kernel's win over the fastest call in the table. Within 2% will do. |
 | `owner` | `"leave alone"`, `"framework"`, `"library"` or `"kernel"` |
 | `first_change` | the first thing that you would do to the program, which may be nothing |
 | `would_reconsider` | a finding that would change your mind. "If it were slower" is too vague: say what, and by how much. |
@@ -246,7 +246,7 @@ lab.decide(
     "sum",
     match="DeviceReduce::Sum",  # "cublasSasum", "DeviceReduce::Sum" or "none"
     step=6,
-    figure=0.1002 / 0.09795,
+    figure=0.1006 / 0.09821,
     owner="library",
     first_change="""
     Call CUB, with its temporary storage allocated once outside the loop. Run the kernel's tests
@@ -345,7 +345,7 @@ The three kernels move 8, 8 and 9 bytes for each of 8192 × 8192 pixels. Give th
 
 ### A softmax in training
 
-A model is being trained in PyTorch, at 2 ms a step. It turns each *row* of a 16,384 × 4,096 matrix into probabilities that add up to 1, and needs the gradient of that. Our kernel from lab 09 is faster than what it uses, but computes no gradient. In PyTorch, `dim` names the axis that an op works along, and `log_softmax` gives logarithms.
+A model is being trained in PyTorch, at 2 ms a step. It turns each *row* of a 16,384 × 4,096 matrix into probabilities that add up to 1, and needs the gradient of that. Our kernel from lab 09 is faster than what it uses, but computes no gradient. `torch.compile` runs the same op, gradient included, with kernels that it writes for the shape. In PyTorch, `dim` names the axis that an op works along, and `log_softmax` gives logarithms.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -356,11 +356,11 @@ lab.decide(
     "softmax",
     match="softmax dim=1",  # "log_softmax dim=1", "softmax dim=0", "softmax dim=1" or "none"
     step=2,
-    figure=0.2300 / 0.1819,
+    figure=0.1791 / 0.1807,
     owner="framework",
     first_change="""
-    Keep torch.softmax. Note that the kernel would save between 2% and 3% of a step, and would need
-    a second kernel for the gradient before it could be used at all.
+    Keep torch.softmax, and put it under torch.compile. That saves between 2% and 3% of a step, as our
+    kernel would, and we need not write a second kernel for the gradient.
     """,
     would_reconsider="""
     If the softmax could be fused with its neighbours, so that the matrix never reached DRAM. That is
@@ -376,12 +376,12 @@ Take the steps in order, and stop when one settles it, however tempting a later 
 </details>
 <details><summary>Hint 2</summary>
 
-The elements of a row differ in their second index. Unless the step is 1 or 5, the figure is the kernel's win, even if you choose to give that win up.
+The elements of a row differ in their second index. Unless the step is 1 or 5, the figure is the kernel's win over the fastest call, and a win can be less than 1.
 </details>
 
 ### A scan in a database
 
-A database engine in CUDA C++ answers a query in 1 ms. Part of that is a running total of 2²⁶ `int32` values, in which each output includes its own input. It always runs on this model of card, at about this size. Today it calls CUB, whose `DeviceScan` has an `InclusiveSum` and an `ExclusiveSum`. Our kernel from lab 08 has passed the same tests.
+A database engine in CUDA C++ answers a query in 1 ms. Part of that is a running total of 2²⁶ `int32` values, in which each output includes its own input. It always runs on this model of card, at about this size. Today it calls CUB, whose `DeviceScan` has an `InclusiveSum` and an `ExclusiveSum`. A colleague offers the look-back kernel from pass 5 of lab 08, which has passed the same tests. They timed it from a notebook, against `torch.cumsum`, and report a win of 1.3.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -392,15 +392,15 @@ lab.decide(
     "scan",
     match="DeviceScan::InclusiveSum",  # "DeviceScan::ExclusiveSum", "DeviceScan::InclusiveSum" or "none"
     step=6,
-    figure=0.2620 / 0.1993,
-    owner="kernel",
+    figure=0.2239 / 0.1980,
+    owner="library",
     first_change="""
-    Time CUB from the engine's own C++ first, because the record reached it through PyTorch. If the
-    win holds, put the kernel in, with CUB behind a switch and a benchmark that times both.
+    Nothing in the engine. Show the colleague the time of CUB as the engine calls it: over half of
+    the reported win was PyTorch's, and what is left does not pay for the upkeep.
     """,
     would_reconsider="""
-    A release of CUB that is a tenth faster would end the win. So would much shorter arrays: in lab 08
-    the two were about level at a million elements.
+    A kernel that is a tenth faster than this one would be clearly over the threshold. The prefetch of
+    lab 08's last pass brings it only to the line, with a distance that was tuned on one card.
     """,
 )
 
@@ -412,7 +412,7 @@ A library has an exact match, and nothing is converted or fused. Which step is l
 </details>
 <details><summary>Hint 2</summary>
 
-Work out the win, and hold it against the threshold. Then ask how much faster CUB would have to get to change the answer: that is your finding.
+Work out the win over the call that the engine really makes, and hold it against the threshold. Then ask how much faster the kernel would have to get to change the answer: that is your finding.
 </details>
 
 ## Your decision record
@@ -598,7 +598,7 @@ lab.summary()
 """
 ## Stretch
 
-Audit the two results that opened this lab. For the histogram, lab 06 says that CUB with 32-bit counters, called from C++, comes close to our kernel. Does the owner depend on the language that the program is written in?
+Audit the two results that opened this lab. For the histogram, lab 06 has CUB's times from C++ and from CuPy, for three mixtures of keys. Does the owner depend on the language that the program is written in? Does it depend on the data?
 
 Then audit a kernel of your own, from outside this course. `Candidate` and `audit` need no lab. Write down the threshold before you measure.
 

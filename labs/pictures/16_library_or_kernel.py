@@ -26,7 +26,7 @@ def _label_bars(axes: Axes, times: list[float]) -> None:
 
 
 def two_results() -> Figure:
-    """cuBLAS is faster than lab 12's matrix product, and CUB is far slower than lab 06's histogram."""
+    """cuBLAS is faster than lab 12's matrix product, and CUB is slower than lab 06's histogram."""
     figure = Figure(figsize=(9, 1.9), layout="constrained")
     contests = (
         (
@@ -36,8 +36,8 @@ def two_results() -> Figure:
         ),
         (
             "histogram, lab 06",
-            "CUB in CuPy",
-            Source(_RECORD, "06_histogram", "spread", ("CUB with 64-bit counters",)),
+            "CUB",
+            Source(_RECORD, "06_histogram", "spread", ("CUB",)),
         ),
     )
     for axes, (title, library, source) in zip(figure.subplots(1, 2), contests, strict=True):

@@ -59,7 +59,7 @@ def test_the_record_gives_the_owners_that_the_lesson_was_written_for():
         "transpose": ("leave alone", 1),
         "edges": ("kernel", 5),
         "softmax": ("framework", 2),
-        "scan": ("kernel", 6),
+        "scan": ("library", 6),
     }, REVISE
 
 
@@ -84,6 +84,7 @@ def test_the_model_answer_passes_and_every_other_option_fails(decision):
     [
         ("sum", 1 / RULINGS["sum"].candidate.win),
         ("scan", 1.2),
+        ("scan", 1.3),  # against the weaker peer
         ("transpose", RULINGS["transpose"].candidate.share),  # not in percent
         ("transpose", 100 * RULINGS["transpose"].candidate.kernel_ms / 16.667),  # not today's time
         ("edges", RULINGS["edges"].candidate.win),
@@ -102,12 +103,12 @@ def test_the_keys_follow_the_record_and_a_regrade_notices(tmp_path):
     owner = next(part for part in lab.definition.find_decision("scan").parts if part.name == "owner")
     before = make_assignment(lab, {"scan": 1}, 0).lab_digest
     record = json.loads(path.read_text(encoding="utf-8"))
-    record["labs"]["08_scan"]["peers"]["CUB"] = record["labs"]["08_scan"]["passes"]["lookback"]
+    record["labs"]["08_scan"]["peers"]["CUB"] = record["labs"]["08_scan"]["passes"]["naive"]
     path.write_text(json.dumps(record))
-    assert owner.key() == ("library",)
+    assert owner.key() == ("kernel",)
     assert make_assignment(lab, {"scan": 1}, 0).lab_digest != before
     path.unlink()
-    with pytest.raises(UsageError, match="has no time of lookback, CUB, copy in 08_scan"):
+    with pytest.raises(UsageError, match=r"has no time of lookback, CUB, torch\.cumsum, copy in 08_scan"):
         owner.key()
 
 
@@ -148,7 +149,7 @@ def test_a_miss_in_the_quiz_links_to_a_heading_of_the_lesson():
 def test_the_record_keeps_words_as_text_and_shows_no_ruling_that_was_not_earned(lab, tmp_path):
     words = "<script>alert(1)</script> {{ 7 * 7 }}\n```\n# `no` heading"
     lab.decide("sum", **MODEL["sum"] | {"first_change": words})
-    lab.decide("scan", **MODEL["scan"] | {"owner": "library"})
+    lab.decide("scan", **MODEL["scan"] | {"owner": "kernel"})
     lab.decision_record()
     page, markdown = ((tmp_path / f"decision_record.{kind}").read_text("utf-8") for kind in ("html", "md"))
     assert "&lt;script&gt;alert(1)&lt;/script&gt; {{ 7 * 7 }}\n```\n# `no` heading" in page
