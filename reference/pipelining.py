@@ -2,13 +2,24 @@
 
 from dataclasses import replace
 
-from kernellab.course import Counters, Definition, Metric, Pass, Target
+from kernellab.course import Case, Counters, Definition, Metric, Pass, Target
 from kernellab.course.metrics import ratio
 
-from ._sgemm import CONFLICTS, COPIES_OVERLAP, GLOBAL_BYTES, IN_REGISTERS, MORE_SUMS, PROBLEM, TILED, spec
+from . import _cublaslt
+from ._sgemm import (
+    CONFLICTS,
+    COPIES_OVERLAP,
+    GLOBAL_BYTES,
+    IN_REGISTERS,
+    MORE_SUMS,
+    OVERLAPPED_BYTES,
+    PROBLEM,
+    TILED,
+    spec,
+)
 
 # <spec>
-faster = replace(spec, target=Target(0.92, of="cuBLAS"))
+faster = replace(spec, target=Target(0.98, of="cuBLAS"))
 # </spec>
 
 # <shapes>
@@ -72,9 +83,16 @@ AFTER_WARP_TILE = (*FROM_LAB_10, WAVEFRONTS_A_READ.should_be_at_most(2.25, UNPAI
 THROUGH_REGISTERS = "Some of `a` or `b` still comes through the registers, and not by an asynchronous copy."
 OVERLAPPED = (*AFTER_WARP_TILE, COPIES_OVERLAP, ASYNC_SHARE.should_be_at_least(90, THROUGH_REGISTERS))
 
+RAGGED = Case("ragged, many steps", {"m": 61, "n": 127, "k": 191}, "count", from_pass="pack")
+# Timed for the last two passes, to show what packing mends.
+CASES = tuple(
+    replace(case, use="time", from_pass="autotune") if case.name == "nothing aligned" else case
+    for case in PROBLEM.cases
+)
+
 LAB = Definition(
     title="Lab 11: Pipelining",
-    problem=replace(PROBLEM, spec=faster),
+    problem=replace(PROBLEM, spec=faster, cases=(*CASES, RAGGED), peers=(*PROBLEM.peers, _cublaslt.TUNED)),
     passes=(
         Pass(
             "start",
@@ -130,6 +148,20 @@ LAB = Definition(
             "exploration",
             "Among shapes that are all sound, only a measurement can pick the fastest.",
             OVERLAPPED,
+        ),
+        Pass(
+            "pack",
+            "Pack the inputs",
+            "counted",
+            "Edges and alignment can be dealt with once for each element, and not in every step of every block.",
+            (
+                *OVERLAPPED,
+                OVERLAPPED_BYTES.at_least(
+                    25,  # the packing itself loads about half of the bytes
+                    "With ragged sizes the tiles still arrive by ordinary loads. Pack both inputs.",
+                    RAGGED.name,
+                ),
+            ),
         ),
     ),
     shown=(WAVEFRONTS, CONFLICTS, ASYNC_SHARE, OVERLAP, GLOBAL_BYTES, BLOCK_THREADS),

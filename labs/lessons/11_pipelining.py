@@ -6,7 +6,7 @@
 
 This lab continues lab 10, and starts from your last kernel there, so finish that one first. It also uses the banks and wavefronts of lab 03. Allow about three hours.
 
-Lab 10 gained by factors, by loading less. What is left comes a few percent at a time, by keeping the arithmetic busy while the loads are on their way. Some of these passes gain little alone and only prepare for the next, and the last choice cannot be reasoned out at all. This is what the end of an optimization is like.
+Lab 10 gained by factors, by loading less. What is left comes a few percent at a time, by keeping the arithmetic busy while the loads are on their way. Some of these passes gain little alone and only prepare for the next, and one choice cannot be reasoned out at all. This is what the end of an optimization is like.
 """
 
 # %% tags=["parameters"]
@@ -319,6 +319,54 @@ The CUDA C is that of the last pass, unchanged. The table marks the fastest cand
 Copy the six numbers of that row into `matmul = build(...)`. With a GPU, `sweep.best` holds them too, but write them out: an answer should not depend on another cell.
 </details>
 
+## Pass 6: pack the inputs
+
+The model solution is at {{speedup autotune / cuBLAS}} of cuBLAS, for the one size that we have been timing. Now try `m, n, k = 3001, 3003, 2999`. It gets {{speedup autotune / cuBLAS @ nothing aligned}}.
+
+The cause is the first `if` in `load`. A tile that hangs over an edge of its matrix, an **edge tile**, goes by the slow path: one guarded float at a time, with nothing in flight. Few tiles are at an edge. But when `n` is not a multiple of 4, the rows of `b` are not aligned, and *every* tile goes that way. All that this lab has gained is lost, and more.
+
+We could make the slow path cleverer. But notice how often it solves the same problem. Each element of `b` is fetched by 47 blocks, and each of them finds out afresh that it is not aligned. Each element of `a` is transposed by 24.
+
+So do it once. Before the product, copy each input into scratch memory, in just the form that the loop likes: `a` transposed, and both filled out with zeros to whole tiles. This is called **packing**. The zeros add nothing to any sum, and every row now begins at an aligned address.
+"""
+
+# %%
+lab.picture("pack")
+
+# %% [markdown]
+"""
+Then `load` has no slow path, and no test for one. Both tiles arrive 16 bytes at a time, so the 4-byte copies of pass 2 go too, with their bank conflicts. The kernel `pack` is the tiled transpose of lab 03. The step is 16 again, so that at the benchmark's size `b` needs no packing.
+
+Lab 07 taught you to fear an extra trip through global memory. But packing moves bytes in proportion to the *square* of the size, and the product does work in proportion to its *cube*. **Predict** the cost of packing `a` at 4096 cubed, at 3,000 GB/s, as a share of the product's time.
+
+<details><summary>Answer</summary>
+
+It reads and writes 4096² floats, which is 134 MB and takes 0.045 ms. That is under 2% of the product. For a thin product, with a small `n`, it would be far more, and packing would not pay.
+</details>
+
+The verdict counts the overlap in a second case, whose sizes are ragged.
+"""
+
+# %%
+# include: kernels/pipelining/6_pack.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+In `pack`, the element is `x[row * cols + col]`, and it exists if `row < rows` and `col < cols`. Use `copy1_async` for it. The zero is an ordinary store.
+</details>
+<details><summary>Hint 2</summary>
+
+Packed, `a` has the shape `(depth, a_width)`, and `b` has `(depth, b_width)`. Only `a` is transposed, so it must always be packed, whatever its shape.
+</details>
+<details><summary>Hint 3</summary>
+
+`a = packed(a, depth, a_width, transpose=True)`. Do the like for `b`, under `if b.shape != (depth, b_width):`. In the step, the fetch is `fetch(tiles[1 - now], k0 + TILE_K)`.
+</details>
+
+The ragged product goes from {{ms autotune @ nothing aligned}} ms to {{ms pack @ nothing aligned}} ms, packing included. And the benchmark, where every row was aligned already, gains too: from {{ms autotune}} ms to {{ms pack}} ms. The simpler loop saves more than the packing costs.
+
 ## Break it
 
 A barrier looks as if it should be enough. This kernel starts a copy, meets at a barrier, and reads.
@@ -353,7 +401,16 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution ends at {{tflops autotune}} TFLOP/s, which is {{speedup autotune / cuBLAS}} of cuBLAS. In its inner loop 15 of every 16 instructions are FMAs, so there is little left to remove.
+The model solution ends at {{tflops pack}} TFLOP/s, level with cuBLAS. Its inner loop is nearly all FMAs, so there is little left to remove. One size proves little, so here are others. The last column is a harder test: cuBLASLt, a part of cuBLAS, proposes several kernels for each size, and we timed them and took the fastest.
+
+| `m`, `n`, `k` | Model solution, TFLOP/s | Ratio to cuBLAS | Ratio to tuned cuBLASLt |
+|---|---|---|---|
+| all 1024 | {{tflops pack @ 1024 cubed}} | {{speedup pack / cuBLAS @ 1024 cubed}} | {{speedup pack / tuned cuBLASLt @ 1024 cubed}} |
+| all 2048 | {{tflops pack @ 2048 cubed}} | {{speedup pack / cuBLAS @ 2048 cubed}} | {{speedup pack / tuned cuBLASLt @ 2048 cubed}} |
+| all 4096 | {{tflops pack}} | {{speedup pack / cuBLAS}} | {{speedup pack / tuned cuBLASLt}} |
+| all 8192 | {{tflops pack @ 8192 cubed}} | {{speedup pack / cuBLAS @ 8192 cubed}} | {{speedup pack / tuned cuBLASLt @ 8192 cubed}} |
+| 8192, 1536, 3072 | {{tflops pack @ not square}} | {{speedup pack / cuBLAS @ not square}} | {{speedup pack / tuned cuBLASLt @ not square}} |
+| 3001, 3003, 2999 | {{tflops pack @ nothing aligned}} | {{speedup pack / cuBLAS @ nothing aligned}} | {{speedup pack / tuned cuBLASLt @ nothing aligned}} |
 
 ## Questions
 
@@ -409,7 +466,7 @@ lab.summary()
 """
 ## Stretch
 
-When `n` is not a multiple of 4, every tile takes the slow path and nothing overlaps. `cp.async` accepts a fourth operand, the number of bytes to read, and fills the rest with zeros: `cp.async.ca.shared.global [%0], [%1], 4, %2;`. Use it, with 4 inside the matrix and 0 outside, to make the slow path asynchronous too. Check `flops_during_async_copies` with `emulate`, for sizes of 67, 131 and 37.
+Packing needs scratch memory as large as the inputs, and does not pay for a thin product. The other cure is to mend the slow path of pass 5. `cp.async` accepts a fourth operand, the number of bytes to read, and fills the rest with zeros: `cp.async.ca.shared.global [%0], [%1], 4, %2;`. Use it, with 4 inside the matrix and 0 outside, to make that path asynchronous too. Try it under `@lab.experiment("pack")`.
 
 **Next:** ordinary FMAs have little more to give. In lab 12, one instruction multiplies whole tiles.
 """

@@ -6,7 +6,7 @@ from kernellab.figures.style import PALE, PALE_BLUE, PALE_GREEN, PALE_ORANGE
 
 from ._draw import Sheet
 
-__all__ = ["async_copy", "double_buffer", "occupancy", "warp_tile"]
+__all__ = ["async_copy", "double_buffer", "occupancy", "pack", "warp_tile"]
 
 
 def warp_tile() -> Figure:
@@ -91,4 +91,32 @@ def occupancy() -> Figure:
     sheet.text(
         0.5, 7.7, "An SM's 64 places for warps. The grey ones stay empty, for want of registers.", size=9
     )
+    return sheet.figure
+
+
+def pack() -> Figure:
+    """A 7 × 5 matrix a is transposed, and a 5 × 10 matrix b is copied. Zeros fill both out to whole tiles."""
+    sheet = Sheet(35, 17.6, 0.26)
+    m, n, k, tile, step = 7, 10, 5, 4, 2
+
+    def of_a(row: int, p: int) -> tuple[object, str]:
+        return ("", PALE_ORANGE if row == 0 else PALE_BLUE) if row < m and p < k else (0, "white")
+
+    def of_b(p: int, col: int) -> tuple[object, str]:
+        return ("", PALE_GREEN) if p < k and col < n else (0, "white")
+
+    for y, name, given, packed, width in (
+        (1.4, "a", (m, k, of_a), lambda p, row: of_a(row, p), 8),
+        (10.2, "b", (k, n, of_b), of_b, 12),
+    ):
+        sheet.title(1, y - 0.8, f"{name}, as given")
+        sheet.matrix(1, y, *given)
+        sheet.arrow((12.5, y + 3), (18.5, y + 3))
+        sheet.text(15.5, y + 2.3, "transpose, fill" if name == "a" else "fill", "center", size=9)
+        sheet.title(20, y - 0.8, f"{name}, packed")
+        sheet.matrix(20, y, 6, width, packed)
+        for top in range(0, 6, step):
+            for left in range(0, width, tile):
+                sheet.outline(20 + left, y + top, tile, step)
+    sheet.text(1, 17, "Each outline is the tile of one step. Every one is whole, and aligned.", size=9)
     return sheet.figure

@@ -36,6 +36,10 @@ WRONG_KERNELS = {
     "the same step again": ("double_buffer", WRONG, "col0, k0 + TILE_K)", "col0, k0)"),
     "waits at once": ("double_buffer", "not-shown", FETCH, FETCH + WAIT),
     "the same large blocks": ("occupancy", "not-shown", "tile_m=64", "tile_m=128", "sm=4", "sm=2"),
+    "packed without zeros": ("pack", "uninitialized", "else square[r][lane] = 0.0f;", ""),
+    "packed past the edge": ("pack", "out-of-bounds", "row < rows && col < cols", "row < rows"),
+    "a is not transposed": ("pack", WRONG, "transpose=True", "transpose=False"),
+    "b is never packed": ("pack", "out-of-bounds", "b.shape != (depth, b_width)", "False"),
 }
 
 
@@ -56,6 +60,10 @@ def test_a_known_wrong_kernel_is_rejected_for_the_right_reason(name):
 )
 def test_any_kernel_with_the_outcome_earns_the_pass(source, edit):
     assert verdict("11", source, *edit).status == "passed"
+
+
+def test_the_packed_kernel_earns_the_pass_before_it():
+    assert verdict("11", "pack", judged_as="autotune").status == "passed"
 
 
 def test_the_answer_names_the_winner_of_the_recorded_sweep():
