@@ -4,7 +4,7 @@ import numpy as np
 
 from kernellab.course import Array, Case, Definition, Pass, Problem, Spec, Target, Tolerance
 
-from . import tensor_cores
+from . import _cublaslt, tensor_cores
 
 # <spec>
 spec = Spec(
@@ -29,6 +29,11 @@ spec = Spec(
 )
 # </spec>
 
+
+def cube(size: int) -> dict[str, int]:
+    return dict.fromkeys("mnk", size)
+
+
 PROBLEM = Problem(
     spec,
     tensor_cores.reference,
@@ -37,15 +42,24 @@ PROBLEM = Problem(
         Case("two tiles, one step", {"m": 256, "n": 256, "k": 64}),
         Case("wide, three steps", {"m": 256, "n": 768, "k": 192}),
         Case("tall, twice round the ring", {"m": 768, "n": 256, "k": 576}),
+        # On 132 SMs these call for uneven slices of k, and for tiles 128 and 192 wide.
+        Case("few tiles, many steps", {"m": 256, "n": 256, "k": 67 * 64}, from_pass="fit"),
+        Case("half a wave of wide tiles", {"m": 1024, "n": 2048, "k": 128}, from_pass="fit"),
+        Case("just over half a wave", {"m": 1536, "n": 1536, "k": 128}, from_pass="fit"),
         # More tiles than SMs, a short last band, and tiles that end in the middle of the ring.
         Case("odd numbers of tiles", {"m": 9 * 256, "n": 11 * 256, "k": 7 * 64}, "large"),
         Case("many tiles of one step", {"m": 17 * 256, "n": 9 * 256, "k": 64}, "large"),
         *tensor_cores.PROBLEM.cases_for("limit"),
-        *tensor_cores.PROBLEM.cases_for("time", "survey"),
+        *tensor_cores.PROBLEM.cases_for("time"),
+        # Timed for the last two passes, to show what fitting the work to the card mends.
+        *(Case(f"{size} cubed", cube(size), "time", from_pass="epilogue") for size in (1024, 1536, 3072)),
+        Case("long k", {"m": 512, "n": 512, "k": 16_384}, "time", from_pass="epilogue"),
+        *(Case(f"{size} cubed", cube(size), "survey") for size in (2048, 2560, 8192)),
+        Case("not square", {"m": 8192, "n": 1536, "k": 3072}, "survey"),
     ),
     elements=tensor_cores.PROBLEM.elements,
     flops=tensor_cores.PROBLEM.flops,
-    peers=tensor_cores.PROBLEM.peers,
+    peers=(*tensor_cores.PROBLEM.peers, _cublaslt.TUNED),
     arithmetic="wgmma",
     needs=(9, 0),
 )
@@ -104,6 +118,13 @@ LAB = Definition(
             "Sums that leave through shared memory go as whole lines, and hold the warps up for less time.",
             uses=(*WGMMA, "multicast", "TMA store"),
         ),
+        Pass(
+            "fit",
+            "Fit the work to the card",
+            "result-only",
+            "Where large tiles would leave SMs idle, narrower tiles or slices of k can give them all work.",
+            uses=(*WGMMA, "multicast"),
+        ),
     ),
     questions={
         "release": (
@@ -115,8 +136,8 @@ LAB = Definition(
             "behind on a `full` barrier, and so mistake one round for another?"
         ),
         "small": (
-            "At 1024 cubed the model solution is far behind cuBLAS. How many SMs have work to do? What would "
-            "you change, and what would that cost at 4096 cubed?"
+            "At 1024 cubed the kernel of pass 6 is far behind cuBLAS. How many SMs have work to do? Why not "
+            "use the narrow tile that cures this at 4096 cubed too?"
         ),
     },
 )

@@ -217,7 +217,7 @@ Save the notebook, with Ctrl+S. Then open a terminal (File > New > Terminal). Th
 
 ## The map
 
-There are 18 labs, which take about 52 hours in all. Taking them in order always works. To reach one of them sooner, follow the arrows back from it, and do those labs first.
+There are 18 labs, which take about 53 hours in all. Taking them in order always works. To reach one of them sooner, follow the arrows back from it, and do those labs first.
 """
 
 # %%
@@ -239,7 +239,7 @@ lab.picture("route")
 | [10 Matrix multiplication](10_matmul.ipynb) | tiles in shared memory and in registers | 02, 03, 04 | 3 | no |
 | [11 Pipelining](11_pipelining.ipynb) | loading while you compute | 03, 10 | 3 | no |
 | [12 Tensor cores](12_tensor_cores.ipynb) | the matrix instructions, and how to feed them | 03, 10, 11 | 4 | no |
-| [13 Hopper](13_hopper.ipynb) | the H100's own instructions | 12 | 4 | an H100 or H200 |
+| [13 Hopper](13_hopper.ipynb) | the H100's own instructions | 12 | 5 | an H100 or H200 |
 | [14 Attention](14_attention.ipynb) | two products and a softmax in one kernel | 09, 11, 12 | 5 | no |
 | [15 PageRank](15_pagerank.ipynb) | uneven work, and CUDA graphs | 04, 06, 07, 09 | 4 | no |
 | [16 Library or kernel?](16_library_or_kernel.ipynb) | when not to write a kernel | 03 to 12 | 2 | no |
@@ -356,6 +356,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | outer product | The table of each element of one vector times each element of another. | [10](10_matmul.ipynb) |
 | overflow, underflow | A result is too large for its type; or so small that it becomes 0. | [09](09_softmax.ipynb) |
 | overrun | An access past the end of an array. | [05](05_debugging.ipynb) |
+| packing | Copying an input, once, into the layout that a kernel likes. | [11](11_pipelining.ipynb) |
 | padding | Unused space that puts data at better addresses. | [03](03_transpose.ipynb) |
 | page cache, warm | The host's memory of files that were used lately; and a file that is in it. | [18](18_end_to_end.ipynb) |
 | parity | Agreement with the reference. | [18](18_end_to_end.ipynb) |
@@ -365,7 +366,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | pipeline | A chain of stages that all work at once, each on a different piece of the data. | [11](11_pipelining.ipynb) |
 | pitch | The length of a row in memory, padding included. | [03](03_transpose.ipynb) |
 | pointer | In C, the address of an array's first element. | [01](01_saxpy.ipynb) |
-| prefetch | To ask for data before they are needed. | [12](12_tensor_cores.ipynb) |
+| prefetch | To ask for data before they are needed. | [08](08_scan.ipynb) |
 | pressure picture | Several counts side by side, for every launch of a program. | [17](17_structural_redesign.ipynb) |
 | privatization | Giving each group of threads its own copy of what they all update. | [06](06_histogram.ipynb) |
 | producer, consumer | A warp that fetches tiles; and one that uses them. | [13](13_hopper.ipynb) |
@@ -392,6 +393,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | spec | What a program must do: its arguments, its tolerance and its target. | [01](01_saxpy.ipynb) |
 | special function | An exponential, a reciprocal or the like, which a small unit of the SM works out. | [09](09_softmax.ipynb) |
 | spill | A value that is parked in local memory for lack of registers. | [11](11_pipelining.ipynb) |
+| split-K | Sharing the long sum of a matrix product among several blocks. | [13](13_hopper.ipynb) |
 | stable | Of a method: rounding and overflow do not ruin its result. | [09](09_softmax.ipynb) |
 | stage | One of the buffers in a pipeline's ring. | [12](12_tensor_cores.ipynb) |
 | staging | Copying tiles into shared memory before they are used. | [12](12_tensor_cores.ipynb) |
@@ -419,6 +421,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | warp | 32 threads of a block, which run each instruction together. | [01](01_saxpy.ipynb) |
 | warp specialization | Giving the warps of a block different programs, such as producer and consumer. | [13](13_hopper.ipynb) |
 | warp tile | The compact part of a block's tile that one warp computes. | [11](11_pipelining.ipynb) |
+| wave, wave quantization | The tiles that a card works on at one time; and the time lost when the last wave is not full. | [13](13_hopper.ipynb) |
 | wavefront | One step of shared memory, in which each bank delivers a word. | [03](03_transpose.ipynb) |
 | `wgmma`, warpgroup | Hopper's instruction for the tensor cores; and the four warps that issue it. | [13](13_hopper.ipynb) |
 | word | Four bytes. | [03](03_transpose.ipynb) |

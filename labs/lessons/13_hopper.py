@@ -4,7 +4,7 @@
 
 **What is left for the threads to do, when the card can fetch and multiply whole tiles by itself?**
 
-This lab builds on lab 12: its ring of stages, its swizzle and its pieces of sums. Allow about four hours.
+This lab builds on lab 12: its ring of stages, its swizzle and its pieces of sums. Allow about five hours.
 
 In lab 12 the warps did everything. They worked out addresses, copied chunks, loaded pieces and multiplied them. NVIDIA's **Hopper** generation, the H100 and H200, has a unit that does the first two jobs, and tensor cores that do the other two. Both work in the background. The threads only give orders and wait, so this lab is mostly about who waits for what. At its end you will have caught up with cuBLAS.
 
@@ -288,7 +288,7 @@ The producer's outer loop is the same as the consumers'. Inside it goes last pas
 The corner is `{band_top + place % height * TILE_M, place / height * TILE_N}`. The inner loop calls `ring.produce(turn++, a, b, row0, col0, step * TILE_K);`.
 </details>
 
-That gives {{tflops persistent}} TFLOP/s, or {{speedup persistent / cuBLAS}} of cuBLAS. The target is met, and you could stop here. The last two passes are worth little at this size, but they are how the fastest kernels are built.
+That gives {{tflops persistent}} TFLOP/s, or {{speedup persistent / cuBLAS}} of cuBLAS. The target is met, and you could stop here. The next two passes are worth little at this size, but they are how the fastest kernels are built.
 
 ## Pass 5: two blocks share their copies
 
@@ -371,7 +371,7 @@ The order is: wait, meet, fill, publish, meet, send. The first and the last are 
 Begin with `if (sender) wait_for_sends<1>();`, and end with `if (sender) send_box(c, row, col + 32 * part, box);`.
 </details>
 
-The model solution ends at {{tflops epilogue}} TFLOP/s, which is {{speedup epilogue / cuBLAS}} of cuBLAS.
+The model solution reaches {{tflops epilogue}} TFLOP/s, which is {{speedup epilogue / cuBLAS}} of cuBLAS.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -379,6 +379,76 @@ lab.show_machine_code()
 
 # %% [markdown]
 """
+## Pass 7: fit the work to the card
+
+All that was at one size. At 1024 cubed the same kernel gets {{speedup epilogue / cuBLAS @ 1024 cubed}} of cuBLAS. For `m = n = 512` and `k = 16384` it gets {{speedup epilogue / cuBLAS @ long k}}. Nothing is wrong inside its blocks. There are just too few of them.
+
+The tiles that the card works on at one time are a **wave**: one for each SM, so 132 on an H100. A wave takes just as long whether it is full or not, and so the time goes up in jumps. That is called **wave quantization**. At 4096 cubed we were lucky, for 512 tiles nearly fill four waves. At 3072 cubed, 288 tiles fill two, and the last 24 need a third.
+"""
+
+# %%
+lab.picture("waves")
+
+# %% [markdown]
+"""
+There are two ways to cut the work differently.
+
+**Narrower tiles.** `wgmma` comes in many widths, so build the kernel for 64, 128, 192 and 256 columns. A narrow tile ends sooner, and there are more of them. But it reuses its rows of `a` less, so it does fewer FLOPs for each byte.
+
+**Slices of `k`.** A `c` of 512 × 512 has only 32 of even the narrowest tiles. But each is a long sum, and a sum can be shared out, as in lab 04. Cut `k` into slices, give each slice of each tile to a block, and add up their results. This is **split-K**. The TMA can *add* a box to global memory, atomically, in place of storing it, so the epilogue changes by one instruction. The price is that `c` must be zeroed first, and is written once for each slice. And as in lab 04, the last digits now depend on which block comes first.
+"""
+
+# %%
+lab.picture("split_k")
+
+# %% [markdown]
+"""
+The host must choose, and it has no time to autotune at every call. So it uses a small model. In each step a warpgroup reads 64 rows of `a` and `width` columns of `b`, and we take the step's time to be in proportion to that. A tile's start and its epilogue cost about as much as four more steps. Then
+
+`cost = waves * (steps / slices + 4) * (64 + width)`
+
+with a fixed amount on top if `k` is split. The constants were fitted to times on an H100. The model is crude, but it does not have to predict a time. It only has to put a handful of choices in order.
+
+**Predict** the waves and the cost at 3072 cubed, with one slice, for widths of 256, 192 and 128.
+
+<details><summary>Answer</summary>
+
+There are 48 steps. The widths make 288, 384 and 576 tiles, which take 3, 3 and 5 waves. The costs are 3 × 52 × 320 = 49,920, then 3 × 52 × 256 = 39,936, and 5 × 52 × 192 = 49,920. So 192 wins: its three waves are nearly full.
+</details>
+
+The verdict can see only that your results are right. Whether you chose well shows in the times.
+"""
+
+# %%
+# include: kernels/hopper/7_fit.py
+
+# %% [markdown]
+"""
+<details><summary>Hint 1</summary>
+
+There are `tiles * slices` pieces of work, and a wave takes `sms` of them. Round up with `math.ceil`.
+</details>
+<details><summary>Hint 2</summary>
+
+Slice number `s` of `n` begins at step `total * s / n`, and ends where slice `s + 1` begins. Multiply before you divide, and no step is lost to rounding.
+</details>
+<details><summary>Hint 3</summary>
+
+The producer's inner loop now runs from `first_step` to `first_step + steps`. The consumers need no change, for they never knew which part of `k` they were adding up.
+</details>
+
+Here is what the model chooses on 132 SMs, and what that gains, as a ratio to cuBLAS:
+
+| `m`, `n`, `k` | Width | Slices | Pass 6 | Pass 7 |
+|---|---|---|---|---|
+| 1024, 1024, 1024 | 64 | 1 | {{speedup epilogue / cuBLAS @ 1024 cubed}} | {{speedup fit / cuBLAS @ 1024 cubed}} |
+| 1536, 1536, 1536 | 192 | 1 | {{speedup epilogue / cuBLAS @ 1536 cubed}} | {{speedup fit / cuBLAS @ 1536 cubed}} |
+| 3072, 3072, 3072 | 192 | 1 | {{speedup epilogue / cuBLAS @ 3072 cubed}} | {{speedup fit / cuBLAS @ 3072 cubed}} |
+| 4096, 4096, 4096 | 256 | 1 | {{speedup epilogue / cuBLAS}} | {{speedup fit / cuBLAS}} |
+| 512, 512, 16384 | 256 | 16 | {{speedup epilogue / cuBLAS @ long k}} | {{speedup fit / cuBLAS @ long k}} |
+
+At 1536 cubed, the best of our four widths still gives only 96 of the SMs a tile. cuBLAS has many more kernels to choose from.
+
 ## Break it
 
 This kernel copies one box of 128 × 64 halves, and waits for it. But its author has counted the bytes as if they were floats.
@@ -425,20 +495,20 @@ lab.roofline()
 
 # %% [markdown]
 """
-One size proves little, so here are others:
+Here are more sizes. In each of them pass 7 chooses the tile of pass 6, with one slice.
 
 | `m`, `n`, `k` | Model solution, TFLOP/s | cuBLAS, TFLOP/s | Ratio |
 |---|---|---|---|
-| all 1024 | {{tflops epilogue @ 1024 cubed}} | {{tflops cuBLAS @ 1024 cubed}} | {{speedup epilogue / cuBLAS @ 1024 cubed}} |
 | all 2048 | {{tflops epilogue @ 2048 cubed}} | {{tflops cuBLAS @ 2048 cubed}} | {{speedup epilogue / cuBLAS @ 2048 cubed}} |
+| all 2560 | {{tflops epilogue @ 2560 cubed}} | {{tflops cuBLAS @ 2560 cubed}} | {{speedup epilogue / cuBLAS @ 2560 cubed}} |
 | all 8192 | {{tflops epilogue @ 8192 cubed}} | {{tflops cuBLAS @ 8192 cubed}} | {{speedup epilogue / cuBLAS @ 8192 cubed}} |
 | 8192, 1536, 3072 | {{tflops epilogue @ not square}} | {{tflops cuBLAS @ not square}} | {{speedup epilogue / cuBLAS @ not square}} |
 
-cuBLAS has many kernels, and picks one for each shape. We have one.
+cuBLAS too picks its kernel by a model, and can miss. At 2560 cubed, timing all the kernels that cuBLASLt proposes finds one that is {{speedup tuned cuBLASLt / cuBLAS @ 2560 cubed}} times as fast as the usual choice.
 
 ## What remains
 
-The last kernel is still some way under the roof. Here is Nsight Compute's account of it, as in lab 05. With a Hopper, leave out `recorded=True` to profile your own.
+At 4096 cubed, the kernel of pass 6 is still some way under the roof. Here is Nsight Compute's account of it, as in lab 05. With a Hopper, leave out `recorded=True` to profile your own.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -484,16 +554,16 @@ lab.write(
 
 # %% [markdown]
 """
-**3.** At 1024 cubed the model solution is far behind cuBLAS. How many SMs have work to do? What would you change, and what would that cost at 4096 cubed?
+**3.** At 1024 cubed the kernel of pass 6 is far behind cuBLAS. How many SMs have work to do? Why not use the narrow tile that cures this at 4096 cubed too?
 """
 
 # %%
 lab.write(
     "small",
     """
-    There are only 8 * 4 = 32 tiles, so 100 of the 132 SMs are idle. Tiles of 64 x 128 would make 128. But a
-    tile of half the height and half the width moves twice the bytes from L2 for each FLOP, which would hold
-    the large product back. So the host should choose the tile from the shape.
+    There are only 8 * 4 = 32 tiles, so 100 of the 132 SMs are idle. Tiles 64 wide make 128. But such a tile
+    does a quarter of the FLOPs for half of the bytes, so it asks twice as much of L2 for each FLOP. At 4096
+    cubed every SM has work already, and that would be all cost and no gain.
     """,
 )
 
@@ -504,7 +574,7 @@ lab.summary()
 """
 ## Stretch
 
-Guards have cost us lines and time since lab 01, and the TMA has them built in. Where a box sticks out of its array, a load brings zeros, and a store leaves those elements out. Make your last kernel right for any `m`, and for any `n` and `k` that make a row a multiple of 16 bytes. Only the counts of tiles and steps have to change. Take care that the two blocks of a cluster still make the same number of trips.
+Guards have cost us lines and time since lab 01, and the TMA has them built in. Where a box sticks out of its array, a load brings zeros, and a store leaves those elements out. Make your kernel of pass 6 right for any `m`, and for any `n` and `k` that make a row a multiple of 16 bytes. Only the counts of tiles and steps have to change. Take care that the two blocks of a cluster still make the same number of trips.
 
 To use these kernels outside the lab, note that `wgmma` needs the compiler target `sm_90a`, and that CuPy by itself compiles for `sm_90`. Build with `nvcc -cubin -gencode arch=compute_90a,code=sm_90a`, and load the file with `cp.RawModule(path=...)`.
 

@@ -6,7 +6,7 @@ from kernellab.figures.style import PALE, PALE_BLUE, PALE_GREEN, PALE_ORANGE
 
 from ._draw import Sheet
 
-__all__ = ["bands", "boxes", "epilogue", "handshake", "multicast", "rounds", "warpgroup"]
+__all__ = ["bands", "boxes", "epilogue", "handshake", "multicast", "rounds", "split_k", "warpgroup", "waves"]
 
 
 def boxes() -> Figure:
@@ -146,4 +146,47 @@ def epilogue() -> Figure:
     sheet.text(
         4.6, 6.4, "Time runs to the right. Part 2 cannot be filled until part 0 has been read.", size=9
     )
+    return sheet.figure
+
+
+def waves() -> Figure:
+    """Wide tiles leave most SMs idle at 1024 cubed, and in the last wave at 3072 cubed. Narrower ones fill them."""
+    sheet = Sheet(36, 14.6, 0.27)
+    sms, height = 132, 4.4
+    for y, size, widths in ((1.4, 1024, (256, 64)), (8, 3072, (256, 192))):
+        for x, width in zip((3.5, 20.5), widths, strict=True):
+            tiles, length = size // 128 * (size // width), 4.6 * (64 + width) / 320
+            sheet.title(x, y - 0.8, f"{size} cubed, {width} wide: {tiles} tiles")
+            for wave, first in enumerate(range(0, tiles, sms)):
+                busy = min(sms, tiles - first)
+                sheet.box(x + wave * length, y, "", "white", length, height)
+                sheet.box(x + wave * length, y, busy, PALE_BLUE, length, height * busy / sms)
+        sheet.text(3.1, y + height / 2, f"{sms}\nSMs", "right", size=9)
+    sheet.text(
+        3.5, 13.6, "time →    Each column is a wave. Blue SMs have a tile, and white ones are idle.", size=9
+    )
+    return sheet.figure
+
+
+def split_k() -> Figure:
+    """Three blocks each multiply a third of a's columns by a third of b's rows, and add to the same tile of c."""
+    sheet = Sheet(34, 11, 0.28)
+    colours = (PALE_BLUE, PALE_ORANGE, PALE_GREEN)
+    for x, name in (
+        (0.5, "128 rows of a"),
+        (12, "columns of b"),
+        (19.5, "partial sums"),
+        (28.5, "a tile of c"),
+    ):
+        sheet.title(x, 0.6, name)
+    for number, colour in enumerate(colours):
+        y = 1.4 + 3 * number
+        sheet.box(0.5 + 3 * number, 4.9, f"slice {number}", colour, 3, 2)
+        sheet.box(12, y, f"slice {number}", colour, 4, 3)
+        sheet.arrow((16.3, y + 1.5), (19.2, y + 1.5))
+        sheet.box(19.5, y + 0.5, f"block {number}", colour, 4, 2)
+        sheet.arrow((23.5, y + 1.5), (28.5, 5.4 + 0.5 * number))
+    sheet.text(10.75, 5.9, "×", "center", size=14)
+    sheet.text(26, 2.6, "the TMA adds", "center", size=9)
+    sheet.box(28.5, 4.9, "starts at 0", PALE, 4, 2)
     return sheet.figure

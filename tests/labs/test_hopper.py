@@ -99,7 +99,7 @@ def test_right_results_earn_a_pass_only_with_its_instructions(step):
     assert if_right_on_the_card(step.name, step.name).status == "passed"
     assert if_right_on_the_card("start", step.name).status == "not-shown"
     before = DEFINITION.before(step)
-    if before.uses != step.uses:
+    if set(step.uses) - set(before.uses):
         assert f"has no {step.uses[-1]}," in if_right_on_the_card(before.name, step.name).message
 
 
@@ -118,6 +118,25 @@ def test_an_answer_that_hangs_is_not_handed_to_the_tools(monkeypatch, tmp_path):
     subjects = plans_of(LAB, {"tma": model_answer(LAB, "tma")}, gpu.card)
     (found,) = collect(LAB, subjects, gpu, tmp_path / "report").passes
     assert diagnose(found) == "Unsafe, says the card: It did not finish."
+
+
+@pytest.mark.parametrize(
+    ("name", "width", "slices"),
+    [
+        ("few tiles, many steps", 64, 16),
+        ("half a wave of wide tiles", 128, 1),
+        ("just over half a wave", 192, 1),
+        ("1024 cubed", 64, 1),
+        ("1536 cubed", 192, 1),
+        ("3072 cubed", 192, 1),
+        ("long k", 256, 16),
+        *((name, 256, 1) for name in ("benchmark", "2048 cubed", "2560 cubed", "8192 cubed", "not square")),
+    ],
+)
+def test_an_h100_gets_the_tile_and_the_slices_that_the_lesson_and_the_cases_say(name, width, slices):
+    (case,) = (case for case in DEFINITION.problem.cases if case.name == name)
+    choose = model_answer(LAB, "fit").__globals__["choose"]
+    assert choose(**case.values, sms=132) == (width, slices)
 
 
 def test_the_records_meet_the_target_and_show_clean_kernels():
