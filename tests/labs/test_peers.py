@@ -1,0 +1,46 @@
+"""The yardsticks are the fastest peers, and a peer that cannot be built is left out."""
+
+import sys
+
+import pytest
+
+from kernellab.course.record import COPY
+from kernellab.course.recordings import course_records
+from tests.labs.support import COURSE
+
+RECORDS = course_records(COURSE)[0].labs
+CUB = COURSE.module("reference._cub")
+
+
+def fastest_peer(times):
+    return min(timing.p50 for name, timing in times.peers.items() if name != COPY)
+
+
+@pytest.mark.parametrize("lab", [lab for lab in RECORDS if COURSE.lab(lab).definition.problem.peers], ids=str)
+def test_the_recorded_yardstick_is_the_specs_and_no_library_beats_it(lab):
+    own, target = RECORDS[lab], COURSE.lab(lab).definition.problem.spec.target
+    assert (own.yardstick, own.target) == (target.of, target.ratio)
+    assert own.peers[own.yardstick].p50 < 1.01 * fastest_peer(own)
+
+
+@pytest.mark.parametrize("lab", ["09_softmax", "11_pipelining", "13_hopper"])
+def test_every_timed_shape_is_within_a_fifth_of_the_fastest_library(lab):
+    own = RECORDS[lab]
+    for times in (own, *own.other_cases):
+        assert fastest_peer(times) / times.passes[times.best].p50 >= 0.8, times.case
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the stand-in for nvcc is a shell script")
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [(None, "not on the PATH"), ('[ "$1" = --version ]', "could not build"), ("exit 0", "could not build")],
+)
+def test_without_a_working_nvcc_cub_counts_as_not_installed(script, words, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    if script:
+        (tmp_path / "nvcc").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "nvcc").chmod(0o755)
+    with pytest.raises(ImportError, match=words):
+        CUB._library.__wrapped__("90")
+    assert list(tmp_path.glob("kernellab/*")) == []
