@@ -7,7 +7,7 @@ from kernellab.core.card import Ceilings
 from kernellab.core.evidence import Timing
 from kernellab.course import Case, Target
 from kernellab.course.loading import CourseLab
-from kernellab.course.record import Record
+from kernellab.course.record import COPY, Record
 from kernellab.course.recordings import record_for, stale_times
 from kernellab.judge.results import Results
 
@@ -32,6 +32,16 @@ class SpeedReport:
         return speed_ratio(self.peers.get(self.target.of) if self.target else None, timing)
 
     @property
+    def compared_with(self) -> str | None:
+        """The yardstick. Where that is not installed: the fastest library that is, or else the copy."""
+        if self.target is None:
+            return None
+        timed = {name: timing for name, timing in self.peers.items() if timing}
+        if self.target.of in timed or not timed:
+            return self.target.of
+        return fastest({name: timing for name, timing in timed.items() if name != COPY}) or COPY
+
+    @property
     def provenance(self) -> str:
         if self.measured:
             return f"Times are of your kernels, measured on this {self.gpu}, in the case {self.case}."
@@ -49,7 +59,12 @@ class SpeedReport:
             return ""
         ratio = self.ratio(self.passes[self.best])
         if ratio is None:
-            return f"The target cannot be checked: {self.target.of} is not installed. `kernellab doctor` says more."
+            other = self.compared_with
+            instead = "" if other == self.target.of else f", so the ratios are to {other}"
+            return (
+                f"The target cannot be checked: {self.target.of} is not installed{instead}. "
+                "`kernellab doctor` says more."
+            )
         whose = "Your" if self.measured else "The model solutions'"
         outcome = "is met: stop here" if ratio >= self.target.ratio else "is not met"
         return (

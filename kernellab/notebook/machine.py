@@ -1,6 +1,7 @@
 """What this machine can do: the check for `kernellab doctor` and a notebook, and a lab's opening banner."""
 
 import importlib.util
+import shutil
 from collections.abc import Iterator
 
 from kernellab.course import Definition
@@ -97,3 +98,5 @@ def _card() -> Iterator[str]:
             yield f"○ {name}: not found, so ratios against it are left out. {remedy}"
     if importlib.util.find_spec("torch") is None:
         yield "○ PyTorch: not found, so ratios against it are left out. It is optional: pip install torch"
+    if shutil.which("nvcc") is None:
+        yield "○ nvcc: not found, so ratios against CUB from C++ are left out. It comes with the CUDA toolkit."

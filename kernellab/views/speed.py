@@ -4,7 +4,7 @@ from kernellab.core.evidence import Timing
 from kernellab.course import Problem
 from kernellab.course.record import COPY
 from kernellab.judge.results import Results
-from kernellab.judge.speed import SpeedReport
+from kernellab.judge.speed import SpeedReport, speed_ratio
 from kernellab.views.document import Panel, Table
 from kernellab.views.text import number
 
@@ -17,18 +17,19 @@ def speed_panel(problem: Problem, speeds: SpeedReport) -> Panel:
     amount, unit = (work / 1e9, "TFLOP/s") if by_flops else (nbytes / 1e6, "GB/s")
     timed = filter(None, [*speeds.passes.values(), *speeds.peers.values()])
     decimals = 1 if all(timing.p50 >= 20 for timing in timed) else 4
+    other = speeds.compared_with
 
     def row(name: str, timing: Timing | None) -> tuple[str, ...]:
         if timing is None:
             return (name, "not installed", "", "", "", "", "")
         times = (f"{ms:,.{decimals}f}" for ms in (timing.p50, timing.p95, timing.max))
         rate = "" if by_flops and name == COPY else number(amount / timing.p50)
-        ratio = speeds.ratio(timing)
+        ratio = speed_ratio(speeds.peers.get(other), timing) if other else None
         return (name, *times, str(timing.samples), rate, f"{ratio:.3f}" if ratio else "")
 
     rows = [row(f"`{name}`", timing) for name, timing in speeds.passes.items()]
     rows += [row(name, timing) for name, timing in speeds.peers.items()]
-    against = f"× {speeds.target.of}" if speeds.target else ""
+    against = f"× {other}" if other else ""
     table = Table(("", "p50 ms", "p95 ms", "max ms", "samples", unit, against), tuple(rows))
     return Panel(
         "Against the bare transfers" if problem.is_end_to_end else "Against the library",

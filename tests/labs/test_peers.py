@@ -1,11 +1,14 @@
 """The yardsticks are the fastest peers, and a peer that cannot be built is left out."""
 
 import sys
+from dataclasses import replace
 
 import pytest
 
 from kernellab.course.record import COPY
 from kernellab.course.recordings import course_records
+from kernellab.judge.speed import recorded_speeds
+from kernellab.views.speed import speed_panel
 from tests.labs.support import COURSE
 
 RECORDS = course_records(COURSE)[0].labs
@@ -28,6 +31,20 @@ def test_every_timed_shape_is_within_a_fifth_of_the_fastest_library(lab):
     own = RECORDS[lab]
     for times in (own, *own.other_cases):
         assert fastest_peer(times) / times.passes[times.best].p50 >= 0.8, times.case
+
+
+@pytest.mark.parametrize(
+    ("missing", "used"),
+    [(["CUB"], "torch.cumsum"), (["CUB", "torch.cumsum", "cupy.cumsum"], COPY)],
+)
+def test_without_the_yardstick_the_table_names_the_peer_that_it_used(missing, used):
+    lab = COURSE.lab("08")
+    speeds = recorded_speeds(lab, course_records(COURSE)[0])
+    speeds = replace(speeds, peers={**speeds.peers, **dict.fromkeys(missing)})
+    panel = speed_panel(lab.definition.problem, speeds)
+    assert panel.table.header[-1] == f"× {used}"
+    assert {row[0]: row[-1] for row in panel.table.rows}[used] == "1.000"
+    assert f"cannot be checked: CUB is not installed, so the ratios are to {used}." in panel.notes[0]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the stand-in for nvcc is a shell script")
