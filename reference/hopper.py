@@ -121,7 +121,7 @@ LAB = Definition(
         Pass(
             "fit",
             "Fit the work to the card",
-            "result-only",
+            "exploration",
             "Where large tiles would leave SMs idle, narrower tiles or slices of k can give them all work.",
             uses=(*WGMMA, "multicast"),
         ),

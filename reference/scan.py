@@ -207,7 +207,7 @@ LAB = Definition(
         Pass(
             "prefetch",
             "Fetch ahead while looking back",
-            "result-only",
+            "exploration",
             "A block that waits for its prefix can keep DRAM busy on behalf of a later block.",
             TWO_CROSSINGS,
         ),

@@ -324,7 +324,7 @@ lab.picture("ahead")
 """
 One prefetch asks for a line of 128 bytes. The tile is as large as before, but now has 256 threads with eight `int4` each, so there is just one line for each thread.
 
-How far ahead? Too near, and that tile's own block is loading it already. Too far, and the lines are pushed out of L2 before they are used, so they cross DRAM twice. Only a clock can tell. On an H100 the best distance was about two tiles for each SM, or 8 MB. The emulator has no caches, and treats a prefetch as doing nothing, so this verdict asks only that you lose nothing.
+How far ahead? Too near, and that tile's own block is loading it already. Too far, and the lines are pushed out of L2 before they are used, so they cross DRAM twice. Only a clock can tell. On an H100 the best distance was about two tiles for each SM, or 8 MB. The emulator has no caches, and treats a prefetch as doing nothing, so this pass carries no marks. Its verdict says only that you have lost nothing.
 
 **Predict** the most that this pass can gain.
 

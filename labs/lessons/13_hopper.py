@@ -416,7 +416,7 @@ with a fixed amount on top if `k` is split. The constants were fitted to times o
 There are 48 steps. The widths make 288, 384 and 576 tiles, which take 3, 3 and 5 waves. The costs are 3 × 52 × 320 = 49,920, then 3 × 52 × 256 = 39,936, and 5 × 52 × 192 = 49,920. So 192 wins: its three waves are nearly full.
 </details>
 
-The verdict can see only that your results are right. Whether you chose well shows in the times.
+The verdict can see only that your results are right, so this pass carries no marks. Whether you chose well shows in the times.
 """
 
 # %%
