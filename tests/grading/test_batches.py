@@ -174,12 +174,12 @@ def test_wrong_use_is_refused_before_anything_is_written(command, tmp_path, opti
 
 
 @pytest.mark.gpu
-def test_a_gpu_adds_the_large_cases_and_a_fault_there_costs_one_pass(command, tmp_path):
+def test_a_gpu_adds_the_timed_case_and_a_fault_there_costs_one_pass(command, tmp_path):
     trap = SOLVED["vectorize"].replace('"vectorize"', '"tile"')
-    trap = trap.replace("    int row0 = blockIdx", "    if (rows > 4000) __trap();\n    int row0 = blockIdx")
-    small_only = SOLVED["pad"].replace("ceil_div(cols, TILE)", "min(64, ceil_div(cols, TILE))")
-    write_files(tmp_path, {"a.ipynb": quick_notebook("", trap, small_only)})
+    trap = trap.replace("    int row0 = blockIdx", "    if (rows == 8192) __trap();\n    int row0 = blockIdx")
+    short_grid = SOLVED["pad"].replace("ceil_div(cols, TILE)", "(ceil_div(cols, TILE) - (cols == 8192))")
+    write_files(tmp_path, {"a.ipynb": quick_notebook("", trap, short_grid)})
     marks = graded(command, tmp_path / "a.ipynb", tmp_path / "marks", "--gpu")
     assert marks.points("a") == ["0", "0", "0", "0", "1"]
-    assert marks.page("a").count("On the GPU, in the case “large and ragged”") == 2
+    assert marks.page("a").count("On the GPU, in the case “benchmark”") == 2
     assert float(marks.rows["a"]["speed_ratio"]) > 0
