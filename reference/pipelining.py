@@ -89,6 +89,10 @@ CASES = tuple(
     replace(case, use="time", from_pass="autotune") if case.name == "nothing aligned" else case
     for case in PROBLEM.cases
 )
+WIDE_SHARE = Metric(
+    "% of loaded bytes that come 16 at a time",
+    lambda c, _: 100 * c.global_load_bytes_by_width.get(16, 0) / c.global_load_bytes,
+)
 
 LAB = Definition(
     title="Lab 11: Pipelining",
@@ -159,6 +163,11 @@ LAB = Definition(
                 OVERLAPPED_BYTES.at_least(
                     25,  # the packing itself loads about half of the bytes
                     "With ragged sizes the tiles still arrive by ordinary loads. Pack both inputs.",
+                    RAGGED.name,
+                ),
+                WIDE_SHARE.at_least(
+                    25,
+                    "With ragged sizes the tiles arrive 4 bytes at a time. Packed rows allow 16.",
                     RAGGED.name,
                 ),
             ),
