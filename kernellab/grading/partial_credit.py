@@ -10,6 +10,7 @@ from kernellab.judge.session import Session
 from kernellab.judge.verdict import Check, Verdict
 
 LEAST_PROGRESS = 0.1  # of the way from the earlier code's count to the bound
+LEAST_KEPT = 0.75  # of that way, where earlier passes have gone all of it
 
 
 class PartialCredit:
@@ -57,9 +58,9 @@ def _makes_progress(ours: Sequence[Check], baselines: Sequence[Sequence[Check]])
         if not theirs[own].met:
             return _improves(ours[own], theirs[own])
         # It has no need of this pass, as a kernel without shared memory has no bank conflicts. Then the answer
-        # must keep what the passes in between have gained.
+        # must keep most of what the passes in between have gained.
         missed = [n for n, check in enumerate(theirs) if not check.met]
-        return all(ours[n].met for n in missed if previous[n].met) and (
+        return all(_improves(ours[n], theirs[n], LEAST_KEPT) for n in missed if previous[n].met) and (
             not missed or any(_improves(ours[n], theirs[n]) for n in missed)
         )
 
@@ -68,5 +69,5 @@ def _makes_progress(ours: Sequence[Check], baselines: Sequence[Sequence[Check]])
     )
 
 
-def _improves(new: Check, old: Check) -> bool:
-    return new.met or (new.value - old.value) / (old.bound - old.value) >= LEAST_PROGRESS
+def _improves(new: Check, old: Check, least: float = LEAST_PROGRESS) -> bool:
+    return new.met or (new.value - old.value) / (old.bound - old.value) >= least

@@ -33,6 +33,8 @@ def test_the_given_code_earns_nothing_in_any_pass(lab):
         ("pad", ("TILE + 1", "TILE + 2"), "pad", True),
         ("pad", ("TILE + 1", "TILE + 16"), "pad", True),
         ("pad", ("TILE + 1", "TILE + 32"), "pad", False),
+        ("swizzle", ("tx ^ ty", "tx ^ (ty & 15)", "ty ^ tx", "ty ^ (tx & 15)"), "swizzle", True),
+        ("tile", (), "swizzle", False),
         ("tile", (), "pad", False),
         ("tile", (), "coarsen", False),
         ("naive", ("TILE = 32", "TILE = 16"), "pad", False),
