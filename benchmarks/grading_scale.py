@@ -41,7 +41,7 @@ MISTAKES = {
     "tile": ("cuda.syncthreads()", "pass", 0.0),
     "pad": ("TILE + 1", "TILE + 2", 0.5),
     "swizzle": ("= tile[tx, ", "= 2 * tile[tx, ", 0.0),
-    "coarsen": ("TILE + 1", "TILE", 0.5),
+    "coarsen": ("cuda.syncthreads()", "pass", 0.0),
     "vectorize": ("[TILE][TILE + 1]", "[TILE][TILE]", 0.5),
 }
 

@@ -107,12 +107,13 @@ TILED = (
         2, "Little of what is loaded is shared: the block's threads should take their factors from its tiles."
     ),
 )
+FEW_SHARED_LOADS = SHARED_FLOATS.at_most(
+    1,
+    "There are more reads of shared memory than FMAs. A value that is read once should serve a whole row "
+    "or column of the thread's sums, and there should be several of both.",
+)
 IN_REGISTERS = (
-    SHARED_FLOATS.at_most(
-        1,
-        "There are more reads of shared memory than FMAs. A value that is read once should serve a whole row "
-        "or column of the thread's sums, and there should be several of both.",
-    ),
+    FEW_SHARED_LOADS,
     LOCAL_BYTES.at_most(
         1, "An array is in local memory. It can stay in registers only if every loop over it is unrolled."
     ),

@@ -45,7 +45,7 @@ class Course:
     def labs(self) -> list["CourseLab"]:
         return [CourseLab(self, lab_id) for lab_id in self.lab_ids()]
 
-    def module(self, dotted: str) -> ModuleType:
+    def module(self, dotted: str, is_retry: bool = False) -> ModuleType:
         """Import a course file, within a package of this course's own, so that relative imports work."""
         package = f"_kernellab_course_{hashlib.sha256(os.fsencode(self.root)).hexdigest()[:12]}"
         if package not in sys.modules:
@@ -58,6 +58,13 @@ class Course:
             try:
                 return importlib.import_module(f"{package}.{dotted}")
             except ImportError as error:
+                loaded = [name for name in sys.modules if name.startswith(f"{package}.")]
+                if (
+                    error.name in loaded and not is_retry
+                ):  # a file that `init` has refreshed since it was imported
+                    for name in (package, *loaded):
+                        del sys.modules[name]
+                    return self.module(dotted, is_retry=True)
                 if (error.name or "").partition(".")[0] != "kernellab":
                     raise
                 advice = f"{error}. See “What a course may import” in docs/lab-format.md."

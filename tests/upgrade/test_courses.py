@@ -107,6 +107,13 @@ def test_an_outdated_copy_names_the_command_and_its_other_labs_work(mine, monkey
     assert all(Lab(lab) for lab in OUTDATED)  # with no restart of the kernel
 
 
+def test_an_edited_definition_still_opens_beside_refreshed_helpers(mine):
+    for path in (mine / "reference").glob("[a-z]*.py"):
+        path.write_bytes(path.read_bytes() + b"# my note\n")
+    init(mine)
+    assert all(lab.definition.title for lab in Course(mine).labs())
+
+
 @pytest.mark.parametrize("arguments", [("run", "05"), ("grade", "../submissions", "--lab", "05")])
 def test_run_and_grade_name_the_command_before_they_begin(mine, release, command, arguments):
     done = command(*arguments, "--out", release / "out", cwd=mine)
