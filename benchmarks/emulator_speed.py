@@ -249,8 +249,9 @@ def missed_goals(result: dict[str, Any]) -> list[str]:
 
 
 def main(paths: list[str]) -> int:
+    load = os.getloadavg()[0]  # afterwards it would count the simulator's own threads
     result = measure()
-    result["machine"] |= {"cores": os.cpu_count(), "load_average": os.getloadavg()[1]}
+    result["machine"] |= {"cores": os.cpu_count(), "load_before": load}
     result["missed_goals"] = missed_goals(result)
     rounded = json.loads(json.dumps(result), parse_float=lambda number: float(f"{float(number):.4g}"))
     text = json.dumps(rounded, indent=1) + "\n"
