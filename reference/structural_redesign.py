@@ -1,6 +1,8 @@
 """Lab 17: a layer of experts, in which four good kernels make a slow program."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +43,7 @@ spec = Spec(
     constraints=(
         "k is a multiple of 64, and n of 128; no array has 2³¹ elements, nor would `experts` copies of x or y",
         "an expert may get any number of tokens, from none to all",
-        "the products are summed in float32",
+        "the products are summed in float32, and a sum may be in the thousands, with either sign",
     ),
 )
 # </spec>
@@ -53,7 +55,8 @@ def reference(x: np.ndarray, w: np.ndarray, choice: np.ndarray, gates: np.ndarra
     for expert in range(len(w)):
         token, j = np.nonzero(choice == expert)
         z = x[token].astype(np.float64) @ w[expert].astype(np.float64)
-        assignments[token, j] = z / (1 + np.exp(-z))  # silu
+        with np.errstate(over="ignore"):  # z / infinity is 0, as it should be
+            assignments[token, j] = z / (1 + np.exp(-z))  # silu
     return (gates[:, :, None] * assignments).sum(axis=1)
 
 
@@ -99,6 +102,17 @@ def make_inputs(
     }
 
 
+def with_outliers(make: Callable[..., dict[str, np.ndarray]]) -> Case:
+    """One element of each token is large. Only one, so that no sum is a small difference of large terms."""
+
+    def inputs(rng: np.random.Generator, tokens: int, k: int, **others: Any) -> dict[str, np.ndarray]:
+        arrays = make(rng, tokens=tokens, k=k, **others)
+        arrays["x"][np.arange(tokens), rng.integers(k, size=tokens)] = np.geomspace(32, 4096, tokens)
+        return arrays
+
+    return Case("products in the thousands", sizes(15, 3, 64, 128), make_inputs=inputs)
+
+
 def sizes(tokens: int, experts: int, k: int, n: int) -> dict[str, int]:
     return {"tokens": tokens, "experts": experts, "k": k, "n": n}
 
@@ -113,6 +127,7 @@ PROBLEM = Problem(
         Case("one token", sizes(1, 3, 64, 128)),
         Case("idle experts", sizes(131, 6, 128, 256), make_metadata=with_idle_experts),
         Case("one expert with nearly all", sizes(199, 3, 64, 384), make_metadata=with_a_favourite),
+        with_outliers(make_inputs),
         COUNTED,
         EVEN,
         Case("many tokens", sizes(32_771, 23, 64, 128), "large", make_metadata=evenly),
@@ -164,16 +179,18 @@ def make_int8_inputs(
     }
 
 
+def for_int8(case: Case) -> Case:
+    if case.use == "time":
+        return replace(case, name=f"int8, {case.name}", wall=False)
+    return with_outliers(make_int8_inputs) if case.make_inputs else case
+
+
 INT8 = replace(
     PROBLEM,
     spec=int8_spec,
     reference=int8_reference,
     make_inputs=make_int8_inputs,
-    cases=tuple(
-        replace(case, name=f"int8, {case.name}", wall=False) if case.use == "time" else case
-        for case in PROBLEM.cases
-        if case.name not in (EVEN.name, "even")
-    ),
+    cases=tuple(for_int8(case) for case in PROBLEM.cases if case.name not in (EVEN.name, "even")),
     peers=(),
 )
 

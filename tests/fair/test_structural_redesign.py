@@ -2,7 +2,10 @@
 
 import pytest
 
+from kernellab.judge.session import Session
 from tests.fair.ladders import earned_by_model
+from tests.fair.small import model
+from tests.labs.support import COURSE
 
 TALL = ('SOURCE, "{}")', 'SOURCE, "{}", rows=128)')
 TALL_PRODUCT, TALL_LAYER = ([text.format(name) for text in TALL] for name in ("multiply", "layer"))
@@ -68,3 +71,28 @@ EDITS = {
 def test_a_design_earns_the_passes_whose_ideas_it_has(name):
     expected, *edit = EDITS[name]
     assert earned_by_model("17", *edit) == expected
+
+
+ACTIVATIONS = {
+    "z * expf(z) / (1 + expf(z))": False,
+    "z * (exp(double(z)) / (1 + exp(double(z))))": False,
+    "z / 2 * (1 + (expf(z) - 1) / (expf(z) + 1))": False,
+    "z / 2 * (1 + (1 - expf(-z)) / (1 + expf(-z)))": False,
+    "fminf(z, 30) / (1 + expf(-z))": False,
+    "z * (1 - 1 / (1 + expf(z)))": True,
+    "z / 2 * (1 + tanhf(z / 2))": True,
+    "z < 0 ? z * expf(z) / (1 + expf(z)) : z / (1 + expf(-z))": True,
+    "z * float(hrcp(half(1) + hexp(half(-z))))": True,
+}
+
+
+@pytest.mark.parametrize("name", ["fuse", "int8"])
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_an_activation_must_hold_for_large_products(name, activation):
+    own = f"auto silu = [](float z) -> float {{ return {activation}; }}; Sums sums = {{}};"
+    definition = COURSE.lab("17").definition
+    problem = definition.problem_of(definition.find_pass(name))
+    host = model("17", name, "Sums sums = {};", own).load()
+    trials, _ = Session(problem).check(host, problem.cases_for("check"))
+    faults = [(trial.case.name, trial.objection.status) for trial in trials if trial.objection]
+    assert faults == ([] if ACTIVATIONS[activation] else [("products in the thousands", "wrong-result")])
