@@ -1,4 +1,4 @@
-"""PTX to machine code with nvJitLink, which needs no driver and so no driver as new as the PTX."""
+"""PTX to machine code with ptxas or nvJitLink, which need no driver and so no driver as new as the PTX."""
 
 import re
 import subprocess
@@ -23,11 +23,18 @@ class Linked:
 
 @lru_cache(maxsize=128)
 def link(ptx: str, cc: tuple[int, int]) -> Linked:
-    specific = "a" if f".target sm_{cc[0]}{cc[1]}a" in ptx else ""
-    if "setmaxnreg" in ptx and (whole := _assemble_whole(ptx, f"sm_{cc[0]}{cc[1]}{specific}")):
-        return whole
+    """As a whole program, as CuPy and Triton assemble it. nvJitLink takes what ptxas alone cannot, or says why not.
+
+    Code that is assembled for linking is not the same: it may take more registers or spill, and drops `setmaxnreg`.
+    """
+    architecture = f"sm_{cc[0]}{cc[1]}"
+    architecture += "a" * (f".target {architecture}a" in ptx)
+    return _assemble_whole(ptx, architecture) or _link(ptx, architecture, cc)
+
+
+def _link(ptx: str, architecture: str, cc: tuple[int, int]) -> Linked:
     # The linker's own cache would answer without the log that holds the register counts.
-    options = [f"-arch=sm_{cc[0]}{cc[1]}{specific}", "-lineinfo", "-no-cache", "-verbose", "-Xptxas=-v"]
+    options = [f"-arch={architecture}", "-lineinfo", "-no-cache", "-verbose", "-Xptxas=-v"]
     handle = nvjitlink.create(len(options), options)
     try:
         text = ptx.encode() + b"\0"
@@ -65,7 +72,6 @@ def _rejection(ptx: str, log: str, cc: tuple[int, int]) -> tuple[str, int | None
 
 
 def _assemble_whole(ptx: str, architecture: str) -> Linked | None:
-    """nvJitLink assembles for linking, which drops `setmaxnreg`. If ptxas fails, it is left to say why."""
     if not (ptxas := find_nvidia_binary_utility("ptxas")):
         return None
     with tempfile.TemporaryDirectory() as folder:
