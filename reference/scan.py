@@ -92,6 +92,7 @@ SHARED_WRITES = Metric(
 # In a chain, a block waits once for each earlier block that is running with it. In a look-back it waits once
 # or twice, for the blocks that the emulator makes late.
 WAITS = Metric("repeated looks at a status per block", lambda c, _: c.repeated_polls / c.blocks)
+RELAYS = Metric("statuses published after a look-back", lambda c, _: c.relayed_signals)
 
 SERIAL = "A tile is not being scanned by many lanes at once, in rounds. Double the distance in each round."
 ON_THE_CHIP = (
@@ -126,6 +127,12 @@ TWO_PASSES = (
         5,
         "Blocks wait for each other in a chain. Publish a tile's total before looking back, and "
         "step over the tiles that have only a total.",
+        "many tiles",
+    ),
+    RELAYS.at_least(
+        1,
+        "No block publishes its prefix after looking back, so a look-back has nothing nearby to stop at. "
+        "Publish the sum of this tile and all before it as soon as it is known.",
         "many tiles",
     ),
 )

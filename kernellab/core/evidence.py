@@ -172,6 +172,9 @@ class Counters(Counts):
     # Volatile loads of global memory, and atomics that change nothing, in which a lane reads the same address
     # as the last time that it ran the instruction: it is waiting for another thread. One for each warp.
     repeated_polls: int = 0
+    # Volatile stores to global memory, and atomics whose result is unused, that a block first runs after it has
+    # made such a read: it can pass on what it has heard. One for each block and instruction.
+    relayed_signals: int = 0
     shared_bytes_reserved: int = 0  # static and dynamic, summed over blocks
     shared_bytes_used: int = 0  # of those, the bytes that were ever written
     # The most global requests (loads, stores and atomics) that one block, or one warp, made. A plan's

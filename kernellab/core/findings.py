@@ -503,8 +503,13 @@ def _race_hint(d: _Details) -> str:
         return pattern
     if d.get("cause") == "replaced":
         return (
-            " The reader may get the new value with the old flag. Give each value a place of its own; "
-            "or put flag and value in one word, and load it once."
+            " The reader may get the new value with the old flag, or the old value with the new flag. Give each "
+            "value a place of its own; or put flag and value in one word, store it whole, and load it once."
+        )
+    if d.get("cause") == "in-parts":
+        return (
+            " The word is loaded whole but stored in parts, so the reader may get one part without the other. "
+            "Put flag and value together in a variable, and store that."
         )
     if d.get("cause") == "update":
         swap = f" If one reads what another replaces, read first, call {d['barrier']}, then write."

@@ -67,6 +67,8 @@ class CountCollector:
         self.warp_requests = _WarpRequests(Geometry(1, 1))  # of global memory
         self.shared_loads = _WarpRequests(Geometry(1, 1))
         self.polled: dict[Site, Array] = {}  # the address that each thread of the wave last read there
+        self.has_polled = np.zeros(1, bool)  # for each block of the wave
+        self.has_set: dict[Site, Array] = {}  # likewise, for each instruction that sets a word for others
         self.moved: Counter[tuple[Site, str]] = Counter()  # bytes of global memory, by array
         self.amounts: Counter[tuple[Site, str]] = Counter()  # of any other count, by its name
         # By array, and whether they were written: the lowest byte touched, and one past the highest.
@@ -75,7 +77,8 @@ class CountCollector:
     def start_wave(self, geometry: Geometry) -> None:
         self.launch |= self._busiest()
         self.warp_requests, self.shared_loads = _WarpRequests(geometry), _WarpRequests(geometry)
-        self.polled, self.wave_flops = {}, None
+        self.polled, self.has_set, self.wave_flops = {}, {}, None
+        self.has_polled = np.zeros(geometry.blocks, bool)
 
     def _busiest(self) -> Counter[str]:
         requests = self.warp_requests.by_block()
@@ -120,6 +123,15 @@ class CountCollector:
         self.extents[array, writes] = min(low, start), max(high, end)
         if site.strong and site.operation == "load":
             self.poll(site, access)
+        elif site.strong and (site.operation == "store" or not site.result_used):
+            self.signal(site, access.lanes)
+
+    def signal(self, site: Site, lanes: Lanes) -> None:
+        has_set = self.has_set.setdefault(site, np.zeros_like(self.has_polled))
+        fresh = np.zeros_like(has_set)
+        fresh[lanes.block] = True
+        self.launch["relayed_signals"] += int(np.count_nonzero(fresh & ~has_set & self.has_polled))
+        has_set |= fresh
 
     def poll(self, site: Site, access: RegionAccess) -> None:
         """Note a read that may be a wait: a volatile load, or an atomic that changed nothing."""
@@ -129,6 +141,7 @@ class CountCollector:
         again = self.polled[site][lanes.threads] == addresses
         self.launch["repeated_polls"] += len(np.unique(lanes.warp[again]))
         self.polled[site][lanes.threads] = addresses
+        self.has_polled[lanes.block] = True
 
     def add(self, site: Site, name: str, amount: int) -> None:
         self.amounts[site, name] += amount

@@ -5,6 +5,7 @@ its number is then negative.
 """
 
 import math
+from itertools import permutations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -133,6 +134,8 @@ def race(
     updates = site.line == other_site.line and {site.operation, other_site.operation} == {"load", "store"}
     if updates and (same_block or not wave.program.has_handoffs):
         details["cause"] = "update"
+    elif any(a.holds_value and b.strong and b.width < a.item for a, b in permutations((site, other_site))):
+        details["cause"] = "in-parts"
     elif site.is_data:
         details["cause"] = "hand-off"
     elif other_site.is_data and site.strong:
@@ -146,7 +149,7 @@ def race(
         is_signalled
         and code == "race"
         and details.get("pattern") != "shared-element"
-        and details.get("cause") != "replaced"
+        and details.get("cause") not in ("replaced", "in-parts")
     ):
         details["pattern"] = "wrong-signal"
     report_race(wave, code, access, site, thread, other_site, earlier, details)

@@ -142,12 +142,26 @@ def _cut(statements: Sequence[Statement]) -> Segment:
             current.ops.append(Op(statement=statement))
         else:
             op = decode(statement)
+            if _sets_again(op, current):
+                current.successors = [following]
+                current, following = following, Segment()
+                current.line = statement.line
             current.ops.append(op)
             if not (op.ends_segment or op.collective or op.barrier or len(current.ops) >= MAX_SEGMENT_LENGTH):
                 continue
             current.successors = [following]
         current = following
     return entry
+
+
+def _sets_again(op: Op, segment: Segment) -> bool:
+    """Whether it changes a word that the segment has just set for other blocks, which may look in between."""
+
+    def sets(each: Op) -> bool:
+        site = each.site
+        return bool(site and site.strong and site.operation != "load" and site.space in (None, "global"))
+
+    return sets(op) and any(sets(other) and other.address == op.address for other in segment.ops)
 
 
 def _skip_empty(segment: Segment) -> Segment:

@@ -5,7 +5,8 @@ that waits for a flag, any other such read is of *data*, whose write must come b
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.idioms import Definitions
@@ -15,6 +16,7 @@ from kernellab.emulator.ptx.syntax import Immediate
 
 _MAX_RELAYS = 3
 _MAX_SIGNALLING = 8
+_MAX_LOOKS = 64
 
 
 class _Sources:
@@ -29,6 +31,12 @@ class _Sources:
 
     def place(self, op: Op) -> object:
         return op.address and self.definitions.formula(op.address)
+
+    def lies_within(self, part: Op, whole: Op) -> bool:
+        match self.place(part), self.place(whole):
+            case (base, int(offset)), (other_base, int(start)) if whole.site:
+                return bool(base == other_base and 0 <= offset - start < whole.site.width)
+        return False
 
     def behind(self, registers: Iterable[int]) -> set[Op]:
         found = set(self.definitions.behind(registers))
@@ -77,14 +85,11 @@ def signalling(segments: Sequence[Segment]) -> frozenset[int]:
 def _mark(
     reads: dict[Op, Site], segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions
 ) -> None:
-    if len(reads) < 2:
+    if not reads:
         return
     sources = _Sources(ops, definitions)
     # A flag ends a loop that does no work, or is compared for equality. A ticket or a bound is neither.
-    equalities = (
-        op for op in ops if op.statement.opcode == "setp" and {"eq", "ne"} & {*op.statement.modifiers}
-    )
-    flags = sources.behind(register for op in equalities for register in op.reads)
+    flags = sources.behind(register for op in filter(_is_equality, ops) for register in op.reads)
     polled: set[Op] = set()
     for latch in (segment for segment in segments if segment.polls):
         inside = latch.loop_ops
@@ -101,3 +106,50 @@ def _mark(
     for op, site in reads.items():
         site.is_flag = op in flags or op in polled or (op in decisions and sources.place(op) in watched)
         site.is_data = not site.is_flag and (site.operation == "load" or site.only_reads)
+    looks = {
+        op: site
+        for op, site in reads.items()
+        if site.space != "shared" and (site.operation == "load" or site.only_reads)
+    }
+    _mark_words(looks, segments, ops, sources)
+
+
+def _mark_words(
+    looks: dict[Op, Site], segments: Sequence[Segment], ops: Sequence[Op], sources: _Sources
+) -> None:
+    """Find the words that are flag and value in one, and the loads that take these at different times."""
+    order = list(looks)[:_MAX_LOOKS]
+    if not order:
+        return
+    # A flag that only chooses among values is not one of them.
+    uncompared = [op for op in ops if op.statement.opcode != "setp"]
+    stored = (op.site.registers or op.reads for op in ops if op.site and op.site.operation != "load")
+    values = _Sources(ops, Definitions(uncompared)).behind(
+        r for each in stored for r in each if r is not None
+    )
+    # A loop that waits on a word and takes nothing from it only delays the load that does.
+    waits = [{*latch.loop_ops}.intersection(order) for latch in segments if latch.waits]
+    only_waiting = {op for inside in waits if values.isdisjoint(inside) for op in inside}
+    for first, last in _compared(order, ops, sources):
+        for op in order[first:last]:
+            looks[op].is_rechecked = True
+    for position, op in enumerate(order):
+        site = looks[op]
+        site.holds_value = site.is_flag and op in values
+        later = [other for other in order[position + 1 :] if sources.lies_within(other, op)]
+        if site.holds_value and values.isdisjoint(later):
+            site.is_data = any(looks[other].is_flag and other not in only_waiting for other in later)
+
+
+def _compared(order: list[Op], ops: Sequence[Op], sources: _Sources) -> Iterator[tuple[int, int]]:
+    """The positions of two loads of one word that are compared with each other."""
+    for op in ops if len(order) > 1 else ():
+        if _is_equality(op) and len(op.reads) == 2:
+            left, right = ({*sources.definitions.behind([r])}.intersection(order) for r in op.reads)
+            for a, b in product(left - right, right - left):
+                if sources.place(a) == sources.place(b):
+                    yield min(order.index(a), order.index(b)), max(order.index(a), order.index(b))
+
+
+def _is_equality(op: Op) -> bool:
+    return op.statement.opcode == "setp" and not {"eq", "ne"}.isdisjoint(op.statement.modifiers)

@@ -52,6 +52,8 @@ class Site:
     # See `handoffs`.
     is_flag: bool = False
     is_data: bool = False
+    holds_value: bool = False  # a flag whose word also gives a value
+    is_rechecked: bool = False  # data whose flag is read before and after it, and compared
     # See `speculation`.
     checked_apart: bool = False
     is_only_copied: bool = False

@@ -166,10 +166,37 @@ def track(wave: "Wave", site: Site, access: RegionAccess, payload: Array | None 
             _hand_off(wave, site, access, shadow)
         elif not unchanged.all():
             _hand_off(wave, site, access.subset(~unchanged), shadow)
+    if site.holds_value and shadow.cell < site.item and shadow.strong_writes.may_touch(access, since):
+        _check_parts(wave, site, access, shadow, since)
     if site.is_flag:
         if shadow.polled is None:
             shadow.polled = np.zeros(shadow.nbytes, np.uint8)
         shadow.polled[access.offsets()] = 1
+
+
+def _check_parts(wave: "Wave", site: Site, access: RegionAccess, shadow: ShadowMemory, since: int) -> None:
+    """A word that one thread stored in parts is not flag and value in one: its earlier part is data."""
+    shadow.enter(shadow.strong_writes, wave)
+    assert shadow.strong_writes.last is not None
+    cells, threads = shadow.cells(access)
+    wave.budget.charge(40, len(cells))
+    parts = site.item // shadow.cell
+    stamps = shadow.strong_writes.last[cells].reshape(-1, parts)
+    first, last = stamps.min(axis=1), stamps.max(axis=1)
+    is_split = (first != last) & ((first ^ last) & THREAD_MASK == 0) & (first >> TICK_SHIFT > since)
+    for tick in np.unique(first[is_split] >> TICK_SHIFT).tolist():
+        writer = wave.order.sites[tick]
+        if writer is None or writer.width >= site.item:
+            continue
+        words = np.flatnonzero(is_split & (first >> TICK_SHIFT == tick))
+        readers = threads[words * parts]
+        if len(racing := wave.order.unordered(first[words], readers, False, since)):
+            report(wave, site, access, int(readers[racing[0]]), int(first[words[racing[0]]]))
+        elif site.item == site.width:
+            offsets = access.offsets()[words] + shadow.cell * stamps[words].argmin(axis=1)
+            footprint = access.footprint.subset(words, offsets)
+            part = RegionAccess(access.region, footprint, footprint.low, writer.width)
+            _list(wave, part, shadow, shadow.received, wave.order.tick(site), since)
 
 
 def _list(
@@ -226,15 +253,18 @@ def unpublished(wave: "Wave", site: Site, access: RegionAccess) -> Array | None:
                 racing = racing[order.lack_only_the_signal(slot[cells[racing]], threads[racing])]
             stamps[racing] = slot[cells[racing]]
     # What was written in one word with a flag came with the flag.
+    with_flag = (stamps > 0) & site.is_flag
     for tick in np.unique(stamps[stamps > 0] >> TICK_SHIFT).tolist() if shadow.polled is not None else ():
         writer, where = wave.order.sites[tick], np.flatnonzero(stamps >> TICK_SHIFT == tick)
         assert writer is not None and shadow.polled is not None
         words = cells[where] * shadow.cell // writer.width * writer.width - region.base % WIDEST
         words = words % region.stride if is_shared else words
-        stamps[where[shadow.polled[words[:, None] + np.arange(writer.width)].any(axis=1)]] = 0
+        with_flag[where] |= shadow.polled[words[:, None] + np.arange(writer.width)].any(axis=1)
+    stamps[with_flag] = 0
     if not is_shared:
         assert shadow.strong_writes.last is not None
         is_published = (shadow.strong_writes.last[cells] != 0) & (stamps == 0)
+        is_published &= ~(with_flag & site.is_rechecked)  # if it was replaced, so was its flag
         if some(received := is_published.reshape(access.lanes.size, -1).all(axis=1)):
             _list(wave, access.subset(received), shadow, shadow.received, order.tick(site), since)
     return stamps.reshape(access.lanes.size, len(site.registers), -1).max(axis=2) if some(stamps) else None

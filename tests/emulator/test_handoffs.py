@@ -187,6 +187,8 @@ NO_FENCE_NEEDED = {
         for (int i; (i = atomicAdd(flags, 1)) < 40;) {
             Ref(*data).fetch_add(1, RELAXED); out[64 + i] = Ref(*data).load(RELAXED); }
         out[b] = (b ^ 1) + 1;""",
+    "two flags in one word": """if (t) return; V(data[2 * b]) = 1; V(data[2 * b + 1]) = 1;
+        while (((volatile long long*)data)[b ^ 1] != 0x100000001) {} out[b] = (b ^ 1) + 1;""",
     "two flags": """if (t) return; V(flags[b]) = 1; V(data[b]) = 1;
         while (!V(flags[b ^ 1])) {} if (V(data[b ^ 1])) out[b] = (b ^ 1) + 1;""",
 }
@@ -195,6 +197,16 @@ NO_FENCE_NEEDED = {
 @pytest.mark.parametrize("name", NO_FENCE_NEEDED)
 def test_what_hands_no_separate_value_over_needs_no_fence(name):
     assert not findings(NO_FENCE_NEEDED[name], expected=[2, 1, 4, 3])
+
+
+@pytest.mark.parametrize("order", ["fenced", "no fence", "fence too early"])
+def test_a_word_that_is_stored_in_halves_needs_the_fence_even_if_it_is_loaded_whole(order):
+    halves = ORDERS[order].format(write="V(data[2 * b]) = b + 1;", signal="V(data[2 * b + 1]) = 1;")
+    body = f"""if (t) return; {halves}
+        long long word; while (!((word = ((volatile long long*)data)[b ^ 1]) >> 32)) {{}}
+        out[b] = word;"""
+    found = findings(body, expected=[2, 1, 4, 3])
+    assert ["stored in parts" in finding.message for finding in found] == [True] * (order != "fenced")
 
 
 def test_a_flag_that_is_set_too_early_is_not_mended_by_setting_it_again():

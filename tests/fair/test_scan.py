@@ -1,9 +1,12 @@
 """Lab 08: the textbook's scans of a tile, in each way of joining the tiles."""
 
 import numpy as np
+import pytest
 
 from kernellab import ceil_div
+from kernellab.judge.session import Session
 from tests.fair.small import each, earns, expect, kernel, lab, model
+from tests.labs.support import COURSE
 
 # A thread holds EACH neighbouring elements. SCAN turns the threads' totals `v` into their running sum.
 SOURCE = """
@@ -60,7 +63,7 @@ KERNEL once(const int* x, int* y, Word* state, int n) {
                 earlier += int(note);
                 j = note >> 32 == 2 ? -1 : j - 1;
             }
-            notes[tile] = 2ull << 32 | unsigned(earlier + through);
+            if (PREFIXES) notes[tile] = 2ull << 32 | unsigned(earlier + through);
             before = earlier;
         }
         __syncthreads();
@@ -81,8 +84,11 @@ QUADRATIC = "STAGE for (int j = 0; j < t; ++j) v += s[j];"
 TOKEN = "v = __shfl_sync(~0u, v, t % 32); "
 
 
-def kernels(names, scan, threads, each, wide, totals=1, steps_over=1, persistent=0, look="notes[j]"):
+def kernels(
+    names, scan, threads, each, wide, totals=1, steps_over=1, persistent=0, look="notes[j]", prefixes=1
+):
     constants = {"TOTALS": totals, "STEPS_OVER": steps_over, "PERSISTENT": persistent, "LOOK": look}
+    constants["PREFIXES"] = prefixes
     return [
         kernel(SOURCE, name, SCAN=scan, THREADS=threads, EACH=each, WIDE=wide, **constants) for name in names
     ]
@@ -147,6 +153,19 @@ ANSWERS = {
     "a chain": (in_one_launch(1024, 16, totals=0, steps_over=0), {"reduce": None, "lookback": "repeated"}),
     "totals that nobody uses": (in_one_launch(256, 8, steps_over=0), {"lookback": "repeated"}),
     "a chain of few blocks": (in_one_launch(256, 8, blocks=8, steps_over=0), {"lookback": "repeated"}),
+    "no prefixes": (in_one_launch(256, 8, prefixes=0), {"lookback": "published after"}),
+    "no prefixes, tile after tile": (
+        in_one_launch(512, 16, blocks=8, prefixes=0),
+        {"lookback": "published after"},
+    ),
+    "no prefixes, by atomics": (
+        in_one_launch(512, 16, prefixes=0, look="atomicOr(state + 1 + j, 0)"),
+        {"lookback": "published after"},
+    ),
+    "windows with no prefixes": (
+        model("08", "lookback", "publish(statuses, tile, PREFIX, sum + total);", ""),
+        {"lookback": "published after", "prefetch": "published after"},
+    ),
     "one block takes every tile": (in_one_launch(1024, 16, blocks=1), {"lookback": "one block"}),
     "windows over small tiles": (
         model("08", "lookback", "warps=16, rows=4", "warps=4, rows=1", "(512,)", "(128,)", "8192", "512"),
@@ -159,3 +178,47 @@ ANSWERS = {
 @each("08", ANSWERS)
 def test_the_verdict(answer, name, lacks):
     expect("08", name, answer, lacks)
+
+
+PUBLISH = "statuses[SPACING * tile] = Word(kind) << 32 | unsigned(value);"
+WAIT = """Word word = statuses[SPACING * tile];
+    while (word >> 32 == NOTHING) word = statuses[SPACING * tile];
+    return {int(word >> 32), int(word)};"""
+POLL, HALVES = "Word w; while (!((w = WORD) >> 32)) {} ", " return {int(w >> 32), int(w)};"
+# Each way to store or load a status, and the cause of its race; None if it is sound.
+STATUSES = {
+    "the kind, then the value": (PUBLISH, "KIND = kind; VALUE = value;", "in-parts"),
+    "the value, then the kind": (PUBLISH, "VALUE = value; KIND = kind;", "in-parts"),
+    "halves with a fence between": (PUBLISH, "VALUE = value; __threadfence(); KIND = kind;", "in-parts"),
+    "halves by atomics": (PUBLISH, "atomicExch((int*)&VALUE, value); atomicExch((int*)&KIND, kind);", "in-parts"),
+    "built in place": (PUBLISH, "WORD = Word(kind) << 32; WORD |= unsigned(value);", "wrong-result"),
+    "by one atomic": (PUBLISH, "atomicExch((Word*)&WORD, Word(kind) << 32 | unsigned(value));", None),
+    "read in halves": (WAIT, "while (!KIND) {} return {KIND, VALUE};", "replaced"),
+    "the value from a second load": (WAIT, POLL + "return {int(w >> 32), int(WORD)};", "replaced"),
+    "the kind from a second load": (WAIT, POLL + "return {int(WORD >> 32), int(w)};", "replaced"),
+    "the kind from its half": (WAIT, POLL + "return {KIND, int(w)};", "replaced"),
+    "both from a second load": (WAIT, "while (!(WORD >> 32)) {} Word w = WORD;" + HALVES, None),
+    "a look before the wait": (
+        WAIT, "Word w = WORD; if (!(w >> 32)) { while (!(WORD >> 32)) {} w = WORD; }" + HALVES, None,
+    ),
+    "a prefix, which is final, loaded again": (
+        WAIT, POLL + "if (w >> 32 == PREFIX) return {PREFIX, int(WORD)};" + HALVES, None,
+    ),
+    "until two loads agree": (WAIT, "Word w; do w = WORD; while (!(w >> 32) || w != WORD);" + HALVES, None),
+    "the value between two kinds that agree": (
+        WAIT, "int k, v; do { k = WORD >> 32; v = WORD; } while (!k || k != WORD >> 32); return {k, v};", None,
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", STATUSES)
+def test_a_kind_and_its_value_travel_together(name):
+    old, new, cause = STATUSES[name]
+    new = new.replace("VALUE", "((volatile int*)&WORD)[0]").replace("KIND", "((volatile int*)&WORD)[1]")
+    answer = model("08", "lookback", old, new.replace("WORD", "statuses[SPACING * tile]"))
+    if cause is None:
+        expect("08", "lookback", answer, None)
+        return
+    problem = COURSE.lab("08").definition.problem
+    objection = Session(problem).check(answer.load(), problem.cases_for("check"))[0][-1].objection
+    assert ({finding.details["cause"] for finding in objection.findings} or {objection.status}) == {cause}
