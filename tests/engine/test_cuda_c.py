@@ -3,15 +3,20 @@
 import cupy
 import numpy as np
 import pytest
+from cuda.bindings import nvrtc
 from IPython.core.interactiveshell import InteractiveShell
 
 from kernellab import CompileError, emulate
+from kernellab.authoring.solutions import model_answer
 from kernellab.core.card import EMULATED_CARD
+from kernellab.core.cards import find_card
 from kernellab.core.errors import LaunchRefused
 from kernellab.core.plan import Buffer
 from kernellab.emulator import run_plan
 from kernellab.frontends import cuda_c
 from kernellab.gpu.link import link
+from kernellab.gpu.resources import resources_of
+from kernellab.judge.session import Session
 from kernellab.tracing import intercept
 from kernellab.tracing.trace import trace
 
@@ -264,3 +269,20 @@ def test_a_refused_launch_quotes_the_hosts_line():
         findings_of(cell)
     (finding,) = refused.value.findings
     assert finding.message.endswith(f"line {line_with('2048', cell)}: `kernel((1,), (2048,), (x,))`")
+
+
+def test_a_kernel_is_assembled_to_the_registers_that_cupy_would_give_it(course):
+    """Assembled for linking, this one takes half as many again."""
+    lab, card = course.lab("20"), find_card("H100").card
+    problem = lab.definition.problem_of(lab.definition.find_pass("paged"))
+    plan = Session(problem, 0, card).gpu_plan(model_answer(lab, "paged"), problem.cases[0])
+    source = "".join(
+        (course.root / f"kernels/decoding/{name}.cu").read_text() for name in ("_parts", "_cache", "5_paged")
+    )
+    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
+    flags = ["-arch=sm_90", "-ftz=true", "-Xptxas=-v", "--no-cache"]
+    flags += [f"-I{folder}" for folder in cuda_c.include_folders()]
+    nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert f"Used {resources_of(plan, plan.launches[0], card).registers} registers" in log.decode()
