@@ -232,8 +232,8 @@ LAB = Definition(
             "wrong if it released the present one at the same place? Would a test be sure to show it?"
         ),
         "parity": (
-            "A barrier keeps only whether its round is odd or even. Why can a consumer never be two rounds "
-            "behind on a `full` barrier, and so mistake one round for another?"
+            "A barrier keeps only whether its phase is odd or even. Why can a consumer never be two phases "
+            "behind on a `full` barrier, and so mistake one phase for another?"
         ),
         "small": (
             "At 1024 cubed the kernel of pass 6 is far behind cuBLAS. How many SMs have work to do? Why not "

@@ -2,24 +2,23 @@
 
 from pathlib import Path
 
-import cupy as cp
-import numpy as np
-
-from kernellab import Lab
+from kernellab import Lab, earlier_pass
 
 lab = Lab("13_hopper")
+launch = earlier_pass(__file__, "_tiles.py")["launch"]
+BARRIERS = earlier_pass(__file__, "_barriers.py")["BARRIERS"]
+TMA = earlier_pass(__file__, "1_tma.py")["TMA"]
+input_maps = earlier_pass(__file__, "1_tma.py")["input_maps"]
+ring_bytes = earlier_pass(__file__, "1_tma.py")["ring_bytes"]
+WGMMA = earlier_pass(__file__, "_wgmma.py")["WGMMA"]
 
 # %%
-SOURCE = Path(__file__).with_suffix(".cu").read_text()
-matmul_wgmma = cp.RawKernel(SOURCE, "matmul_wgmma")
-SHARED_BYTES = (4 * 48 + 1) * 1024  # sizeof(Shared)
-matmul_wgmma.max_dynamic_shared_size_bytes = SHARED_BYTES
+WARPGROUP = Path(__file__).with_suffix(".cu").read_text()
+TOOLS = BARRIERS + TMA + WGMMA + WARPGROUP  # every later pass starts from these
 
 
 @lab.answer("wgmma")
 def with_wgmma(a, b, c):
     (m, k), n = a.shape, b.shape[1]
-    a_map = lab.tensor_map(a, (128, 64), swizzle=128)
-    b_map = lab.tensor_map(b, (64, 64), swizzle=128)
-    arguments = (a_map, b_map, c, np.int32(n), np.int32(k))
-    matmul_wgmma((n // 256, m // 128), (256,), arguments, shared_mem=SHARED_BYTES)
+    grid = (n // 256, m // 128)
+    launch(TOOLS, "matmul_tma<ByWarpgroups>", grid, 256, ring_bytes(), (*input_maps(a, b), c), (n, k))

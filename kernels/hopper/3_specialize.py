@@ -2,24 +2,24 @@
 
 from pathlib import Path
 
-import cupy as cp
-import numpy as np
-
-from kernellab import Lab
+from kernellab import Lab, earlier_pass
 
 lab = Lab("13_hopper")
+launch = earlier_pass(__file__, "_tiles.py")["launch"]
+input_maps = earlier_pass(__file__, "1_tma.py")["input_maps"]
+ring_bytes = earlier_pass(__file__, "1_tma.py")["ring_bytes"]
+TOOLS = earlier_pass(__file__, "2_wgmma.py")["TOOLS"]
+RING = earlier_pass(__file__, "_ring.py")["RING"]
 
 # %%
-SOURCE = Path(__file__).with_suffix(".cu").read_text()
-matmul_specialize = cp.RawKernel(SOURCE, "matmul_specialize")
-SHARED_BYTES = (4 * 48 + 1) * 1024  # sizeof(Shared)
-matmul_specialize.max_dynamic_shared_size_bytes = SHARED_BYTES
+SPECIALIZE = Path(__file__).with_suffix(".cu").read_text()
 
 
 @lab.answer("specialize")
 def specialized(a, b, c):
     (m, k), n = a.shape, b.shape[1]
-    a_map = lab.tensor_map(a, (128, 64), swizzle=128)
-    b_map = lab.tensor_map(b, (64, 64), swizzle=128)
-    arguments = (a_map, b_map, c, np.int32(n), np.int32(k))
-    matmul_specialize((n // 256, m // 128), (288,), arguments, shared_mem=SHARED_BYTES)
+    source = TOOLS + RING + SPECIALIZE
+    # <gap> Launch it, with a thread for every role.
+    grid = (n // 256, m // 128)
+    launch(source, "matmul_specialize", grid, 288, ring_bytes(), (*input_maps(a, b), c), (n, k))
+    # </gap>

@@ -1,29 +1,27 @@
 """One block stays on each SM, and takes tile after tile."""
 
-import math
 from pathlib import Path
 
-import cupy as cp
-import numpy as np
-
-from kernellab import Lab
+from kernellab import Lab, earlier_pass
 
 lab = Lab("13_hopper")
+launch = earlier_pass(__file__, "_tiles.py")["launch"]
+input_maps = earlier_pass(__file__, "1_tma.py")["input_maps"]
+ring_bytes = earlier_pass(__file__, "1_tma.py")["ring_bytes"]
+TOOLS = earlier_pass(__file__, "2_wgmma.py")["TOOLS"]
+RING = earlier_pass(__file__, "_ring.py")["RING"]
+SCHEDULER = earlier_pass(__file__, "_scheduler.py")["SCHEDULER"]
+persistent_grid = earlier_pass(__file__, "_scheduler.py")["persistent_grid"]
 
 # %%
-SOURCE = Path(__file__).with_suffix(".cu").read_text()
-matmul_persistent = cp.RawKernel(SOURCE, "matmul_persistent")
-SHARED_BYTES = (4 * 48 + 1) * 1024  # sizeof(Shared)
-matmul_persistent.max_dynamic_shared_size_bytes = SHARED_BYTES
+PERSISTENT = Path(__file__).with_suffix(".cu").read_text()
 
 
 @lab.answer("persistent")
 def persistent(a, b, c):
+    source = TOOLS + RING + SCHEDULER + PERSISTENT
+    # <gap> Launch it on a grid of one dimension, for a card with `lab.device.sm_count` SMs.
     (m, k), n = a.shape, b.shape[1]
-    a_map = lab.tensor_map(a, (128, 64), swizzle=128)
-    b_map = lab.tensor_map(b, (64, 64), swizzle=128)
-    tiles = m // 128 * (n // 256)
-    trips = math.ceil(tiles / lab.device.sm_count)
-    blocks = math.ceil(tiles / trips)  # no more than it takes to finish in that many
-    arguments = (a_map, b_map, c, np.int32(m), np.int32(n), np.int32(k))
-    matmul_persistent((blocks,), (288,), arguments, shared_mem=SHARED_BYTES)
+    blocks = persistent_grid(m // 128 * (n // 256), lab.device.sm_count)
+    launch(source, "matmul_persistent", (blocks,), 288, ring_bytes(), (*input_maps(a, b), c), (m, n, k))
+    # </gap>

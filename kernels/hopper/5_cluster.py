@@ -1,29 +1,28 @@
 """Two blocks each fetch half of their common tile of b, for both."""
 
-import math
 from pathlib import Path
 
-import cupy as cp
-import numpy as np
-
-from kernellab import Lab
+from kernellab import Lab, earlier_pass
 
 lab = Lab("13_hopper")
+launch = earlier_pass(__file__, "_tiles.py")["launch"]
+input_maps = earlier_pass(__file__, "1_tma.py")["input_maps"]
+ring_bytes = earlier_pass(__file__, "1_tma.py")["ring_bytes"]
+TOOLS = earlier_pass(__file__, "2_wgmma.py")["TOOLS"]
+RING = earlier_pass(__file__, "_ring.py")["RING"]
+SCHEDULER = earlier_pass(__file__, "_scheduler.py")["SCHEDULER"]
+persistent_grid = earlier_pass(__file__, "_scheduler.py")["persistent_grid"]
+MULTICAST = earlier_pass(__file__, "_multicast.py")["MULTICAST"]
 
 # %%
-SOURCE = Path(__file__).with_suffix(".cu").read_text()
-matmul_cluster = cp.RawKernel(SOURCE, "matmul_cluster")
-SHARED_BYTES = (4 * 48 + 1) * 1024  # sizeof(Shared)
-matmul_cluster.max_dynamic_shared_size_bytes = SHARED_BYTES
+CLUSTERED = Path(__file__).with_suffix(".cu").read_text()
 
 
 @lab.answer("cluster")
 def clustered(a, b, c):
+    source = TOOLS + RING + SCHEDULER + MULTICAST + CLUSTERED
+    # <gap> Launch it, in whole clusters.
     (m, k), n = a.shape, b.shape[1]
-    a_map = lab.tensor_map(a, (128, 64), swizzle=128)
-    b_map = lab.tensor_map(b, (64, 64), swizzle=128)
-    pairs = m // 256 * (n // 256)
-    trips = math.ceil(pairs / (lab.device.sm_count // 2))
-    blocks = 2 * math.ceil(pairs / trips)
-    arguments = (a_map, b_map, c, np.int32(m), np.int32(n), np.int32(k))
-    matmul_cluster((blocks,), (288,), arguments, shared_mem=SHARED_BYTES)
+    blocks = 2 * persistent_grid(m // 256 * (n // 256), lab.device.sm_count // 2)
+    launch(source, "matmul_cluster", (blocks,), 288, ring_bytes(), (*input_maps(a, b), c), (m, n, k))
+    # </gap>

@@ -45,7 +45,7 @@ def boxes() -> Figure:
 
 
 def rounds() -> Figure:
-    """A round of a barrier ends when its one arrival and all its bytes are in. Then the waiting threads go on."""
+    """A phase of a barrier ends when its one arrival and all its bytes are in. Then the waiting threads go on."""
     sheet = Sheet(33, 8.6, 0.28)
     for y, label in ((1.6, "thread 0"), (3.2, "TMA"), (4.8, "full[1]"), (6.4, "all threads")):
         sheet.text(4.6, y, label, "right")
@@ -56,20 +56,20 @@ def rounds() -> Figure:
         sheet.box(x + 9, 5.8, f"step {1 + 4 * number}", PALE_GREEN, 4.5, 1.2)
         sheet.outline(x + 9, 2.6, 0, 4.4)
     for number, (x, width) in enumerate(((5, 9), (14, 14), (28, 4.5))):
-        sheet.box(x, 4.2, f"round {number}", PALE_ORANGE, width, 1.2)
+        sheet.box(x, 4.2, f"phase {number}", PALE_ORANGE, width, 1.2)
     sheet.text(5, 8, "Stage 1, with time running to the right.", size=9)
     return sheet.figure
 
 
 def warpgroup() -> Figure:
-    """One wgmma multiplies 64 × 16 halves of a by 16 × 256 of b, and adds to the sums of four warps."""
+    """One wgmma multiplies 64 × 16 halves of a by 16 × 256 of b, and adds to the accumulators of four warps."""
     sheet = Sheet(34, 15.6, 0.28)
     sheet.matrix(1, 6.5, 8, 4, lambda r, c: ("", PALE_ORANGE if c == 1 and r < 4 else PALE_BLUE))
     sheet.matrix(6, 1.5, 4, 16, lambda r, c: ("", PALE_ORANGE if r == 1 else PALE_BLUE))
     for panel in range(4):
         sheet.outline(6 + 4 * panel, 1.5, 4, 4)
     for warp in range(8):
-        sheet.box(6, 6.5 + warp, f"sums of warp {warp}", PALE_GREEN if warp < 4 else "white", 16)
+        sheet.box(6, 6.5 + warp, f"accumulators of warp {warp}", PALE_GREEN if warp < 4 else "white", 16)
     for group in range(2):
         sheet.outline(6, 6.5 + 4 * group, 16, 4)
     sheet.title(1, 5.9, "tiles.a")
@@ -90,8 +90,8 @@ def descriptor() -> Figure:
     fields = (  # the highest bit and the lowest, the name, and the value in `describe`
         (63, 62, "", "swizzle\n1: 128 bytes", PALE),
         (51, 49, "", "base offset\n0: aligned tiles", PALE),
-        (45, 32, "stride offset", "GROUP_BYTES / 16\n= 64", PALE_GREEN),
-        (29, 16, "leading offset", "PANEL_BYTES / 16\n= 512", PALE_ORANGE),
+        (45, 32, "stride offset", "bytes to the next\ngroup / 16", PALE_GREEN),
+        (29, 16, "leading offset", "bytes to the next\npanel / 16", PALE_ORANGE),
         (13, 0, "start", "address / 16", PALE_BLUE),
     )
     sheet.box(1.5, 1.5, "", "white", 32, 1.4)
@@ -117,7 +117,7 @@ def descriptor() -> Figure:
 
 
 def handshake() -> Figure:
-    """The producer waits for empty and ends a round of full. The consumers wait for full and end a round of empty."""
+    """The producer waits for empty and ends a phase of full. The consumers wait for full and end a phase of empty."""
     sheet = Sheet(32, 11.4, 0.28)
     sheet.box(0.5, 3.5, "producer\n\none thread of warp 8", PALE_BLUE, 7, 4)
     sheet.box(24.5, 3.5, "consumers\n\nwarps 0 to 7", PALE_GREEN, 7, 4)
@@ -151,7 +151,7 @@ def bands() -> Figure:
         sheet.arrow((21.5 + col, 1.75), (21.5 + col, 9.25))
     for band in range(2):
         sheet.outline(21, 1.5 + 8 * band, 16, 8)
-    sheet.text(1, 18.6, "The 512 tiles of c at 4096 cubed. Orange is the first trip of 128 blocks.", size=9)
+    sheet.text(1, 18.6, "The 512 tiles of c at 4096 cubed. Orange is the first wave of 128 blocks.", size=9)
     return sheet.figure
 
 

@@ -124,14 +124,14 @@ ALL_BUT_FIT = "tma wgmma specialize persistent cluster epilogue"
 # What each earns, the model solution that it is made from, and the changes.
 VARIANTS = {
     "a block for each tile, after all": (
-        "tma wgmma specialize", "persistent", "blocks = math.ceil(tiles / trips)", "blocks = tiles",
+        "tma wgmma specialize", "persistent", "return math.ceil(tiles / waves)", "return tiles",
     ),
     "one block for everything": (
-        "tma wgmma specialize", "persistent", "blocks = math.ceil(tiles / trips)", "blocks = 1",
+        "tma wgmma specialize", "persistent", "return math.ceil(tiles / waves)", "return 1",
     ),
     "tiles along rows": (
         "tma wgmma specialize persistent", "persistent",
-        "{band_top + place % height * TILE_M, place / height * TILE_N}",
+        "{band_top + in_band % height * TILE_M, in_band / height * TILE_N}",
         "{tile / (n / TILE_N) * TILE_M, tile % (n / TILE_N) * TILE_N}",
     ),
     "a producer that also computes": (
@@ -147,7 +147,7 @@ VARIANTS = {
         "tma wgmma specialize persistent cluster", "cluster",
         "panel = rank; panel < PANELS; panel += CLUSTER", "panel = 0; !rank && panel < PANELS; ++panel",
     ),
-    "one box at a time": (ALL_BUT_FIT, "epilogue", "wait_for_sends<1>();", "wait_for_sends<0>();"),
+    "one box at a time": (ALL_BUT_FIT, "epilogue", "wait_for_stores<1>();", "wait_for_stores<0>();"),
     "narrow tiles if there are too few": (
         f"{ALL_BUT_FIT} fit", "fit", COST, "cost = 9999 * (slices > 1) + 999 * (tiles < sms) - width",
     ),
@@ -166,15 +166,30 @@ def test_a_changed_model_solution_earns_what_its_counts_show(variant):
 # What the lesson warns of, or allows: the outcome, the pass, and the changes.
 WARNINGS = {
     "a cluster whose tiles lie side by side": (
-        "wrong-result", "cluster", "place % height * TILE_M, place / height * TILE_N",
-        "place / (n / TILE_N) * TILE_M, place % (n / TILE_N) * TILE_N",
+        "wrong-result", "cluster", "in_band % height * TILE_M, in_band / height * TILE_N",
+        "in_band / (n / TILE_N) * TILE_M, in_band % (n / TILE_N) * TILE_N",
     ),
     "two panels for each rank, at any width": (
         "sync", "fit", "panel = rank; panel < PANELS; panel += CLUSTER",
         "panel = 2 * rank; panel < 2 * rank + 2; ++panel",
     ),
-    "the sender alone publishes": (
-        "passed", "epilogue", "publish();\n        __syncwarp();", "__syncwarp(); if (sender) publish();",
+    "the leader alone fences": (
+        "passed", "epilogue", "fence_proxy_async();\n            __syncwarp();",
+        "__syncwarp(); if (is_leader) fence_proxy_async();",
+    ),
+    "no room for the barriers": ("out-of-bounds", "tma", " * 64 * 2 + 1024", " * 64 * 2"),
+    "no producer": ("sync", "specialize", "grid, 288,", "grid, 256,"),
+    "a release one turn sooner": (
+        "race", "specialize", "if (step > 0) ring.release(turn - 1);", "ring.release(turn);",
+        "ring.release(first + steps - 1);", "",
+    ),
+    "the high bits of an address in a descriptor": ("uninitialized", "cluster", " % (1 << 18)", ""),
+    "a block that does not wait for the other at the end": (
+        "sync", "cluster", "sync_cluster();  // a block must", "// a block must",
+    ),
+    "boxes that are still on their way at the end": ("sync", "epilogue", "wait_for_stores<0>();", ""),
+    "a producer that ignores its first step": (
+        "wrong-result", "fit", "step = first_step; step < first_step + steps", "step = 0; step < steps",
     ),
     "half of the bytes": ("sync", "tma", "(full, sizeof(Tiles))", "(full, sizeof(Tiles) / 2)"),
 }  # fmt: skip

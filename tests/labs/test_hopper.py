@@ -32,7 +32,12 @@ RTX_5090, SPARK = (
     replace(B200, name=name, compute_capability=cc, sm_count=sms, max_shared_bytes_per_block=99 * 1024)
     for name, cc, sms in (("RTX 5090", (12, 0), 170), ("GB10", (12, 1), 48))
 )
-TWO_STAGES = ("STAGES = 4", "STAGES = 2", "(4 * 48 + 1)", "(2 * 48 + 1)")  # as the lesson says
+TWO_STAGES = (
+    "ring_bytes(), (",
+    "ring_bytes(stages=2), (",
+    "(n, k))",
+    "(n, k), stages=2)",
+)  # as in the lesson
 
 
 def test_an_open_gap_is_not_attempted():
@@ -55,7 +60,7 @@ def test_errors_are_reported_with_no_card(old, new, words):
 
 
 def test_too_much_shared_memory_is_refused_with_no_card():
-    assert reasons(verdict("13", "tma", "(4 * 48 + 1)", "(5 * 48 + 1)")) == {"argument"}
+    assert reasons(verdict("13", "tma", "ring_bytes(), (", "ring_bytes(stages=5), (")) == {"argument"}
 
 
 @pytest.mark.parametrize(
