@@ -8,8 +8,9 @@ from pathlib import Path
 from kernellab.authoring import planted_bugs
 from kernellab.authoring.solutions import model_answer
 from kernellab.course.loading import CourseLab
+from kernellab.course.places import read_source
 from kernellab.course.recordings import RecordingKind
-from kernellab.course.sources import split_kernel_file
+from kernellab.course.sources import _CUDA_FILE, files_used, split_kernel_file
 from kernellab.gpu.probe import Gpu
 from kernellab.profiling.collect import collect
 from kernellab.profiling.data import Profile
@@ -24,8 +25,16 @@ def _as_shown(cell: str) -> str:
 
 
 def _cell_hash(file: Path) -> str:
-    """Comments and blank lines count, because the tools' output has line numbers."""
-    return hashlib.sha256(_as_shown(split_kernel_file(file)[1]).encode()).hexdigest()
+    """Of a pass's cell, the cells that it builds on, and the .cu files that their headers name.
+
+    Comments and blank lines count, because the tools' output has line numbers.
+    """
+    texts = []
+    for used in files_used(file):
+        header, cell = split_kernel_file(used)
+        named = (used.parent / name for name in _CUDA_FILE.findall(header))
+        texts += [*(read_source(path) for path in named if path.is_file()), _as_shown(cell)]
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()
 
 
 PROFILES = RecordingKind("tools", Profile, _cell_hash, is_of_timed_plans=False)
