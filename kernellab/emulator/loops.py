@@ -11,6 +11,7 @@ from kernellab.emulator.flow import Segment, onward
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.instructions.decoder import FLOATS, INTEGERS, Decoder
 from kernellab.emulator.lanes import Array, Group, some
+from kernellab.emulator.ptx.layout import WINDOWS
 from kernellab.emulator.ptx.syntax import Address, Immediate, Register, SourceLine
 
 _LINEAR = frozenset({"add", "sub", "neg", "mul", "mad", "shl", "mov", "cvt", "cvta", "setp", "selp"})
@@ -92,16 +93,44 @@ def unknown_registers(segments: Sequence[Segment], loops: Sequence[Loop]) -> set
     return closure((*loaded, *stale), [*((op.reads, op.writes) for op in ops), *turns])
 
 
+def idle_arithmetic(segments: Sequence[Segment], unknown: set[int]) -> set[Op]:
+    """Floating-point work on unknown values that leads to no address or branch, not even through memory."""
+    ops = [op for segment in segments for op in segment.ops]
+    needed = [register for segment in segments for register in segment.selector_reads]
+    edges: list[tuple[Iterable[int], Sequence[int]]] = []
+    for op in ops:
+        if op.site and op.statement.opcode in ("ld", "st"):
+            # Each space stands in as a register of its own.
+            spaces = [~n for n, space in enumerate(WINDOWS) if op.site.space in (None, space)]
+            edges.append((op.writes, spaces) if op.site.operation == "load" else (spaces, op.reads))
+            needed += placing_registers(op)
+        elif op.site:
+            edges.append((op.writes, [~n for n in range(len(WINDOWS))]))
+            needed += op.reads
+        elif op.collective or op.barrier or not op.writes:
+            needed += op.reads
+        else:
+            edges.append((op.writes, op.reads))
+    unneeded = unknown - closure(needed, edges)
+    floating = (
+        op for op in ops if op.writes and not op.site and {*FLOATS}.intersection(op.statement.modifiers)
+    )
+    return {op for op in floating if unneeded.issuperset(op.writes)}
+
+
 class LoopWatcher:
     """Runs segments in the scheduler's place, and looks at each instruction before it runs."""
 
-    def __init__(self, loops: Sequence[Loop]) -> None:
+    def __init__(self, loops: Sequence[Loop], idle: Collection[Op] = ()) -> None:
         self.loops = {loop.latch: loop for loop in loops}
+        self.idle = idle  # the instructions that it leaves out
 
     def run(self, group: Group, segment: Segment) -> None:
         if segment in self.loops:
             self.turn(group, self.loops[segment])
         for op, (run, _) in zip(segment.ops, segment.steps, strict=False):
+            if op in self.idle:
+                continue
             self.look(group, op)
             run(group)
             group.wave.has_undefined = False  # marks are not carried along here, and would go stale
@@ -164,8 +193,8 @@ class FastForward(LoopWatcher):
     Where they do not, it runs all the turns, up to `patience` more in all.
     """
 
-    def __init__(self, loops: Sequence[Loop], unknown: set[int], patience: int = 0) -> None:
-        super().__init__(loops)
+    def __init__(self, loops: Sequence[Loop], unknown: set[int], idle: set[Op], patience: int = 0) -> None:
+        super().__init__(loops, idle)
         self.unknown, self.patience = unknown, patience
         self.counters: dict[Loop, list[int]] = {}
         self.sides: dict[Op, list[Callable[[Group], Array]]] = {}

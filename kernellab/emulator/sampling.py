@@ -19,7 +19,7 @@ from kernellab.core.wellformed import require_wellformed
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.device import Device
 from kernellab.emulator.lanes import Array, Geometry
-from kernellab.emulator.loops import FastForward, find_loops, unknown_registers
+from kernellab.emulator.loops import FastForward, find_loops, idle_arithmetic, unknown_registers
 from kernellab.emulator.ptx.layout import FAR_SPACING
 from kernellab.emulator.scheduler import Scheduler
 from kernellab.emulator.wave import Wave
@@ -97,6 +97,7 @@ def _sample_launch(
     count = math.prod(launch.grid) // size
     loops = find_loops(segments)
     unknown = unknown_registers(segments, loops)
+    idle = idle_arithmetic(segments, unknown)
     # What blocks tell each other may decide where they go.
     polls = (op for segment in segments for op in segment.ops if op.polls)
     ends = [] if all(op.site and op.site.is_mbarrier for op in polls) else list(untold)
@@ -104,7 +105,7 @@ def _sample_launch(
         wave = Wave(context, Geometry(size, math.prod(launch.block)), cluster * size)
         device.budget.start_wave(wave.geometry.size)
         context.collector.start_wave(wave.geometry)
-        forward = FastForward(loops, unknown, patience)
+        forward = FastForward(loops, unknown, idle, patience)
         with suppress(Halt):
             Scheduler(wave, forward).run()
         if wave.live_threads:

@@ -9,7 +9,7 @@ import pytest
 from kernellab.core.card import EMULATED_CARD
 from kernellab.core.plan import Buffer
 from kernellab.emulator import run_plan, sample_plan
-from kernellab.emulator.instructions.rounding import double_fma
+from kernellab.emulator.instructions.rounding import double_fma, odd_sum, single_fma
 from kernellab.tracing import intercept
 from kernellab.tracing.trace import trace
 
@@ -94,6 +94,28 @@ def test_a_sample_says_nothing_of_an_address_that_it_cannot_know(body):
     sample = sampled(body)
     assert not sample.findings
     assert ("y", True) not in sample.reach
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "v",
+        "__shfl_xor_sync(~0u, v, 1)",
+        "(s[threadIdx.x] = v, __syncthreads(), s[threadIdx.x ^ 1])",
+        "(s[threadIdx.x] = v, __syncthreads(), atomicExch(&s[threadIdx.x ^ 1], 0.f))",
+    ],
+)
+def test_a_sample_still_does_the_arithmetic_that_decides_a_branch(value):
+    body = f"__shared__ float s[64]; float v = x[first] * 0.5f + 3; if ({value} > 2) y[n + first] = 1;"
+    assert [finding.code for finding in sampled(body).findings] == ["out-of-bounds"]
+
+
+@pytest.mark.parametrize("exact", [0, 1, 4096])
+def test_a_single_multiply_add_is_rounded_once_however_many_products_are_exact(exact):
+    a, b, c = np.random.default_rng(0).standard_normal((3, 4096), np.float32)
+    a[:exact], b[:exact] = a[:exact].astype(np.float16), b[:exact].astype(np.float16)
+    expected = odd_sum(a.astype(np.float64) * b, c.astype(np.float64)).astype(np.float32)
+    assert np.array_equal(single_fma(a, b, c), expected)
 
 
 def test_a_double_multiply_add_is_rounded_once():

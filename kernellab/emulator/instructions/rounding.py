@@ -5,6 +5,7 @@ a second rounding cannot mistake them for a tie. For float64 itself, each operat
 result and the sign of what is left over.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -231,6 +232,11 @@ def double_root(a: Array, mode: str) -> Array:
 def single_fma(a: Array, b: Array, c: Array) -> Array:
     """A float32 multiply-add to nearest, right unless the result is subnormal: see `floating`."""
     total = np.multiply(a, b, dtype=np.float64)
+    # Products of widened halves fit a float32, and their sums are often ties. The first says whether to look.
+    if (math.frexp(total.item(0))[0] * 2**F32.precision).is_integer():
+        product = total.astype(np.float32)
+        if not some(product != total):
+            return product + c
     total = np.add(total, c, out=total if len(total) >= len(c) else None)
     # Rounding twice goes wrong only if the first rounding lands exactly between two float32s, from beside it.
     (ties,) = (total.view(np.uint64).astype(np.uint32) << 3 == 0x80000000).nonzero()
