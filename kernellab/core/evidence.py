@@ -31,7 +31,8 @@ FindingCode = Literal[
     "trap", "stack-overflow", "endless-loop", "out-of-budget", "grid-too-large", "cooperative-grid-too-large",
     "unknown-keyword", "set-by-autotuner", "grid-not-tuple", "block-not-warps", "arguments-unbound",
     "too-much-local-memory", "call-too-large", "plan-too-large", "gpu-fault", "gpu-hang",
-    "sums-in-flight", "missing-wgmma-fence", "warpgroup-missing", "descriptors-differ", "too-many-registers",
+    "sums-in-flight", "operand-in-flight",
+    "missing-wgmma-fence", "warpgroup-missing", "descriptors-differ", "too-many-registers",
     "out-of-registers", "shared-memory-not-opted-in", "ambiguous-signature", "strided-host-array",
     "exception", "ignored-exception",
 ]  # fmt: skip

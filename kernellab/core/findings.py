@@ -87,6 +87,11 @@ _TEMPLATES: dict[FindingKind, dict[FindingCode, str]] = {
         "sums-in-flight": (
             "Race on wgmma's sums: {who} uses{at} a sum that the wgmma{other_at} may still be adding to. {sums_hint}"
         ),
+        "operand-in-flight": (
+            "Race on wgmma's A: {who} overwrites{at} a register that the wgmma{other_at} may still be reading. "
+            "Commit that wgmma and wait for its group first, or let two sets of registers take turns. A copy of "
+            "one variable to another is no protection: the compiler may give both one register."
+        ),
         "missing-wgmma-fence": (
             "Race on wgmma's registers: {who} starts a wgmma{at} with no wgmma.fence since its registers were "
             "set{other_at}. Put a wgmma.fence before the first wgmma of each group."
@@ -159,8 +164,9 @@ _TEMPLATES: dict[FindingKind, dict[FindingCode, str]] = {
             "names the whole warpgroup's matrix: work it out from the warpgroup's number, and not the warp's."
         ),
         "too-many-registers": (
-            "Deadlock: with the setmaxnreg of {who}{at}, the block's warpgroups ask for {registers:,} registers, but "
-            "it was launched with at most {limit:,}. One of them waits for ever: ask for fewer."
+            "Deadlock: {who} waits at a setmaxnreg{at} for registers that no warpgroup gives up. The block would "
+            "then hold {registers:,}, but it was launched with at most {limit:,}. Ask for fewer, or let another "
+            "warpgroup give up more with setmaxnreg.dec, before it waits for anything."
         ),
         "undefined-shuffle": (
             "Divergent shuffle: the shuffle{at} reads from a lane that takes no part in it, and {who} uses that "

@@ -1,4 +1,4 @@
-"""Watch wgmma's registers: sums that are used before their wait, and operands that are set with no fence after.
+"""Watch wgmma's registers: sums that are used, or an A that is set, before their wait; and a missing fence.
 
 Each register that wgmma may touch has a *ticket* for each warp. A positive one numbers the group of products
 that fills the register. A negative one says after which fence an ordinary instruction set it. A `mov` hands the
@@ -6,9 +6,12 @@ ticket on and uses nothing, since the assembler gives both of its sides one regi
 
 The compiler may move a write down past the fence that follows it in the source. So a write counts only if a wait
 lies between the last fence and it.
+
+The assembler notices a write to A that follows its product in the code, and then waits after each product. It misses
+one in the next turn of a loop. That counts once a product takes the new value, if it differs from the old.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -31,6 +34,10 @@ class Tickets:
         self.committed, self.completed, self.fences = np.zeros((3, warps), np.int32)
         self.unfenced = np.zeros(warps, np.int32)  # the ticket that an ordinary write gets now
         self.line = np.full(registers, None)  # of the instruction that last gave each register a ticket
+        self.read_by = np.zeros((registers, warps), np.int32)  # the group that last took each register as A
+        self.overwritten = np.zeros((registers, warps), bool)  # while that group ran
+        self.last_read: dict[int, Array] = {}  # by row, each thread's value
+        self.reader, self.writer = np.full((2, registers), None)  # the lines of those two
 
     def threads_with_products(self, lanes: Lanes) -> int:
         """How many of these have committed a group that they have not waited for."""
@@ -48,10 +55,15 @@ def watch(segments: Sequence[Segment]) -> None:
     held = (register for op in products for register in (*op.writes, *_registers_of_a(op)))
     watched = sums | closure(held, ((op.writes, op.reads) for op in moves))
     rows = {register: row for row, register in enumerate(sorted(watched))}
+    unread = {register for op in products for register in _registers_of_a(op)}
     for segment in segments:
         for position, op in enumerate(segment.ops):
             if not (check := _check_for(op, rows, sums)):
                 continue
+            if op in products:
+                unread.difference_update(_registers_of_a(op))
+            if set_here := [rows[register] for register in op.writes if register in unread]:
+                check = _overwriting(check, set_here, op.statement.line)
             if op.collective:
                 op.collective = replace(
                     op.collective, compute=_after(check, op.collective.compute, len(rows))
@@ -82,7 +94,7 @@ def _check_for(op: Op, rows: dict[int, int], sums: set[int]) -> _Check | None:
     statement, line = op.statement, op.statement.line
     read, written = ([rows[r] for r in registers if r in rows] for registers in (op.reads, op.writes))
     if statement.opcode == "wgmma" and op.writes:
-        return _product(line, written, [rows[register] for register in _registers_of_a(op)])
+        return _product(line, written, {rows[register]: register for register in _registers_of_a(op)})
     if statement.opcode == "wgmma":
         return _step(op)
     if statement.opcode == "mov" and read and written:
@@ -106,6 +118,33 @@ def _move(source: int, targets: Sequence[int]) -> _Check:
     return check
 
 
+def _overwriting(then: _Check, rows: Sequence[int], line: SourceLine | None) -> _Check:
+    def check(group: Group, tickets: Tickets, warps: Array) -> None:
+        then(group, tickets, warps)
+        for row in rows:
+            if some(early := (tickets.read_by[row] > tickets.completed)[warps]):
+                tickets.overwritten[row, warps[early]], tickets.writer[row] = True, line
+
+    return check
+
+
+def _read_as_a(group: Group, tickets: Tickets, warps: Array, row: int, register: int) -> None:
+    wave, lanes, value = group.wave, group.lanes, group.values[register].view(np.uint32)
+    if row not in tickets.last_read:
+        tickets.last_read[row] = np.zeros(wave.geometry.size, np.uint32)
+    if some(tickets.overwritten[row]):
+        changed = tickets.overwritten[row, lanes.warp] & (lanes.of(tickets.last_read[row]) != value)
+        if some(changed):
+            thread, details = (
+                int(lanes.threads[changed.argmax()]),
+                diagnostics.other(wave, tickets.reader[row]),
+            )
+            diagnostics.report(wave, "operand-in-flight", tickets.writer[row], thread, **details)
+        tickets.overwritten[row, warps] = False
+    tickets.last_read[row][lanes.threads] = value
+    tickets.read_by[row, warps] = tickets.committed[warps] + 1
+
+
 def _require_complete(
     group: Group, tickets: Tickets, warps: Array, rows: Sequence[int], line: SourceLine | None
 ) -> None:
@@ -119,11 +158,15 @@ def _require_complete(
             return
 
 
-def _product(line: SourceLine | None, sums: Sequence[int], a: Sequence[int]) -> _Check:
+def _product(line: SourceLine | None, sums: Sequence[int], a: Mapping[int, int]) -> _Check:
+    """`a` has the registers of A, by their rows."""
     operands, results = np.array([*sums, *a])[:, None], np.array(sums)[:, None]
 
     def check(group: Group, tickets: Tickets, warps: Array) -> None:
-        _require_complete(group, tickets, warps, a, line)
+        _require_complete(group, tickets, warps, list(a), line)
+        for row, register in a.items():
+            _read_as_a(group, tickets, warps, row, register)
+            tickets.reader[row] = line
         fences = tickets.fences[warps]
         # Before the first fence, the ticket that is looked for is 0, which they all have.
         if some(unfenced := tickets.of[operands, warps] == -fences):

@@ -9,6 +9,7 @@ import numpy as np
 from kernellab.emulator import diagnostics
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.flow import Segment
+from kernellab.emulator.instructions.decoder import Collective
 from kernellab.emulator.lanes import FULL_MASK, Array, Group, Lanes, pick, some, spread
 from kernellab.emulator.wave import Wave
 
@@ -41,15 +42,15 @@ class Collectives:
         """Run the instruction if every lane that it waits for is here, and say whether it ran."""
         wave, lanes, collective = self.wave, group.lanes, segment.collective
         mask, operands = collective.mask(group), [read(group) for read in collective.sources]
-        lacks_warps = collective.needs_warpgroup and not lanes.in_whole_warpgroup.all()
-        if lacks_warps or not (lanes.whole_warps and len(mask) == 1 and mask[0] == FULL_MASK):
+        must_wait = collective.needs_warpgroup and not self._admitted(collective, lanes).all()
+        if must_wait or not (lanes.whole_warps and len(mask) == 1 and mask[0] == FULL_MASK):
             wave.budget.charge(60 if len(mask) == 1 else 160, group.size)
             if not some(mask != mask[0]):
                 mask = mask[:1]
             if len(outside := np.flatnonzero(mask & lanes.bit == 0)):
                 self._report_wrong_mask(segment, lanes, spread(mask, group.size), int(outside[0]))
                 mask = lanes.present
-            if lacks_warps or some(self._absent(lanes, mask) & wave.live_lanes[lanes.warp]):
+            if must_wait or some(self._absent(lanes, mask) & wave.live_lanes[lanes.warp]):
                 if wave.stored_at is None:
                     wave.stored_at = np.zeros(wave.geometry.size, np.int64)
                 self.waiting.append(
@@ -59,6 +60,13 @@ class Collectives:
         for write, value in zip(collective.targets, self._run(group, segment, mask, operands), strict=True):
             write(group, value)
         return True
+
+    def _admitted(self, collective: Collective, lanes: Lanes) -> Array:
+        ready = lanes.in_whole_warpgroup
+        if collective.admits and some(ready):
+            ready = ready.copy()
+            ready[lanes.in_whole_warpgroup] = collective.admits(Group(self.wave, lanes.subset(ready)))
+        return ready
 
     def _absent(self, lanes: Lanes, mask: Array) -> Array:
         here = lanes.present if len(mask) == 1 else lanes.across_team(mask, np.bitwise_or, lanes.bit)
@@ -108,7 +116,7 @@ class Collectives:
         absent = self._absent(lanes, mask)
         ready = absent & wave.live_lanes[lanes.warp] == 0
         if waiting[0].segment.collective.needs_warpgroup:
-            ready = lanes.in_whole_warpgroup
+            ready = self._admitted(waiting[0].segment.collective, lanes)
         self.waiting += [
             p.subset(~ready[origin == n]) for n, p in enumerate(waiting) if some(~ready[origin == n])
         ]
@@ -136,6 +144,16 @@ class Collectives:
         masks = np.zeros(self.wave.geometry.warps, np.uint32)
         np.bitwise_or.at(masks, busy.warp, busy.bit)
         return masks
+
+    def report_refusal(self) -> bool:
+        """Whether a whole warpgroup is left waiting. If so, the others' deadlock only follows from that."""
+        for segment in dict.fromkeys(waiter.segment for waiter in self.waiting):
+            threads = np.concatenate([waiter.threads for waiter in self.waiting if waiter.segment is segment])
+            lanes, report = Lanes(self.wave.geometry, np.sort(threads)), segment.collective.report_refusal
+            if report and some(lanes.in_whole_warpgroup):
+                report(Group(self.wave, lanes.subset(lanes.in_whole_warpgroup)))
+                return True
+        return False
 
     def report_deadlock(self) -> None:
         waiter = self.waiting[0]

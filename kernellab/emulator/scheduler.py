@@ -226,7 +226,8 @@ class Scheduler:
         self.changes_at_last_round = self.wave.changes
         if not self.spinning:
             places = (self.collectives, self.cluster_waits, self.barriers)
-            next((place for place in places if place.waiting), self.barriers).report_deadlock()
+            if not self.collectives.report_refusal():
+                next((place for place in places if place.waiting), self.barriers).report_deadlock()
             raise Halt
         latches = [self.segments[index] for index in sorted(self.spinning)]
         spinners = [(latch.index, sum(map(len, self.spinning[latch.index]))) for latch in latches]
@@ -262,6 +263,8 @@ class Scheduler:
         return np.sort(np.concatenate([np.zeros(0, np.int64), *parts]))
 
     def report_endless_wait(self) -> None:
+        if self.collectives.report_refusal():
+            raise Halt
         self.restart_if_starved()
         if len(threads := self.waiting_at_mbarriers()):
             self.wave.mbarriers.report_deadlock(self.wave, threads)

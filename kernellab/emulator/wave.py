@@ -112,7 +112,8 @@ class Wave:
         self.call_stack: dict[tuple[object, int], Array] = {}  # by function and register: [depth, thread]
 
         self.tickets: Tickets | None = None  # once a register of wgmma's is touched
-        self.registers_asked = np.zeros(
+        # [block, warpgroup]: how many registers each thread has more than at the launch.
+        self.extra_registers = np.zeros(
             (geometry.blocks, -(-geometry.block_size // WARPGROUP_SIZE)), np.int64
         )
 

@@ -13,7 +13,27 @@ from tests.labs.support import replacing
 
 BY_NAME = {case.name: case for case in CASES}
 LAST_WAIT = "    WAIT(0);\n    PIN(sums);\n    store"
+GIVE_UP = 'asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");'
+TAKE = 'asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");'
+LOAD_A = "for (int i = 0; i < 4; ++i) weights[i] = ((const unsigned*)a)[128 * i + threadIdx.x] + step;"
+MULTIPLY = "FENCE; product(sums, weights, &right[step]); COMMIT;"
+
+
+def with_a_in_registers(body):
+    """`chained`, with this as its loop."""
+    loop = "    for (int step = 0; step < steps; ++step) {\n        FENCE;"
+    own = f'PIN(sums); _Pragma("unroll 1") for (int step = 0; step < steps; ++step) {{ {body} }} WAIT(0); PIN(sums);'
+    return "chained", loop, own + loop.replace("< steps", "< 0")
+
+
 FAULTS = {
+    "A loaded while a group runs": ("operand-in-flight", *with_a_in_registers(LOAD_A + MULTIPLY + "WAIT(1);")),
+    "A loaded before the wait": ("operand-in-flight", *with_a_in_registers(LOAD_A + "WAIT(0);" + MULTIPLY)),
+    "A loaded with no wait": ("operand-in-flight", *with_a_in_registers(LOAD_A + MULTIPLY)),
+    "registers that nobody gives up": ("too-many-registers", "roles", GIVE_UP, ""),
+    "registers that are given up too late": (
+        "too-many-registers", "roles", GIVE_UP, "", "        }\n    } else {", "}" + GIVE_UP + "} else {",
+    ),
     "no last wait": ("sums-in-flight", "ring", LAST_WAIT, "store"),
     "a last wait that leaves a group": ("sums-in-flight", "ring", LAST_WAIT, "WAIT(1); store"),
     "the newer group's sums": ("sums-in-flight", "chained", "WAIT(0);\n        PIN(sums);", "PIN(sums);"),
@@ -41,6 +61,13 @@ FAULTS = {
     "no barrier after stmatrix": ("race", "roles", "SYNC(3 + role, 128);", ""),
 }  # fmt: skip
 SOUND = {
+    "registers that are given up after the first tile": (
+        "roles", GIVE_UP, "", "ARRIVE(1, 384);", "ARRIVE(1, 384); if (!step) " + GIVE_UP,
+    ),
+    "registers that are given back at the end": (
+        "roles", "        if (is_leader)", TAKE.replace("inc", "dec").replace("232", "168") + "if (is_leader)",
+        "        }\n    } else {", "}" + GIVE_UP.replace("dec", "inc").replace("40", "168") + "} else {",
+    ),
     "one fence, where only wgmma touches the sums": ("ring", "        FENCE;\n", "if (!step) FENCE;"),
     "no hint to the compiler": ("ring", "    PIN(sums);\n    store", "store"),
     "a wait that depends on the step": (
@@ -79,6 +106,24 @@ def test_another_sound_way_has_the_cards_results_and_no_finding(change):
     run, args = edited(*SOUND[change])
     assert not run.findings
     harness.assert_same_arrays(BY_NAME[SOUND[change][0]], args, harness.recording("warpgroups")[0])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        LOAD_A + MULTIPLY + "WAIT(0);",
+        "WAIT(0);" + LOAD_A + MULTIPLY,
+        MULTIPLY + LOAD_A + "WAIT(0);",
+        LOAD_A.replace(" + step", "").replace("const", "const volatile") + MULTIPLY + "WAIT(1);",
+        "unsigned others[4];" + "".join(
+            (LOAD_A + MULTIPLY + "WAIT(1);").replace("weights", name).replace("+ step", more)
+            for name, more in (("weights", "+ step"), ("others", "- step"))
+        ),
+    ],
+    ids=["a wait after", "a wait before", "where the assembler waits", "the same values again", "two sets in turn"],
+)  # fmt: skip
+def test_a_may_be_set_again_where_no_running_product_would_notice(body):
+    assert not edited(*with_a_in_registers(body))[0].findings
 
 
 def test_products_are_counted_by_where_they_read_and_when_they_start():

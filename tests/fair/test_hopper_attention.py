@@ -77,7 +77,7 @@ VARIANTS = {
     "other shares of the registers": ("passed", "registers", "240 : 160", "232 : 152", "24 : 32", "40 : 56"),
     "no setmaxnreg": ("not-shown", "registers", TAKE, "", GIVE_UP, ""),
     "registers that nobody takes": ("not-shown", "registers", TAKE, ""),
-    "registers that nobody gave up": ("not-shown", "registers", GIVE_UP, ""),
+    "registers that nobody gave up": ("sync", "registers", GIVE_UP, ""),
     "the counts of the launch": ("not-shown", "registers", "240 : 160", "168 : 128", "24 : 32", "168 : 128"),
     "setmaxnreg that the assembler drops": ("not-shown", "registers", "__launch_bounds__(128 * (GROUPS + 1), 1)", ""),
     "three stages": ("passed", "registers", "(3, 4) if", "(3, 3) if"),

@@ -56,6 +56,9 @@ class Collective:
     targets: Sequence[Writer] = ()
     needs_whole_warp: bool = False
     needs_warpgroup: bool = False  # all of its four warps
+    # Of whole warpgroups that are here: for each thread, whether it need wait no longer.
+    admits: Callable[[Group], Array] | None = None
+    report_refusal: Callable[[Group], None] | None = None  # of threads that will never be admitted
 
 
 @dataclass(frozen=True)

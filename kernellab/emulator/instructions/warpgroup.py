@@ -7,14 +7,13 @@ A product is worked out at once, in float32. Its tiles and its sums stay *in fli
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kernellab.core.evidence import WARPGROUP_SIZE
 from kernellab.core.sizes import round_up
 from kernellab.emulator import diagnostics, proxy
-from kernellab.emulator.budget import Halt
 from kernellab.emulator.instructions.decoder import (
     Collective,
     Compute,
@@ -221,25 +220,40 @@ def set_register_count(d: Decoder) -> Op:
     d.require("u32")
     count = _constant(d, d.operands(1)[0], range(24, 257, 8))
 
-    def compute(group: Group, _: Array) -> Sequence[Array]:
+    def request(group: Group) -> tuple[int, tuple[Array, Array], Array]:
+        """The count at the launch; the group's warpgroups; and how many more each wants for a thread."""
         wave, issuers = group.wave, group.lanes.threads[::WARPGROUP_SIZE]
-        asked, geometry = wave.registers_asked, wave.geometry
-        places = geometry.block[issuers], geometry.rank[issuers] // WARPGROUP_SIZE
-        # Once registers have changed hands a second time, the order of the requests decides.
-        asked[places] = np.where(asked[places], -REGISTERS_PER_SM, count)
-        totals = WARPGROUP_SIZE * asked.sum(axis=1) * asked.all(axis=1)
         at_launch = _most_registers(wave.program.linked.entry.bounds)
-        pool = at_launch * geometry.block_size
-        if pool and some(over := totals[places[0]] > pool):
-            thread = int(issuers[over.argmax()])
-            wanted = int(totals[geometry.block[thread]])
-            diagnostics.report(wave, "too-many-registers", d.line, thread, registers=wanted, limit=pool)
-            raise Halt
+        places = wave.geometry.block[issuers], wave.geometry.rank[issuers] // WARPGROUP_SIZE
+        more = count - at_launch - wave.extra_registers[places]
+        return at_launch, places, (np.maximum if takes else np.minimum)(more, 0) * bool(at_launch)
+
+    def admits(group: Group) -> Array:
+        _, (blocks, _), more = request(group)
+        taken = group.wave.extra_registers.sum(axis=1)
+        fits = np.zeros(len(blocks), bool)
+        for position, block in enumerate(blocks):
+            fits[position] = taken[block] + more[position] <= 0
+            taken[block] += more[position] * fits[position]
+        return fits.repeat(WARPGROUP_SIZE)
+
+    def compute(group: Group, _: Array) -> Sequence[Array]:
+        wave, (at_launch, places, more) = group.wave, request(group)
+        wave.extra_registers[places] += more
+        wave.changes += 1
         if at_launch and (moved := count - at_launch if takes else at_launch - count) > 0:
             wave.collector.launch["registers_taken" if takes else "registers_given_up"] += moved * group.size
         return ()
 
-    return Op(passes=20, collective=_together(d, compute))
+    def report_refusal(group: Group) -> None:
+        wave, (at_launch, (blocks, _), more) = group.wave, request(group)
+        pool, thread = at_launch * wave.geometry.block_size, int(group.lanes.threads[0])
+        extra = wave.extra_registers[blocks[0]].sum() + more[blocks == blocks[0]].sum()
+        wanted = pool + WARPGROUP_SIZE * int(extra)
+        diagnostics.report(wave, "too-many-registers", d.line, thread, registers=wanted, limit=pool)
+
+    collective = replace(_together(d, compute), admits=admits, report_refusal=report_refusal)
+    return Op(passes=20, collective=collective)
 
 
 def _most_registers(bounds: Mapping[str, tuple[int, ...]]) -> int:
