@@ -38,6 +38,12 @@ def files_used(path: Path) -> list[Path]:
     return list(dict.fromkeys([*(used for name in named for used in files_used(path.with_name(name))), path]))
 
 
+def given_cuda(path: Path, header: str) -> list[str]:
+    """The text of each .cu file that a kernel file's header names."""
+    named = (path.parent / name for name in _CUDA_FILE.findall(header))
+    return [read_source(file) for file in named if file.is_file()]
+
+
 def source_hash(path: Path) -> str:
     """Changes with the code of a kernel file, or of the `_name.py` files that its folder's passes share."""
     shared = sorted(path.parent.glob("_[a-z]*.py"))
@@ -54,8 +60,6 @@ def _code(path: Path) -> str:
             lines[first - 1] = lines[first - 1][:column]
         elif token.type == tokenize.STRING and re.search("__(global|device)__", token.string):
             lines[first : last - 1] = [line.partition("//")[0] for line in lines[first : last - 1]]
-    for named in (path.parent / name for name in _CUDA_FILE.findall(header)):
-        if named.is_file():
-            lines += [line.partition("//")[0] for line in read_source(named).splitlines()]
+    lines += [line.partition("//")[0] for text in given_cuda(path, header) for line in text.splitlines()]
     lines += [_code(path.with_name(name)) for name in _EARLIER_PASS.findall(header)]
     return "\n".join(line.rstrip() for line in lines if line.strip())

@@ -8,9 +8,8 @@ from pathlib import Path
 from kernellab.authoring import planted_bugs
 from kernellab.authoring.solutions import model_answer
 from kernellab.course.loading import CourseLab
-from kernellab.course.places import read_source
 from kernellab.course.recordings import RecordingKind
-from kernellab.course.sources import _CUDA_FILE, files_used, split_kernel_file
+from kernellab.course.sources import files_used, given_cuda, split_kernel_file
 from kernellab.gpu.probe import Gpu
 from kernellab.profiling.collect import collect
 from kernellab.profiling.data import Profile
@@ -32,8 +31,7 @@ def _cell_hash(file: Path) -> str:
     texts = []
     for used in files_used(file):
         header, cell = split_kernel_file(used)
-        named = (used.parent / name for name in _CUDA_FILE.findall(header))
-        texts += [*(read_source(path) for path in named if path.is_file()), _as_shown(cell)]
+        texts += [*given_cuda(used, header), _as_shown(cell)]
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()
 
 
