@@ -54,8 +54,13 @@ def vector(rng: np.random.Generator, n: int, **_: int) -> dict[str, np.ndarray]:
 
 
 def all_negative(rng: np.random.Generator, n: int, **_: int) -> dict[str, np.ndarray]:
-    """Far below zero, so that neither 0 nor a merely large negative number can stand for "no value"."""
-    return {"x": signed(rng, n, positive=0) * np.float32(1e35)}
+    """Falling, and far below zero: neither a large negative number nor an earlier element can stand for "no value"."""
+    return {"x": np.sort(signed(rng, n, positive=0) * np.float32(3e38))[::-1].copy()}
+
+
+def with_zeros(rng: np.random.Generator, n: int) -> dict[str, np.ndarray]:
+    """Of both signs."""
+    return {"x": signed(rng, n) * (rng.random(n) < 0.8)}
 
 
 def group_peaks(x: np.ndarray) -> np.ndarray:
@@ -161,7 +166,7 @@ COUNT = Problem(
     cases=(
         Case("one element", {"n": 1}),
         Case("one block", {"n": 251}),
-        Case("ragged", {"n": 5003}),
+        Case("ragged", {"n": 5003}, make_inputs=with_zeros),
         Case("power of two", {"n": 2**12}, "count"),
         Case("large and ragged", {"n": 2**24 + 3}, "large"),
         Case("the largest", {"n": 2**30}, "limit"),
@@ -206,7 +211,7 @@ PEAKS = Problem(
         constraints=(
             "any n from 1 to 2^30",
             "groups = n / 8, rounded up: the last group may be short",
-            "no NaN",
+            "no NaN or infinity",
         ),
     ),
     reference=group_peaks,

@@ -59,9 +59,11 @@ LAB = Definition(
         cases=(
             Case("one element", {"n": 1, "a": 1.7}),
             Case("prime", {"n": 1021, "a": -0.9}),
+            Case("two past a block of fours", {"n": 1026, "a": 1.1}),
             Case("long and ragged", {"n": 20_011, "a": 1.3}),
             Case("power of two", {"n": 2**15, "a": 0.7}, "count"),
             Case("large and ragged", {"n": 2**24 + 3, "a": -1.1}, "large"),
+            Case("on 132 SMs", {"n": 300_007, "a": 0.9}, "large", sm_count=132),
             Case("the largest", {"n": 2**30, "a": 0.3}, "limit"),
             Case("the largest, unoptimized", {"n": 2**30, "a": 0.3}, "limit", debug=True),
             Case("benchmark", {"n": 2**26, "a": 1.7}, "time"),

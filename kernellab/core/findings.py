@@ -385,6 +385,12 @@ def _bounds_hint(d: _Details) -> str:
         return f"The launch gave it {d['bytes']:,} bytes. Is that enough? If it is, check the index."
     if d.get("language") == "triton":
         return "Is a `mask=` missing or too wide, or is a stride wrong? Strides count elements, not bytes."
+    if (
+        d["space"] == "global"
+        and d["size"] >= 2**24
+        and not -(2**28) < d["first"] < max(2**31, 2 * d["size"])
+    ):
+        return "Does a 32-bit index overflow, here or in its guard? Or is a guard missing, or a size wrong?"
     if d["first"] < 0:
         return "Is a guard missing at the lower edge?"
     if d["space"] == "global" and d["first"] > d["size"]:
@@ -420,7 +426,8 @@ def _unset_hint(d: _Details) -> str:
     if d.get("pattern") == "partly-set":
         return (
             "Other elements have been set. Compare this index with that of the store: are two swapped, or is one "
-            "off by one? If a guard skips the store, let those threads store a neutral value."
+            "off by one? If a guard or a return skips the store, let those threads store too: a neutral value, "
+            "if they have none of their own."
         )
     return "Shared memory starts with leftovers: set every element before it is used."
 
@@ -443,7 +450,11 @@ _RACE_HINTS = {
         "Does the wait name the wrong flag, barrier or phase, or is the right one signalled too early? "
         "It must be signalled after the one access, and waited for before the other."
     ),
-    "shared-element": "Several threads update that element: use {atomic}.",
+    "skipped-barrier": (
+        "Thread {other_thread} waits at the barrier at line {barrier_line}, but thread {thread} goes round it. "
+        "Put that barrier outside the condition, where every thread comes to it."
+    ),
+    "shared-element": "If several threads are to update that element, use {atomic}.",
     "last-thread": "The writer is the last thread that its guard lets in. Is that bound, or an index, off by one?",
     "one-warp": (
         "They are lanes of the one warp that gets here, and lanes need not run in step{volatile}. "
@@ -500,6 +511,20 @@ def _conflict_hint(d: _Details) -> str:
 
 
 def _race_hint(d: _Details) -> str:
+    """In global memory, two threads more often meet by a wrong index than for want of an order."""
+    is_plain = d.get("cause") in (None, "update") and d.get("pattern") in (
+        None,
+        "shared-element",
+        "overwrite",
+    )
+    if d["space"] != "global" or d["language"] == "triton" or not is_plain:
+        return _ordering_hint(d)
+    return " If each element is meant for one thread, check the index, and any loop's start and step." + (
+        _ordering_hint(d)
+    )
+
+
+def _ordering_hint(d: _Details) -> str:
     pattern = " " + _RACE_HINTS[d["pattern"]].format_map(d) if "pattern" in d else ""
     relaxed = " Release and acquire do the same; relaxed order does not." * (d["language"] == "c")
     if d.get("cause") == "hand-off":
@@ -512,6 +537,8 @@ def _race_hint(d: _Details) -> str:
             " The reader may get the new value with the old flag, or the old value with the new flag. Give each "
             "value a place of its own; or put flag and value in one word, store it whole, and load it once."
         )
+    if d.get("cause") == "block-scope":
+        return " An atomic such as atomicAdd_block is atomic only within its block. Leave out the `_block`."
     if d.get("cause") == "in-parts":
         return (
             " The word is loaded whole but stored in parts, so the reader may get one part without the other. "
@@ -526,6 +553,8 @@ def _race_hint(d: _Details) -> str:
         return (
             f" Use a second launch or an atomic; to hand data over, call {d['fence']} before the flag is set."
         )
+    if d["space"] == "global" and d["language"] != "triton":
+        return f" If threads are to share it, they need a {d['barrier']} between the two."
     return f" Is a {d['barrier']} missing?{d['lanes']}"
 
 

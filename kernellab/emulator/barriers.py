@@ -50,7 +50,7 @@ class Barriers:
         self.wave = wave
         size, blocks = wave.geometry.size, wave.geometry.blocks
         self.waiting = 0
-        self.at = np.full(size, -1, np.int32)  # the segment at whose end each thread waits
+        self.at = wave.waiting_at
         self.number = np.zeros(size, np.int8)
         self.votes = np.zeros(size, bool)
         # For barriers that count their threads, by block and number.

@@ -132,7 +132,9 @@ def race(
     apart = "cluster" if access.region.space == "shared" else "grid"
     details: _Details = {"scope": apart if not same_block else "warp" if same_warp else "block"}
     updates = site.line == other_site.line and {site.operation, other_site.operation} == {"load", "store"}
-    if updates and (same_block or not wave.program.has_handoffs):
+    if site.is_block_scoped and other_site.strong:
+        details["cause"] = "block-scope"
+    elif updates and (same_block or not (wave.program.has_handoffs and wave.program.has_flags)):
         details["cause"] = "update"
     elif any(a.holds_value and b.strong and b.width < a.item for a, b in permutations((site, other_site))):
         details["cause"] = "in-parts"
@@ -140,19 +142,29 @@ def race(
         details["cause"] = "hand-off"
     elif other_site.is_data and site.strong:
         details["cause"] = "replaced"
-    code: FindingCode = "write-conflict" if site is other_site else "race"
+    code: FindingCode = "write-conflict" if site is other_site and not site.strong else "race"
     if same_block and code == "race" and details.get("cause") in (None, "update"):
         details.pop("cause", None)
-        if pattern := _race_pattern(wave, access, site, thread, other_site, same_warp):
+        if line := _barrier_waited_at(wave, earlier):
+            details |= {"pattern": "skipped-barrier", "barrier_line": line.number}
+        elif pattern := _race_pattern(wave, access, site, thread, other_site, same_warp):
             details["pattern"] = pattern
     if (
         is_signalled
         and code == "race"
         and details.get("pattern") != "shared-element"
-        and details.get("cause") not in ("replaced", "in-parts")
+        and details.get("cause") not in ("replaced", "in-parts", "block-scope")
     ):
         details["pattern"] = "wrong-signal"
     report_race(wave, code, access, site, thread, other_site, earlier, details)
+
+
+def _barrier_waited_at(wave: "Wave", thread: int) -> SourceLine | None:
+    """If it is one that the whole block must reach."""
+    if wave.waiting_at[thread] < 0:
+        return None
+    segment = wave.program.segments[wave.waiting_at[thread]]
+    return segment.line if segment.barrier.aligned and not segment.barrier.count else None
 
 
 def overlapping_pieces(wave: "Wave", access: RegionAccess, site: Site, position: int) -> None:

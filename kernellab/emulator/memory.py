@@ -43,6 +43,7 @@ class Site:
     # For each item, the register that it is loaded into or stored from. Empty where `marks` cannot follow them.
     registers: tuple[int | None, ...] = ()
     acquires: bool = True  # if not, what it reads orders nothing until the next fence
+    is_block_scoped: bool = False  # an atomic that is one only among the threads of a block
     only_reads: bool = False  # an atomic that adds 0
     engine: Literal["", "cp.async", "bulk", "st.async", "wgmma"] = (
         ""  # what makes it, if not the thread itself

@@ -166,12 +166,27 @@ def track(wave: "Wave", site: Site, access: RegionAccess, payload: Array | None 
             _hand_off(wave, site, access, shadow)
         elif not unchanged.all():
             _hand_off(wave, site, access.subset(~unchanged), shadow)
+    if site.is_block_scoped and region.space == "global" and wave.report.wants("race", site.line):
+        _check_scope(wave, site, access, shadow, since)
     if site.holds_value and shadow.cell < site.item and shadow.strong_writes.may_touch(access, since):
         _check_parts(wave, site, access, shadow, since)
     if site.is_flag:
         if shadow.polled is None:
             shadow.polled = np.zeros(shadow.nbytes, np.uint8)
         shadow.polled[access.offsets()] = 1
+
+
+def _check_scope(wave: "Wave", site: Site, access: RegionAccess, shadow: ShadowMemory, since: int) -> None:
+    """An atomic of a block's scope races with the atomics of other blocks."""
+    log, size = shadow.strong_writes, wave.geometry.block_size
+    shadow.enter(log, wave)
+    cells, threads = shadow.cells(access)
+    wave.budget.charge(48, len(cells))
+    for earlier in (slot[cells] for slot in (log.last, log.other) if slot is not None):
+        racing = wave.order.unordered(earlier, threads, False, since)
+        blocks = ((earlier[racing] & THREAD_MASK) - wave.first_thread) // size
+        if len(racing := racing[blocks != threads[racing] // size]):
+            return report(wave, site, access, int(threads[racing[0]]), int(earlier[racing[0]]))
 
 
 def _check_parts(wave: "Wave", site: Site, access: RegionAccess, shadow: ShadowMemory, since: int) -> None:

@@ -85,6 +85,8 @@ def _guesses(
         yield "They are as they were before the launch."
     if not values.any():
         yield "They are all 0."
+    if (np.abs(right) < 1e20).all() and ((values > 1e29) & (values < 1e32)).all():
+        yield "They are about 10³⁰, which the emulator leaves in a variable or a local array that was never set."
     if len(np.unique(right)) < _FEWEST:
         return  # so few values match each other by chance
     if wanted.ndim == 2 and min(wanted.shape) > 1 and are(wanted.T.flat[at]):

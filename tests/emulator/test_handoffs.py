@@ -209,6 +209,13 @@ def test_a_word_that_is_stored_in_halves_needs_the_fence_even_if_it_is_loaded_wh
     assert ["stored in parts" in finding.message for finding in found] == [True] * (order != "fenced")
 
 
+@pytest.mark.parametrize(("place", "racing"), [("b", set()), ("b / 2", {"data"})])
+def test_an_atomic_of_a_block_is_for_that_block_alone(place, racing):
+    assert (
+        races(findings(f"atomicAdd_block(&data[{place}], t); atomicAdd_block(&data[{place}], 1);")) == racing
+    )
+
+
 def test_a_flag_that_is_set_too_early_is_not_mended_by_setting_it_again():
     (write, read), (signal, wait) = DATA["volatile"], FLAGS["volatile"]
     assert in_a_ring(f"{signal} {write} FENCE {signal}", wait, read) == {"data"}

@@ -12,6 +12,18 @@ TREE = "for (int d = 64; d > 32; d /= 2) { if (t < d) s[t] += s[t + d]; __syncth
 OUT = "y[t] = s[t];"
 # The lines of a kernel; the code of its first finding; what that must say; what no finding may say.
 SLIPS = {
+    "a loop's step too short": (
+        ["for (int i = t; i < 128; i += 40) y[i] += x[i];"],
+        "race",
+        "start and step",
+        "missing",
+    ),
+    "a barrier inside a guard": (
+        ["s[t] = x[t];", "if (t < 100) { y[t] = 0; __syncthreads(); }", "if (x[t] > -9) y[t] = s[127 - t];"],
+        "race",
+        "goes round it",
+        "missing",
+    ),
     "swapped index": (
         [
             "if (t % 16 < 5) s[t / 16 * 16 + t % 16] = x[t];",

@@ -3,7 +3,9 @@
 from numba import cuda, float32
 
 from kernellab import ceil_div
+from kernellab.judge.session import Session
 from tests.fair.small import SMS, each, earns, expect, kernel, model, verdict
+from tests.labs.support import COURSE
 
 SOURCE = """
 #define FOR(i, end) for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < end; i += gridDim.x * blockDim.x)
@@ -89,3 +91,19 @@ def test_the_verdict(answer, name, lacks):
 def test_idle_lanes_get_advice():
     advised = [check.label for check in verdict("01", "guard", RAGGED_BLOCKS).advisories if not check.met]
     assert advised == ["global requests per 1,024 elements"]
+
+
+def objection(name, *edit):
+    return (
+        Session(COURSE.lab("01").definition.problem).check(model("01", name, *edit).load())[0][-1].objection
+    )
+
+
+def test_a_step_that_fits_only_the_emulated_card_is_wrong():
+    found = objection("stride", "cuda.gridsize(1)", f"{SMS} * BLOCKS_PER_SM * THREADS")
+    assert found.status == "wrong-result" and "132 SMs" in found.case
+
+
+def test_a_guard_that_overflows_is_told_so():
+    found = objection("vectorize", "+ 4 * THREADS - 1) // (4 * THREADS)", "+ THREADS - 1) // THREADS")
+    assert "32-bit index overflow" in found.findings[0].message

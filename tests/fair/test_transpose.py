@@ -2,6 +2,7 @@
 
 from kernellab import ceil_div
 from tests.fair.small import each, earns, expect, kernel, model
+from tests.labs.support import verdict
 
 SOURCE = """
 #define EACH(r, c, width) \\
@@ -76,3 +77,7 @@ ANSWERS = {
 @each("03", ANSWERS)
 def test_the_verdict(answer, name, lacks):
     expect("03", name, answer, lacks)
+
+
+def test_a_tile_that_is_not_shared_is_told_about_unset_local_arrays():
+    assert "local array that was never set" in verdict("03", "vectorize", "__shared__ ", "").message

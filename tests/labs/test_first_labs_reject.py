@@ -23,6 +23,7 @@ WRONG_KERNELS = {
     "01 no loop": ("01", "stride", WRONG, "cuda.gridsize(1)", "2**40"),
     "01 Python float": ("01", "raw", "argument", "np.float32(a)", "a"),
     "01 no tail": ("01", "vectorize", WRONG, "i < n; ++i", "i < 0; ++i"),
+    "01 no tail of two": ("01", "vectorize", WRONG, "i < n; ++i", "i < n && n % 2; ++i"),
     "02 no guard": ("02", "coalesce", "out-of-bounds", "row < x.shape[0] and col < x.shape[1]", "True"),
     "02 local index": ("02", "coalesce", WRONG, "cuda.grid(2)", "cuda.threadIdx.x, cuda.threadIdx.y"),
     "02 grid not swapped": (

@@ -203,6 +203,7 @@ def atomic(d: Decoder) -> Op:
     site.registers = registers_in(results)
     site.reaches_cluster = "shared::cluster" in d.statement.modifiers
     site.acquires = order not in ("relaxed", "release")
+    site.is_block_scoped = scope == "cta"
     update = _updater(name, kind, site)
     # The card has no 16-bit atomic: it loads the word, and then tries to swap it.
     first_look = Site("load", space, width, width, d.line, issued=((0, 4),)) if width == 2 else None
