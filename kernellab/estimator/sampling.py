@@ -57,6 +57,7 @@ class _ScatteredWave(Wave):
     def __init__(self, context: LaunchContext, blocks: Array) -> None:
         self.blocks = blocks
         super().__init__(context, Geometry(len(blocks), math.prod(context.launch.block)), 0)
+        self.collector.start_wave(self.geometry)
         self.knows_address = False  # what goes wrong in a sample proves nothing
 
     def grid_ranks(self, blocks: Array) -> Array:
@@ -73,7 +74,6 @@ class Sampler(Scheduler):
         self.blocks, self.needed, self.recorder = blocks, needed, recorder
         self.skipper = LoopSkipper(self.segments, needed)
         self.work: dict[Segment, tuple[list[tuple[Op, bool]], int]] = {}
-        self.meets = not needed.spaces.isdisjoint(("shared", "global"))  # if not, barriers decide nothing
         self.wave.observer = recorder.observe
 
     def _matters(self, op: Op) -> bool:
@@ -81,9 +81,7 @@ class Sampler(Scheduler):
             return bool(op.writes)
         if op.statement.opcode == "wgmma":
             return False
-        return (
-            self.needed.computes(op) or bool(op.site) or is_recursion(op) or (bool(op.barrier) and self.meets)
-        )
+        return self.needed.computes(op) or bool(op.site) or is_recursion(op) or self.needed.really_waits(op)
 
     def execute(self, group: Group, segment: Segment) -> None:
         recorder, skipper, budget = self.recorder, self.skipper, self.wave.budget

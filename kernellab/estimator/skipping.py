@@ -40,6 +40,7 @@ class _WatchedTurn(NamedTuple):
 @dataclass
 class _Visit:
     started: int
+    lanes: Lanes  # that took its last turn
     turns: list[_WatchedTurn] = field(default_factory=list)
     owed: Array | None = None  # turns that were jumped over, and that nothing stands for yet
 
@@ -50,6 +51,8 @@ class LoopSkipper:
         self.loops = {loop.latch: loop for loop in find_loops(segments) if loop.latch not in queues}
         self.counters = {loop: sorted(loop.carried & needed.registers) for loop in self.loops.values()}
         self.tests = {loop: _exit_tests(loop) for loop in self.loops.values()}
+        # These would wait for ever for another role that has skipped other turns.
+        self.in_step = {loop for loop in self.loops.values() if any(map(needed.really_waits, loop.ops))}
         self.readers: dict[Op, list[Callable[[Group], Array]]] = {}
         for op in (op for tests in self.tests.values() for op in tests):
             kind = next(
@@ -68,12 +71,15 @@ class LoopSkipper:
         self.compared[op] = group.lanes, left(group), right(group)
 
     def enter(self, group: Group, segment: Segment, event: int) -> None:
+        # Warps with another role, such as a producer's, may run between a loop's turns.
         for left in [loop for loop in self.visits if not loop.holds(segment)]:
-            del self.visits[left]
+            if left in self.in_step or _share_threads(group.lanes, self.visits[left].lanes):
+                del self.visits[left]
         if (loop := self.loops.get(segment)) is None:
             return
         spent = group.wave.budget.spent
-        visit = self.visits.setdefault(loop, _Visit(spent))
+        visit = self.visits.setdefault(loop, _Visit(spent, group.lanes))
+        visit.lanes = group.lanes
         self.turns_taken += 1
         counters = [group.values[register] for register in self.counters[loop]]
         sides = {op: self.compared.pop(op) for op in self.tests[loop] if op in self.compared}
@@ -111,7 +117,7 @@ class LoopSkipper:
                     group.written.add(register)
         owed = np.zeros(lanes.geometry.size) if visit.owed is None else visit.owed
         owed[lanes.threads] += jump
-        self.visits[loop] = _Visit(group.wave.budget.spent, owed=owed if to_middle else None)
+        self.visits[loop] = _Visit(group.wave.budget.spent, lanes, owed=owed if to_middle else None)
         if not to_middle:
             self.turns_taken += float(owed.max())
             most, mean = np.zeros(lanes.geometry.warps), np.zeros(lanes.geometry.warps)
@@ -128,6 +134,10 @@ def _exit_tests(loop: Loop) -> list[Op]:
     logic = [op for op in loop.ops if "pred" in op.statement.modifiers]
     deciding = closure(loop.exits, ((op.writes, op.reads) for op in logic))
     return [op for op in loop.ops if op.statement.opcode == "setp" and not deciding.isdisjoint(op.writes)]
+
+
+def _share_threads(one: Lanes, other: Lanes) -> bool:
+    return one.is_everyone or some(np.isin(one.threads, other.threads, kind="table"))
 
 
 def _of(lanes: Lanes, holders: Lanes, value: Array) -> Array | None:

@@ -22,6 +22,11 @@ class Slice:
     def computes(self, op: Op) -> bool:
         return not self.registers.isdisjoint(op.writes)
 
+    def really_waits(self, op: Op) -> bool:
+        """For other warps. Where nothing that is stored matters, their order decides nothing."""
+        meets = not self.spaces.isdisjoint(("shared", "global"))
+        return meets and bool(op.barrier or op.polls) and not is_mbarrier(op)
+
     def keeps_data(self, op: Op) -> bool:
         """Of an access: whether it must really load or store."""
         return (_stores(op) and not self.spaces.isdisjoint(_spaces(op))) or self.computes(op)

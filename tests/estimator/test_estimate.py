@@ -133,6 +133,28 @@ def test_values_that_decide_addresses_are_read():
     assert shuffled.ms > 3 * ordered.ms
 
 
+AT_AN_MBARRIER = r"""
+for (int over = 0; !over;)
+    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 1; selp.b32 %0, 1, 0, p;}"
+                 : "=r"(over) : "r"((unsigned)__cvta_generic_to_shared(&full)));"""
+
+
+@pytest.mark.parametrize(
+    ("wait", "place", "turns"),
+    [(AT_AN_MBARRIER, "k & 1023", 10**6), ('asm volatile("bar.sync 1, 64;");', "cell", 200)],
+    ids=["mbarrier", "named barrier"],
+)
+def test_a_producer_and_a_consumer_that_take_turns(wait, place, turns):
+    body = f"""
+    __shared__ long long full;
+    __shared__ volatile int cell;
+    if (threadIdx.x < 32) for (int k = 0; k < turns; ++k) {{ cell = x[k & 1023]; {wait} }}
+    else for (int k = 0; k < turns; ++k) {{ {wait} y[{place}] += 1; }}"""
+    kernel = raw("k", "float* x, float* y, int turns", body)
+    short, long = (kernellab.estimate(kernel, 1, 64, *vectors(1024), np.int32(n * turns)) for n in (1, 5))
+    assert 3 * short.ms < long.ms < 5.5 * short.ms
+
+
 def test_the_largest_grid_takes_no_memory():
     kernel = raw("k", "char* y", "y[blockIdx.x] = threadIdx.x;")
     kernellab.estimate(kernel, 1, 32, y := np.zeros(2**31 - 1, np.int8))
