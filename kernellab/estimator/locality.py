@@ -37,6 +37,7 @@ class AccessStream:
     sectors: Array
     l1_cycles: float
     nbytes: float
+    halves: float  # of lines, over all its requests
 
 
 @dataclass(frozen=True)
@@ -112,12 +113,12 @@ class _Requests:
         return found
 
     def bank_passes(self) -> Array:
-        """L1 has the banks of shared memory."""
+        """L1 has the banks of shared memory, and hands over a word for each lane in a pass, even the same word."""
         rows, columns = np.nonzero(self.starts(BANK_BYTES))
         words = np.maximum(self.width // BANK_BYTES, 1)
         banks = (self.sorted[rows, columns] >> 2) % BANKS
         most = np.bincount(rows * BANKS + banks, minlength=len(words) * BANKS).reshape(-1, BANKS).max(axis=1)
-        return np.maximum(most, words * self.active // WARP_SIZE // 2)
+        return np.maximum(most, words * self.active // WARP_SIZE)
 
     def thinned(self, cost: Array) -> Array:
         """Weighted. In the turns that were skipped, fewer lanes may be left."""
@@ -181,8 +182,11 @@ def locality_of(sampler: Sampler, weights: Weights) -> Locality:
         requests.thinned(np.maximum(requests.bank_passes(), -(-lines // _TAGS_PER_CYCLE)))
     )
     nbytes = requests.by_stream(requests.starts(1).sum(axis=1) * requests.width * requests.lane_weight)
+    halves = requests.by_stream(
+        requests.thinned(sectors) * requests.starts(LINE_BYTES // 2).sum(axis=1) / sectors
+    )
     streams = [
-        AccessStream(*which, tables[0][n], tables[1][n], tables[2][n], cycles[n], nbytes[n])
+        AccessStream(*which, tables[0][n], tables[1][n], tables[2][n], cycles[n], nbytes[n], halves[n])
         for n, which in enumerate(requests.examples)
     ]
     contention = [

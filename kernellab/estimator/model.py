@@ -1,5 +1,6 @@
 """From what a mean block does to the time of the whole grid."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -37,12 +38,15 @@ def work_of(profile: BlockProfile, card: CardModel, warm: Collection[str]) -> Wo
     bypassing = {i.line for block in profile.code for i in block.instructions if bypasses_l1(i)}
     traffic = traffic_of(profile.locality, grid, rates, bypassing, warm)
     life = lifetime_of(profile, Costs(profile, traffic.misses, card))
+    repeats = _repeats_ns(profile, rates)
     shared: dict[Limiter, float] = {
         "dram": dram_ns(traffic.dram, rates),
         "l2": _l2_ns(traffic, rates) * profile.blocks,
-        "atomics": _atomics_ns(profile, grid, rates),
+        "atomics": max(_atomics_ns(profile, grid, rates), repeats),
     }
-    whole = max(overlapped([shared["dram"], shared["l2"]], 2 * rates.overlap_of_latency), shared["atomics"])
+    whole = max(
+        overlapped([shared["dram"], shared["l2"] + repeats], 2 * rates.overlap_of_latency), shared["atomics"]
+    )
     turnover = rates.latencies.block + rates.latencies.warp * profile.warps
 
     def wave_ns(per_sm: int, blocks: float) -> float:
@@ -106,17 +110,21 @@ def dram_ns(traffic: DramTraffic, rates: Rates) -> float:
 
 
 def _l2_ns(traffic: Traffic, rates: Rates) -> float:
-    """For one block. Reads and writes have wires of their own, but look up the same tags."""
-    l2, nbytes, lines = rates.l2, [0.0, 0.0], [0.0, 0.0]
+    """For one block. Reads and writes have wires of their own, but look up the same tags.
+
+    A look-up serves half a line: the probes move 64 bytes side by side in the time of one scattered sector.
+    """
+    l2, nbytes, halves = rates.l2, [0.0, 0.0], [0.0, 0.0]
     for each in traffic.misses:
-        nbytes[each.stream.operation != "load"] += each.sectors * SECTOR_BYTES
-        lines[each.stream.operation != "load"] += each.lines
-    looking_up = lines[0] / l2.scattered_reads + lines[1] / l2.scattered_writes
+        stream, writes = each.stream, each.stream.operation != "load"
+        nbytes[writes] += each.sectors * SECTOR_BYTES
+        halves[writes] += min(each.lines * stream.halves / max(stream.lines.sum(), 1e-9), each.sectors)
+    looking_up = halves[0] / l2.scattered_reads + halves[1] / l2.scattered_writes
     return max(nbytes[0] / l2.read_bytes, nbytes[1] / l2.write_bytes, looking_up)
 
 
 def _atomics_ns(profile: BlockProfile, grid: Residency, rates: Rates) -> float:
-    atomics, spread, by_array = rates.atomics, 0.0, dict[str, float]()
+    atomics, spread, longest, together = rates.atomics, 0.0, 0.0, defaultdict[str, float](float)
     for each in profile.locality.contention:
         passes = each.passes * grid.blocks
         one_address = atomics.float_ns if each.is_float else atomics.integer_ns
@@ -125,10 +133,20 @@ def _atomics_ns(profile: BlockProfile, grid: Residency, rates: Rates) -> float:
         sector_share = max(each.sector_share, min(SECTOR_BYTES / reach, 1))
         slice_share = max(each.slice_share, min(SLICE_BYTES / reach, 1))
         queue = passes * max(sector_share * one_address, slice_share * atomics.slice_ns)
-        # Instructions on one small array queue behind each other.
-        earlier = by_array.get(each.array, 0)
-        by_array[each.array] = (
-            earlier + queue if each.span <= SLICE_BYTES or not earlier else max(earlier, queue)
-        )
+        # Instructions on one array queue behind each other, in so far as they cover the same part of it.
+        part = min(each.span / profile.locality.sweeps[each.array, True].span, 1)
+        together[each.array] += queue * (1 if each.span <= SLICE_BYTES else part)
+        longest = max(longest, queue, together[each.array])
         spread += passes * atomics.spread_ns
-    return spread + max(by_array.values(), default=0)
+    return spread + longest
+
+
+def _repeats_ns(profile: BlockProfile, rates: Rates) -> float:
+    """A pass that comes back to an address holds its slice of L2 until the last is done. Loads wait behind it."""
+    atomics = rates.atomics
+    held = sum(
+        (each.passes - each.sectors) * (atomics.float_ns if each.is_float else atomics.integer_ns)
+        for each in profile.locality.contention
+    )
+    slices = atomics.slice_ns / atomics.spread_ns
+    return held * profile.blocks / slices

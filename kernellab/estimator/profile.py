@@ -115,20 +115,22 @@ def _summary(sampler: Sampler, resources: Resources, code: Sequence[BasicBlock])
     mean = np.einsum("sbw,b->sw", ranked, share)
     by_line: defaultdict[int, Array] = defaultdict(lambda: np.zeros(mean.shape[1]))
     runs: defaultdict[int, float] = defaultdict(float)  # in the whole sample
+    # A line counts as its access, or else as its last instruction. A guarded one has a branch before it.
+    ops = (op for segment in segments for op in segment.ops if op.statement.opcode != "bra")
+    chief = {line_of(op): op for op in sorted(ops, key=lambda op: bool(op.site))}
+    opcodes = {line: op.statement.opcode for line, op in chief.items()}
     for segment in segments:
-        # A guarded instruction has become a branch and itself.
-        for line in {line_of(op) for op in segment.ops if op.statement.opcode != "bra"}:
+        for line in {line_of(op) for op in segment.ops if op.statement.opcode == opcodes.get(line_of(op))}:
             by_line[line] = by_line[line] + mean[segment.index]
             runs[line] += float(counts[segment.index].sum())
     turns = _turns_by_op(segments, mean.max(axis=1))
     most = {line: float(times.max()) for line, times in by_line.items()}
-    ops = [op for segment in segments for op in segment.ops if op.statement.opcode != "bra"]
     totals: defaultdict[int, Array] = defaultdict(lambda: np.zeros(5))
     for use in sampler.recorder.bank_uses:
-        weight = use.requests * weights.of_warps[weights.span_of[use.event], use.first_warp]
+        weight = weights.of_warps[weights.span_of[use.event], use.warps].sum()
         totals[use.line] += weight * np.array([1, use.wavefronts, use.ideal, use.rivals, use.words])
     work = _work(segments, counts, sampled)
-    executed = {line_of(op): _executed(op, most[line_of(op)], turns.get(op, 1)) for op in ops}
+    executed = {line: _executed(op, most[line], turns.get(op, 1)) for line, op in chief.items()}
     return BlockProfile(
         blocks.total,
         mean.shape[1],

@@ -41,8 +41,7 @@ class BankUse(NamedTuple):
 
     event: int
     line: int
-    first_warp: int
-    requests: int
+    warps: Array | slice
     wavefronts: float
     ideal: float
     rivals: float  # the most lanes on one address, for an atomic
@@ -68,6 +67,10 @@ def line_of(op: Op) -> int:
     return op.statement.line.number if op.statement.line else 0
 
 
+def _warps_of(lanes: Lanes) -> Array | slice:
+    return slice(None) if lanes.is_everyone else lanes.warp[lanes.row_starts]
+
+
 class Recorder:
     """An event is one run of a segment, by any threads."""
 
@@ -83,7 +86,7 @@ class Recorder:
         self.steps = 0  # what all this has cost, and will
 
     def run(self, segment: int, lanes: Lanes) -> None:
-        self.events.append((segment, slice(None) if lanes.is_everyone else lanes.warp[lanes.row_starts]))
+        self.events.append((segment, _warps_of(lanes)))
 
     def observe(self, site: Site, accesses: list[RegionAccess]) -> list[RegionAccess]:
         """Returns the accesses to carry out."""
@@ -131,7 +134,7 @@ class Recorder:
         line, lanes, times = line_of(self.op), access.lanes, self.times[site]
         if times <= _ALWAYS_COSTED or not times % _THEN_EVERY:
             self.last_cost[site] = self._cost(site, access, line)
-        use = BankUse(len(self.events) - 1, line, int(lanes.warp[0]), lanes.warps, *self.last_cost[site])
+        use = BankUse(len(self.events) - 1, line, _warps_of(lanes), *self.last_cost[site])
         self.bank_uses.append(use)
 
     def _cost(self, site: Site, access: RegionAccess, line: int) -> tuple[float, float, float, float]:

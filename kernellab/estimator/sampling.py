@@ -43,10 +43,11 @@ def _numbered(ptx: str) -> Module:
     for number, text in enumerate(ptx.split("\n"), start=1):
         if re.match(r"\s*\.(loc|file)\s", text):
             continue
-        if not is_open and _STATEMENT.match(text + " "):
+        code = text.partition("//")[0]  # inline assembly may declare a register and use it on one line
+        if not is_open and any(_STATEMENT.match(part + " ") for part in code.split(";")):
             lines.append(f".loc 1 {number} 0")
             is_open = True
-        is_open &= ";" not in text.partition("//")[0]
+        is_open &= ";" not in code
         lines.append(text)
     return Module("\n".join([*lines, '.file 1 "ptx"', ""]), {"ptx": ""})
 

@@ -34,13 +34,13 @@ class _WatchedTurn(NamedTuple):
     counters: Sequence[Array]
     sides: dict[Op, tuple[Lanes, Array, Array]]  # of the comparisons that may end the loop
     event: int
-    inner_turns: float
+    progress: float
 
 
 @dataclass
 class _Visit:
     started: int
-    lanes: Lanes  # that took its last turn
+    lanes: Lanes  # that took its first turn
     turns: list[_WatchedTurn] = field(default_factory=list)
     owed: Array | None = None  # turns that were jumped over, and that nothing stands for yet
 
@@ -64,13 +64,14 @@ class LoopSkipper:
         self.compared: dict[Op, tuple[Lanes, Array, Array]] = {}
         self.visits: dict[Loop, _Visit] = {}
         self.skips: list[SkippedTurns] = []
-        self.turns_taken = 0.0  # by any loop, with those skipped
+        self.progress = 0.0  # the segments that were run and the turns that were skipped, in any loop
 
     def compare(self, group: Group, op: Op) -> None:
         left, right = self.readers[op]
         self.compared[op] = group.lanes, left(group), right(group)
 
     def enter(self, group: Group, segment: Segment, event: int) -> None:
+        self.progress += 1
         # Warps with another role, such as a producer's, may run between a loop's turns.
         for left in [loop for loop in self.visits if not loop.holds(segment)]:
             if left in self.in_step or _share_threads(group.lanes, self.visits[left].lanes):
@@ -79,11 +80,11 @@ class LoopSkipper:
             return
         spent = group.wave.budget.spent
         visit = self.visits.setdefault(loop, _Visit(spent, group.lanes))
-        visit.lanes = group.lanes
-        self.turns_taken += 1
+        if _of(group.lanes, visit.lanes, visit.lanes.threads) is None:  # latecomers have taken fewer turns
+            visit = self.visits[loop] = _Visit(spent, group.lanes)
         counters = [group.values[register] for register in self.counters[loop]]
         sides = {op: self.compared.pop(op) for op in self.tests[loop] if op in self.compared}
-        visit.turns.append(_WatchedTurn(group.lanes, counters, sides, event, self.turns_taken))
+        visit.turns.append(_WatchedTurn(group.lanes, counters, sides, event, self.progress))
         if len(visit.turns) > 2 * _ENOUGH_TURNS:  # only its place among the events is still of use
             visit.turns[-_ENOUGH_TURNS] = _WatchedTurn(
                 group.lanes.subset(slice(0)), (), {}, visit.turns[-_ENOUGH_TURNS].event, 0
@@ -101,9 +102,9 @@ class LoopSkipper:
         watched, is_owed = len(turns) - _WARMING_TURNS, visit.owed is not None
         if not is_owed and not (left.max() > watched and (only_counts or ignores_data)):
             return
-        inner = np.diff([turn.inner_turns for turn in turns[-3:]])
+        lengths = np.diff([turn.progress for turn in turns[-3:]])
         # Where the turns differ, as in a triangle, those in the middle stand for all.
-        to_middle = not is_owed and inner[0] != inner[1] and left.min() > 8 * watched
+        to_middle = not is_owed and lengths[0] != lengths[1] and left.min() > _ENOUGH_TURNS // 2
         jump = left // 2 if to_middle else np.maximum(left - 1, 0)
         for n, register in enumerate(self.counters[loop]):
             values = [_of(lanes, turn.lanes, turn.counters[n]) for turn in (turns[0], *turns[-3:])]
@@ -119,7 +120,7 @@ class LoopSkipper:
         owed[lanes.threads] += jump
         self.visits[loop] = _Visit(group.wave.budget.spent, lanes, owed=owed if to_middle else None)
         if not to_middle:
-            self.turns_taken += float(owed.max())
+            self.progress += float(owed.max())
             most, mean = np.zeros(lanes.geometry.warps), np.zeros(lanes.geometry.warps)
             warps, mine = lanes.warp[lanes.row_starts], owed[lanes.threads]
             most[warps] = np.maximum.reduceat(mine, lanes.row_starts)

@@ -160,6 +160,8 @@ class _Accesses:
             chance = np.minimum(chance, lost)
             lost *= 1 - sweep.shared_by_all
             compulsory, again = compulsory * (1 - lost), self.all_first * lost
+            if sweep.period == 1:  # blocks side by side want the same places, and one fetches for all
+                again /= self.sharers_at_once
         else:
             distance = l2.of_a_wave * max(sweep.period / grid.at_once, 1)
             again = max(self.all_first / self.sharers_at_once - self.footprint, 0) * float(

@@ -155,6 +155,44 @@ def test_a_producer_and_a_consumer_that_take_turns(wait, place, turns):
     assert 3 * short.ms < long.ms < 5.5 * short.ms
 
 
+def test_a_triangle_costs_half_a_square_even_if_its_inner_loop_is_unrolled():
+    body = """
+    for (int turn = 0; turn < 128; ++turn)
+        #pragma unroll
+        for (int j = 0; j < 128; ++j) { if (j >= 128 - slope * turn) break; y[j * 1024 + threadIdx.x] = turn; }"""
+    kernel = raw("k", "volatile float* y, int slope", body)
+    square, triangle = (
+        kernellab.estimate(kernel, 1, 1024, vectors()[0], np.int32(slope)) for slope in (0, 1)
+    )
+    assert triangle.l2_bytes == pytest.approx(square.l2_bytes / 2, rel=0.1)
+
+
+def test_inline_assembly_with_several_statements_on_a_line_costs_what_the_last_does():
+    def copies(text):
+        body = f"""
+        __shared__ float4 tile[32];
+        for (int k = 0; k < 1000; ++k) {{
+            asm volatile("{text}" :: "r"((unsigned)__cvta_generic_to_shared(tile + threadIdx.x)),
+                         "l"(x + 32 * k + threadIdx.x), "r"(wanted));
+            asm volatile("cp.async.wait_all;");
+        }}"""
+        return kernellab.estimate(raw("k", "float4* x, int wanted", body), 1, 32, vectors()[0], np.int32(1))
+
+    copy = "cp.async.cg.shared.global [%0], [%1], 16;"
+    guarded = "{ .reg .pred p; setp.ne.u32 p, %2, 0; @p " + copy + " }"
+    assert copies(guarded).ms == pytest.approx(copies(copy).ms, rel=0.1)
+
+
+def test_neighbours_that_gather_the_same_pages_fetch_them_once():
+    body = """
+    float sum = 0;
+    for (int k = 0; k < 16; ++k) sum += x[pages[blockIdx.x / 4 * 16 + k] * 256 + threadIdx.x];
+    if (sum == 1) *x = 0;"""
+    pages, x = np.random.default_rng(0).permutation(N // 64).astype(np.int32), vectors(4 * N)[0]
+    found = kernellab.estimate(raw("k", "const int* pages, float* x", body), N // 256, 256, pages, x)
+    assert found.dram_bytes == pytest.approx(x.nbytes, rel=0.2)
+
+
 def test_the_largest_grid_takes_no_memory():
     kernel = raw("k", "char* y", "y[blockIdx.x] = threadIdx.x;")
     kernellab.estimate(kernel, 1, 32, y := np.zeros(2**31 - 1, np.int8))
