@@ -1,7 +1,7 @@
 // <gap> The whole kernel. Use `add_chunks` and `ROWS` from pass 3.
 constexpr int MOST_WARPS = 16;
 
-extern "C" __global__ void __launch_bounds__(32 * MOST_WARPS)
+extern "C" __global__ void __launch_bounds__(32 * MOST_WARPS, 1)
 split_k(const uint4* x, const uint4* w, const bf16* scales, float* y, int groups) {
     __shared__ float partial[MOST_WARPS][ROWS];
     int row0 = blockIdx.x * ROWS;

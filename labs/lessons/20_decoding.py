@@ -217,8 +217,12 @@ This time you write the whole kernel. The verdict's case has 32 rows of 8,192 co
 
 After the sums over the lanes, each warp has `ROWS` numbers. They need a place in shared memory, a barrier, and a thread for each row to add them up, as in lab 04.
 </details>
+<details><summary>For the last few percent</summary>
 
-With 1,024 rows, the model solution is {{speedup split_k / rows @ 1,024 rows}} times as fast as pass 3. With 16,384 there were already warps enough, and it gains nothing.
+The compiler may save registers by delaying some loads. A second launch bound, as in pass 3, tells it how few blocks an SM has to hold.
+</details>
+
+With 1,024 rows, the model solution is {{speedup split_k / rows @ 1,024 rows}} times as fast as pass 3. With 16,384 there were nearly warps enough already, and it is {{speedup split_k / rows}} times as fast.
 
 ## The roofline
 """
@@ -228,7 +232,7 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution runs at {{speedup split_k / copy}} of the speed of the copy, which is short of the target. The {{gpu}} has the SMs of an H100 and memory that is 40% faster, so it leaves even fewer instructions for each weight. Still, that is {{speedup split_k / PyTorch int4}} times the speed of PyTorch's own kernel for 4-bit weights. The same weights in bfloat16 take PyTorch {{ms PyTorch bfloat16}} ms, against our {{ms split_k}} ms. That is what quantizing is for.
+The model solution runs at {{speedup split_k / copy}} of the speed of the copy, which meets the target. That is {{speedup split_k / PyTorch int4}} times the speed of PyTorch's own kernel for 4-bit weights. The same weights in bfloat16 take PyTorch {{ms PyTorch bfloat16}} ms, against our {{ms split_k}} ms. That is what quantizing is for.
 
 ## The spec of attention
 
