@@ -7,7 +7,8 @@ __device__ void backward_row(float (&terms)[EIGHTS][8], const Eight* x, const Ei
     // <gap> Load the three rows once, with zeros past their end. Take the sum, and then write.
     Eight xs[EIGHTS] = {}, dys[EIGHTS] = {}, weights[EIGHTS] = {};
     for (int e = 0; e < EIGHTS; ++e)
-        if (int at = threadIdx.x + e * blockDim.x; at < width) xs[e] = x[at], dys[e] = dy[at], weights[e] = weight[at];
+        if (int at = threadIdx.x + e * blockDim.x; at < width)
+            xs[e] = load_once(&x[at]), dys[e] = load_once(&dy[at]), weights[e] = weight[at];
     float sum = 0;
     for (int e = 0; e < EIGHTS; ++e)
         for (int i = 0; i < 8; ++i) {

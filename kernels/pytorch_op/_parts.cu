@@ -16,6 +16,12 @@ struct __align__(16) Eight {
     }
 };
 
+// Load an Eight that nobody will read again, so that it is the first to leave the caches.
+__device__ Eight load_once(const Eight* from) {
+    uint4 words = __ldcs(reinterpret_cast<const uint4*>(from));
+    return {words.x, words.y, words.z, words.w};
+}
+
 // Every thread of the block gets the sum of all their values. The block must be whole warps.
 // Calls that follow each other must take turns with `slot`, 0 or 1: that saves a second barrier.
 __device__ float block_sum(float mine, int slot = 0) {
