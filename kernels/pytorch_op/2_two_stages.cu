@@ -1,11 +1,17 @@
+// As in lab 08: ask for the memory at this address to be brought into L2. Nobody waits for it.
+__device__ void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 // <gap> Both kernels. Use `backward_row` from pass 2.
 // `partial` has a row for each block.
 extern "C" __global__ void __launch_bounds__(1024) rows_per_block(
     const Eight* x, const Eight* weight, const float* rstd, const Eight* dy, Eight* dx, float4* partial,
     int rows, int width) {
     float terms[EIGHTS][8] = {};
-    for (int row = blockIdx.x, slot = 0; row < rows; row += gridDim.x, slot ^= 1)
+    for (int row = blockIdx.x, slot = 0; row < rows; row += gridDim.x, slot ^= 1) {
+        if (int next = row + gridDim.x, at = 2 * threadIdx.x; next < rows && at < width)  // once in 32 bytes
+            prefetch(&x[next * width + at]), prefetch(&dy[next * width + at]);
         backward_row(terms, x + row * width, weight, rstd[row], dy + row * width, dx + row * width, width, slot);
+    }
     for (int e = 0; e < EIGHTS; ++e)
         if (int at = threadIdx.x + e * blockDim.x; at < width) {
             float4* to = &partial[2 * (blockIdx.x * width + at)];

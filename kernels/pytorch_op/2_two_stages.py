@@ -21,7 +21,7 @@ def rms_norm_backward(x, weight, rstd, dy, dx, dweight):
     # <gap> Choose the grid, get scratch memory for the partial sums, and launch both kernels.
     rows, cols = x.shape
     threads = 32 * ceil_div(cols // 8, 64)
-    blocks = min(rows, lab.device.sm_count * (1024 // threads))  # as many as the card holds at once
+    blocks = min(rows, lab.device.sm_count * max(1, 512 // threads))  # enough to keep DRAM busy
     partial = lab.scratch((blocks, cols), np.float32)
     arguments = (x, weight, rstd, dy, dx, partial, np.int32(rows), np.int32(cols // 8))
     cp.RawKernel(source, "rows_per_block")((blocks,), (threads,), arguments)

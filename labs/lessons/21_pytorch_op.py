@@ -175,7 +175,7 @@ lab.predict("fuse", 1)
 """
 <details><summary>Hint 1</summary>
 
-Keep the row as `Eight`s, and not as floats: that takes half the registers. A thread that has no `Eight` must still call `block_sum`.
+Keep the row as `Eight`s, and not as floats: that takes half the registers. `load_once` suits `x` and `dy`, but every block wants `weight` again. A thread that has no `Eight` must still call `block_sum`.
 </details>
 <details><summary>Hint 2</summary>
 
@@ -188,7 +188,7 @@ The loads have fallen to a third, and yet the model solution is *slower*, at {{m
 
 Atomics have a second fault. Adding floats in another order gives other last bits, and blocks arrive in another order each time. Training magnifies such differences, until two runs with the same seed have different losses. Then nobody can tell a bug from bad luck. A kernel that gives the same bits every time is called **deterministic**.
 
-Both faults have one cure. Launch only as many blocks as the card can hold, and let each take many rows. A thread always has the same columns, so it can add up its terms in registers. At the end, each block stores one row of partial sums. A second kernel adds up that small matrix, in a fixed order.
+Both faults have one cure. Launch just a few blocks for each SM, and let each take many rows. A thread always has the same columns, so it can add up its terms in registers. At the end, each block stores one row of partial sums. A second kernel adds up that small matrix, in a fixed order.
 """
 
 # %%
@@ -218,7 +218,7 @@ For speed, the second kernel needs many loads in flight. A thread for each colum
 </details>
 <details><summary>For the last few percent</summary>
 
-Look for spills with `lab.show_machine_code("two_stages")`. Three blocks that have enough registers beat four that spill. And a block that waits at its barrier loads nothing, so prefetch its next row, as in the last pass of lab 08.
+A block that waits at its barrier loads nothing, so `prefetch` its next row, as in the last pass of lab 08. Then about 512 threads on an SM keep DRAM busy, and fewer blocks leave fewer partial sums to add up.
 </details>
 
 ## The roofline
@@ -229,7 +229,7 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution takes {{ms two_stages}} ms. That is {{speedup two_stages / torch.compile}} times the speed of `torch.compile`, and {{speedup two_stages / PyTorch}} times that of PyTorch's own kernels. So it misses the target, and the last hint says where the rest is: can you beat it?
+The model solution takes {{ms two_stages}} ms. That is {{speedup two_stages / torch.compile}} times the speed of `torch.compile`, and {{speedup two_stages / PyTorch}} times that of PyTorch's own kernels. It has reached {{speedup two_stages / copy}} of the speed of a copy, so little is left to win.
 
 ## Blank page: the forward pass
 

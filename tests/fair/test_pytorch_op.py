@@ -93,7 +93,7 @@ def backward(kept, run, second_stage=None):
 
 
 def grid(blocks):
-    return "min(rows, lab.device.sm_count * (1024 // threads))", blocks
+    return "min(rows, lab.device.sm_count * max(1, 512 // threads))", blocks
 
 
 ANSWERS = {
