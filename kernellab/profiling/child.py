@@ -39,6 +39,14 @@ class RunList:
     version: int = JOB_VERSION
 
 
+def with_their_types(loaded: Mapping[str, np.ndarray], plan: Plan) -> dict[str, np.ndarray]:
+    """NumPy's files keep bfloat16 and its like as bare bytes."""
+    types = {buffer.name: buffer.dtype for buffer in plan.buffers}
+    return {
+        name: array.view(types[name]) if array.dtype.kind == "V" else array for name, array in loaded.items()
+    }
+
+
 def run_job(job: RunList) -> None:
     import cupy
     from cupy.cuda import nvtx
@@ -50,7 +58,7 @@ def run_job(job: RunList) -> None:
     cupy.cuda.set_allocator(None)
     for task in job.tasks:
         values = {name: np.load(file, mmap_mode="r") for name, file in task.arrays.items()}
-        arrays = memory.make_arrays(task.plan.made_ahead, values)
+        arrays = memory.make_arrays(task.plan.made_ahead, with_their_types(values, task.plan))
         enqueue = run.load(task.plan, arrays, card)
         nvtx.RangePush(task.name)
         nvtx.RangePush(task.case)

@@ -12,7 +12,7 @@ from kernellab.core.plan import Plan
 from kernellab.core.storage import to_json
 from kernellab.course import Case, Problem
 from kernellab.judge.workload import first_fault, initial_array, make_workload
-from kernellab.profiling.child import FAULTED, FINISHED, PlanRun, RunList
+from kernellab.profiling.child import FAULTED, FINISHED, PlanRun, RunList, with_their_types
 from kernellab.profiling.data import ToolRun
 from kernellab.profiling.tools import last_words, run_tool
 
@@ -62,7 +62,7 @@ class Workspace:
         if FINISHED not in output:
             return ToolRun(NO_TOOL, "faults" if FAULTED in output else "unfinished", last_words(output))
         with np.load(results) as arrays:
-            fault = first_fault(workload, arrays)
+            fault = first_fault(workload, with_their_types(arrays, task.plan))
         if fault:
             return ToolRun(NO_TOOL, "faults", f"No error, but a wrong result: {fault}")
         return ToolRun(NO_TOOL, "clean", "No error, and the right result.")
