@@ -26,7 +26,7 @@ class Latencies:
     fence: float  # after a store
     block: float  # from one block's end until the next has started in its place
     warp: float  # and more for each of that block's warps
-    slowest_warp: float = 0  # what each further warp adds to the wait until all have their loads from DRAM
+    slowest_warp: float  # what each further warp adds to the wait until all have their loads from DRAM
 
 
 @dataclass(frozen=True)

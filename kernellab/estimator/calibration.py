@@ -84,7 +84,7 @@ class _Probes:
 
 
 def _as_graph(enqueue: Callable[[], None]) -> Any:
-    with cupy.cuda.AccessStream(non_blocking=True) as stream:
+    with cupy.cuda.Stream(non_blocking=True) as stream:
         stream.begin_capture()
         enqueue()
         return stream.end_capture().launch
