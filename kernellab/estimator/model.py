@@ -110,17 +110,17 @@ def dram_ns(traffic: DramTraffic, rates: Rates) -> float:
 
 
 def _l2_ns(traffic: Traffic, rates: Rates) -> float:
-    """For one block. Reads and writes have wires of their own, but look up the same tags.
+    """For one block. Reads and writes have wires of their own for data, but not for requests.
 
-    A look-up serves half a line: the probes move 64 bytes side by side in the time of one scattered sector.
+    A request serves half a line: the probes move 64 bytes side by side in the time of one scattered sector.
     """
     l2, nbytes, halves = rates.l2, [0.0, 0.0], [0.0, 0.0]
     for each in traffic.misses:
         stream, writes = each.stream, each.stream.operation != "load"
         nbytes[writes] += each.sectors * SECTOR_BYTES
         halves[writes] += min(each.lines * stream.halves / max(stream.lines.sum(), 1e-9), each.sectors)
-    looking_up = halves[0] / l2.scattered_reads + halves[1] / l2.scattered_writes
-    return max(nbytes[0] / l2.read_bytes, nbytes[1] / l2.write_bytes, looking_up)
+    asking = halves[0] / l2.scattered_reads + halves[1] / l2.scattered_writes
+    return max(nbytes[0] / l2.read_bytes, nbytes[1] / l2.write_bytes, asking)
 
 
 def _atomics_ns(profile: BlockProfile, grid: Residency, rates: Rates) -> float:
