@@ -196,7 +196,7 @@ You will meet three kinds of figure in the labs. They deserve different trust, s
 |---|---|---|---|
 | a **count**, such as the bytes written | the emulator, which runs your kernel on a small input | exact, and the same on every machine | yes |
 | an **estimate** of a time | a model of a card, given a sample of your kernel at its real size | typically within 20%, and sometimes far off | no |
-| a **time** | a real card | to a percent or two, but only for that card | no |
+| a **time** | a real card | usually to a few percent, but only for that card | no |
 
 A count proves that you made a change. It cannot say what the change is worth, so each right answer in the later labs also gets an estimate. You can ask for one yourself. Here is the naive kernel on 16 million elements, on NVIDIA's H100:
 """
@@ -245,7 +245,7 @@ Save the notebook, with Ctrl+S. Then open a terminal (File > New > Terminal). Th
 """
 ## The map
 
-The **core path** has 12 labs, which take about 39 hours. It leads from your first kernel to attention on the tensor cores. The 10 **electives** take 38 more, and you can choose among them: an elective needs only the labs that its arrows come from. Taking all the labs in order works too.
+The **core path** has 12 labs, which take about 39 hours. It leads from your first kernel to attention on the tensor cores. The 10 **electives** take 39 more, and you can choose among them: an elective needs only the labs that its arrows come from. Taking all the labs in order works too.
 """
 
 # %%
@@ -267,7 +267,7 @@ lab.picture("route")
 | [10 Matrix multiplication](10_matmul.ipynb) | tiles in shared memory and in registers | 02, 03, 04 | 4 | core |
 | [11 Pipelining](11_pipelining.ipynb) | loading while you compute | 03, 10 | 3 | core |
 | [12 Tensor cores](12_tensor_cores.ipynb) | the matrix instructions, and how to feed them | 03, 10, 11 | 6 | core |
-| [13 Hopper](13_hopper.ipynb) | the H100's own instructions | 12 | 5 | elective |
+| [13 Hopper](13_hopper.ipynb) | the H100's own instructions | 12 | 6 | elective |
 | [14 Attention](14_attention.ipynb) | two products and a softmax in one kernel | 09, 11, 12 | 7 | core |
 | [15 PageRank](15_pagerank.ipynb) | uneven work, and CUDA graphs | 04, 06, 07, 09 | 4 | elective |
 | [16 Library or kernel?](16_library_or_kernel.ipynb) | when not to write a kernel | 03 to 12 | 2 | elective |

@@ -86,6 +86,8 @@ Two threads may have the same key, so `counts[x[i]] += 1` would lose updates. We
 """
 On an {{gpu}} this takes {{ms naive}} ms for uniform keys, where the copy takes {{ms copy}} ms. Global atomics are carried out in the L2 cache, which all the SMs share, so the whole card queues at 256 counters. Threads getting in each other's way like this is called **contention**. With skewed keys most of them stand in a single queue, and the time grows to {{ms naive @ skewed}} ms.
 
+The time of such a queue is unsteady. On the same model of card, this kernel and the next have also taken twice as long for uniform keys, so do not be surprised if yours do.
+
 ## Pass 1: privatize
 
 The verdict counts one global atomic for each key. Let each block count its own keys in its own histogram, in shared memory, and add that to `counts` at the end. Giving a group of threads its own copy of something that everybody updates is called **privatization**, and adding the copies together is the **merge**.

@@ -365,7 +365,7 @@ Now break your own kernels, one change at a time, and put each back. Start a max
 
 ## The roofline
 
-Pass 1 moves down: it was for correctness. Pass 2 coalesces, which shows as a long step to the right in the third panel. From there the path follows DRAM's roof. Each pass reads or writes the array one time fewer, and so moves to the right, where the roof is higher.
+Pass 1 moves down: it was for correctness. Pass 2 coalesces, which shows as a long step to the right in the third panel. From there the path follows DRAM's roof. Each of passes 3 to 5 reads or writes the array fewer times than the one before, and so moves to the right, where the roof is higher.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -373,7 +373,7 @@ lab.roofline()
 
 # %% [markdown]
 """
-The model solution ends at {{speedup short_rows / torch.compile}} of the speed of `torch.compile`, a hair short of the target. Stop all the same: it runs at {{speedup short_rows / copy}} of a plain copy, so the arithmetic is wholly hidden behind the memory, and both kernels stand on the floor. Plain `torch.softmax` is slower. Here are the times in ms, for several lengths:
+The model solution ends less than 1% behind `torch.compile`, and so a hair short of the target. Stop all the same: it runs at {{speedup short_rows / copy}} of the speed of a plain copy, so the arithmetic is wholly hidden behind the memory, and both kernels stand on the floor. Plain `torch.softmax` is slower. Here are the times in ms, for several lengths. The matrices differ in size, so compare each time with the copy beside it.
 
 | Length of a row | Pass 5 | Pass 6 | `torch.compile` | `torch.softmax` | A copy |
 |---|---|---|---|---|---|

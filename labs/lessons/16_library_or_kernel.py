@@ -246,7 +246,7 @@ lab.decide(
     "sum",
     match="DeviceReduce::Sum",  # "cublasSasum", "DeviceReduce::Sum" or "none"
     step=6,
-    figure=0.1006 / 0.09821,
+    figure=0.1028 / 0.09958,
     owner="library",
     first_change="""
     Call CUB, with its temporary storage allocated once outside the loop. Run the kernel's tests
@@ -282,14 +282,14 @@ lab.decide(
     "transpose",
     match="cublasSgeam",  # "cublasSgeam", "src.T" or "none"
     step=1,
-    figure=100 * 0.5442 / 16.667,
+    figure=100 * 0.5422 / 16.667,
     owner="leave alone",
     first_change="""
     Nothing here. If the viewer ever drops frames, find out where the rest of the frame's time goes.
     """,
     would_reconsider="""
     A rate of 120 frames a second, or two transposes in a frame, would put the share over 5%. I would
-    then call cuBLAS, because our kernel is no faster than that.
+    then call cuBLAS, because our kernel is only about 1% faster than that.
     """,
 )
 
@@ -317,7 +317,7 @@ lab.decide(
     "edges",
     match="correlate nearest",  # "correlate constant", "correlate nearest" or "none"
     step=5,
-    figure=Split((25 - 5) * 8192 * 8192, 2918).observed_over_predicted(0.1196, 1.327),
+    figure=Split((25 - 5) * 8192 * 8192, 2917).observed_over_predicted(0.1199, 1.322),
     owner="kernel",
     first_change="""
     Put the fused kernel in, and keep the three calls as the reference in its tests.
@@ -356,7 +356,7 @@ lab.decide(
     "softmax",
     match="softmax dim=1",  # "log_softmax dim=1", "softmax dim=0", "softmax dim=1" or "none"
     step=2,
-    figure=0.2289 / 0.1807,
+    figure=0.2308 / 0.1818,
     owner="framework",
     first_change="""
     Keep torch.softmax, and put it under torch.compile. That saves between 2% and 3% of a step, as our
@@ -394,7 +394,7 @@ lab.decide(
     "scan",
     match="DeviceScan::InclusiveSum",  # "DeviceScan::ExclusiveSum", "DeviceScan::InclusiveSum" or "none"
     step=6,
-    figure=0.2590 / 0.1980,
+    figure=0.2616 / 0.1998,
     owner="kernel",
     first_change="""
     Time CUB from the engine's own C++ first, because the evidence reached it through PyTorch. If the
@@ -429,7 +429,7 @@ lab.decide(
     "scan_again",
     match="DeviceScan::InclusiveSum",  # "DeviceScan::ExclusiveSum", "DeviceScan::InclusiveSum" or "none"
     step=6,
-    figure=0.2239 / 0.1980,
+    figure=0.2266 / 0.1998,
     owner="library",
     first_change="""
     Nothing in the engine. Show the colleague the time of CUB as the engine calls it: over half of
@@ -637,7 +637,7 @@ lab.summary()
 """
 ## Stretch
 
-Audit the two results that opened this lab. For the histogram, lab 06 has CUB's times from C++ and from CuPy, for three mixtures of keys. Does the owner depend on the language that the program is written in? Does it depend on the data?
+Audit the two results that opened this lab. For the histogram, lab 06 has CUB's times from C++ for three mixtures of keys, and as CuPy builds it for two. Does the owner depend on the language that the program is written in? Does it depend on the data?
 
 Then audit a kernel of your own, from outside this course. `Candidate` and `audit` need no lab. Write down the threshold before you measure.
 

@@ -32,7 +32,7 @@ LABS = {
     10: Stop("Matrix multiplication", 4, (2, 3, 4), 4, 2),
     11: Stop("Pipelining", 3, (3, 10), 4, 3),
     12: Stop("Tensor cores", 6, (3, 10, 11), 4, 4),
-    13: Stop("Hopper", 5, (12,), 4, 5),
+    13: Stop("Hopper", 6, (12,), 4, 5),
     14: Stop("Attention", 7, (9, 11, 12), 2, 5),
     15: Stop("PageRank", 4, (4, 6, 7, 9), 1, 4),
     16: Stop("Library or kernel?", 2, tuple(range(3, 13)), 0, 5),
