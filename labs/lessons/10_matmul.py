@@ -273,7 +273,8 @@ def row_sums(x, out):
 
 
 for rows in (1, 2):
-    run = emulate(row_sums, 1, 64, np.ones((rows, 64), np.float32), np.zeros(rows, np.float32))
+    x = np.arange(rows * 64, dtype=np.float32).reshape(rows, 64)
+    run = emulate(row_sums, 1, 64, x, np.zeros(rows, np.float32))
     print(f"With {rows} row(s):", run.findings[0].message if run.findings else "no findings")
 
 # %% [markdown]
@@ -284,7 +285,7 @@ With one trip round the loop nothing is wrong, so a test in which `k` fits in on
 
 For the first time, the flat roof is that of the arithmetic. In the first panel, which counts DRAM's bytes, all five kernels lie under that flat part. So DRAM does not explain why they differ. Seen from L2, both kinds of tiling move the kernel to the right, because each byte that is fetched is used more often.
 
-The third panel, which counts the bytes of L1 and shared memory together, says the most. The naive kernel sits on its sloping roof. The shared tile sits on it too, and no further to the right than pass 1. It reads shared memory just as often as pass 1 read L1, and the two are one unit. It takes reuse in registers to get a kernel out from under that roof.
+The third panel, which counts the bytes of L1 and shared memory together, says the most. The naive kernel sits on its sloping roof. The shared tile sits on it too, and hardly further to the right than pass 1. It reads shared memory just as often as pass 1 read L1, and the two are one unit. It takes reuse in registers to get a kernel out from under that roof.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -353,7 +354,9 @@ lab.show_spec(batched_spec)
 
 # %% [markdown]
 """
-The verdict asks for what passes 1 to 3 taught: coalesced loads, tiles in shared memory, and an outer product in registers. The target is not marked. It is for 64 products of 1,024 cubed, and to reach it you will need pass 4 too. Get it right on paper first: for each tile, which element does each thread load, and where does it put it?
+The verdict asks for what passes 1 to 3 taught: coalesced loads, tiles in shared memory, and an outer product in registers. The target is for 64 products of 1,024 cubed, and is not marked. To reach it you will need pass 4 too. With that, the model solution takes {{ms batched @ a batch}} ms, which is {{speedup batched / cuBLAS @ a batch}} of the speed of cuBLAS, so the target leaves you some room.
+
+Get it right on paper first: for each tile, which element does each thread load, and where does it put it?
 """
 
 # %%

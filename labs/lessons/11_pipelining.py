@@ -6,7 +6,7 @@
 
 This lab continues lab 10, and starts from your last kernel there, so finish that one first. It also uses the banks and wavefronts of lab 03. Allow about three hours.
 
-Lab 10 gained by factors, by loading less. What is left comes a few percent at a time, by keeping the arithmetic busy while the loads are on their way. Some of these passes gain little alone and only prepare for the next, and one choice cannot be reasoned out at all. This is what the end of an optimization is like.
+Lab 10 gained by factors, by loading less. What is left comes a few percent at a time, by keeping the arithmetic busy while the loads are on their way. Some of these passes gain nothing alone, or even lose a little, and only prepare for the next. One choice cannot be reasoned out at all. This is what the end of an optimization is like.
 """
 
 # %% tags=["parameters"]
@@ -223,7 +223,7 @@ A thread that reaches the barrier is telling the others that its part of the til
 
 ## Pass 3: double buffering
 
-Again next to nothing: {{ms async_copy}} ms. The verdict's table shows why. No FLOPs at all are done while copies are in flight, because we start them and at once wait for them. (It also shows a few new bank conflicts. The 4-byte copies pass through L1, which has banks too, and there the four rows that a warp copies collide. That is the price of transposing on the way.)
+The model solution has become a little *slower*: {{ms async_copy}} ms, where it took {{ms warp_tile}}. The verdict's table shows why nothing was gained. No FLOPs at all are done while copies are in flight, because we start them and at once wait for them. (It also shows a few new bank conflicts. The 4-byte copies pass through L1, which has banks too, and there the four rows that a warp copies collide. That is the price of transposing on the way.)
 
 We cannot start the next step's copies sooner, for they would land on the tiles that we are reading. So have two pairs of tiles. While the block multiplies one pair, the copies fill the other, and then the two change places. This is **double buffering**. It is the simplest **pipeline**: a chain of stages that all work at once, each on a different piece of the data.
 """

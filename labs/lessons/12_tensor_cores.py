@@ -341,7 +341,7 @@ The model solution reaches {{tflops multistage}} TFLOP/s, or {{speedup multistag
 
 ## Pass 6: read the next fragments early
 
-That only just meets the target, and one wait is still plain to see. After each barrier, all four warps ask shared memory for their first fragments, and have nothing to multiply until those arrive.
+The ring is a little past the target, but one wait is still plain to see. After each barrier, all four warps ask shared memory for their first fragments, and have nothing to multiply until those arrive.
 
 So use double buffering once more, one level down. Keep two slices in registers, `now` and `next`, and read the second while you multiply the first. To ask for data before they are needed is to **prefetch** them. Within a step the compiler was doing this already. But it may not move a read across a barrier, so we must move the barrier: it now comes *before* the step's last slice is multiplied.
 """
@@ -493,7 +493,9 @@ lab.show_spec(linear_spec)
 
 # %% [markdown]
 """
-The verdict asks for one launch, on the tensor cores, with tiles that are staged by asynchronous copies during the arithmetic, and read with few bank conflicts. The target, for 4,096 cubed, is not marked. Build it up as the lab did, and get each step right before the next.
+The verdict asks for one launch, on the tensor cores, with tiles that are staged by asynchronous copies during the arithmetic, and read with few bank conflicts. The target, for 4,096 cubed, is not marked. Its yardstick is cuBLASLt, the part of cuBLAS that can add the bias and do the ReLU in the same kernel. The model solution takes {{ms linear @ a layer}} ms, which is {{speedup linear / cuBLASLt @ a layer}} of that speed, so to reach the target you will need nearly all that this lab taught.
+
+Build it up as the lab did, and get each step right before the next.
 """
 
 # %%

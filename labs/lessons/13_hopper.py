@@ -4,7 +4,7 @@
 
 **What is left for the threads to do, when the card can fetch and multiply whole tiles by itself?**
 
-This lab builds on lab 12: its ring of stages, its swizzle and its accumulators. Allow about five hours.
+This lab builds on lab 12: its ring of stages, its swizzle and its accumulators. Allow about six hours.
 
 In lab 12 the warps did everything. They worked out addresses, copied chunks, loaded fragments and multiplied them. NVIDIA's **Hopper** generation, the H100 and H200, has a unit that does the first two jobs, and tensor cores that do the other two. Both work in the background. The threads only give orders and wait, so this lab is mostly about who waits for what. At its end you will have caught up with cuBLAS.
 
@@ -572,7 +572,7 @@ Here is what the model chooses on 132 SMs, and what that gains, as a ratio to cu
 | 4096, 4096, 4096 | 256 | 1 | {{speedup epilogue / cuBLAS}} | {{speedup fit / cuBLAS}} |
 | 512, 512, 16384 | 256 | 16 | {{speedup epilogue / cuBLAS @ long k}} | {{speedup fit / cuBLAS @ long k}} |
 
-At 1536 cubed, the best of our four widths still gives only 96 of the SMs a tile. cuBLAS has many more kernels to choose from.
+At 4096 cubed it chooses the tile of pass 6, so there is nothing to gain. At 1536 cubed, the best of our four widths still gives only 96 of the SMs a tile. cuBLAS has many more kernels to choose from.
 
 ## Break it
 
@@ -641,7 +641,7 @@ lab.profile("epilogue", recorded=True)
 """
 Read three things from it.
 
-- **The tensor cores are busy in about six ticks of seven.** Of the rest, 3% are the four SMs that have no block. The others have no products queued while they wait for their first tiles, and in each of their four epilogues. That is where the bank conflicts are, too: in `write_box`, pairs of rows land in the same banks.
+- **The tensor cores are busy in about six ticks of seven.** The four SMs that have no block cost 3% of all the ticks. The other SMs have no products queued while they wait for their first tiles, and in each of their four epilogues. That is where the bank conflicts are, too: in `write_box`, pairs of rows land in the same banks.
 - **The clock is low.** This card can run at nearly 2 GHz, but it slows down under a load like this, and the more so the busier the tensor cores are. Compare the recording of `"start"`. So a saving in idle ticks is never paid in full.
 - **The usual alarms mean nothing here.** Occupancy is tiny and the warps are nearly always waiting, and that is just what we wanted. The work is not theirs any more. (The profiler files a wait for products under `barrier`, and a wait at an mbarrier under `long_scoreboard`.)
 

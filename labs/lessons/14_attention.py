@@ -108,7 +108,7 @@ Each thread takes one query. First come two functions that look after `largest`,
 
 # %% [markdown]
 """
-An array stays in registers only if every loop that indexes it is unrolled. The compiler unrolls short loops by itself, but nested ones need `#pragma unroll`. The verdict points out any bytes that go to local memory instead. From pass 3 on, which is about staying in registers, they cost the pass.
+An array stays in registers only if every loop that indexes it is unrolled. The compiler unrolls short loops by itself, but nested ones need `#pragma unroll`. The verdict points out any bytes that go to local memory instead. From pass 3 on, which is about staying in registers, they cost the pass. (A spill, where the compiler runs out of registers, is not counted among them, and costs no marks.)
 
 The counted case has 128 queries and 256 keys. **Predict** the global bytes stored for each score.
 """
@@ -440,7 +440,7 @@ These figures were measured once, by Nsight Compute, at the benchmark's size on 
 | the unit that does `exp2f` busy | 39% | 32% | 51% |
 | DRAM busy | 5% | 4% | 7% |
 
-Memory is no longer the problem, and no unit is near its limit. The units take turns. Each warp goes from product to softmax to product, and at 240 registers a thread there are only two warps for each tensor core, so it is often idle. With the softmax deleted, the same kernel gave its wrong answers about 1.4 times as fast. PyTorch's kernel has the same design and uses the same `mma.sync`, with more instructions around it.
+Memory is no longer the problem, and no unit is near its limit. The units take turns. Each warp goes from product to softmax to product, and at about 240 registers a thread there are only two warps for each tensor core, so it is often idle. With the softmax deleted, the same kernel gave its wrong answers about 1.4 times as fast. PyTorch's kernel has the same design and uses the same `mma.sync`, with more instructions around it.
 
 cuDNN keeps its tensor cores no busier than we do. It wins because it gets nearly 1.5 times as much from each busy tick, with `wgmma`, the H100's own instruction, which is the subject of lab 13. Notice what that does to the exponentials, which are now as large a load as the products.
 
@@ -506,7 +506,9 @@ lab.show_spec(causal_spec)
 
 # %% [markdown]
 """
-The verdict asks for one fused kernel on the tensor cores, whose arrays stay in registers. It must also skip the tiles that are wholly masked: of the 512 × 512 scores in the counted case, it may work out 80% at most. And it may go through the keys only once, as an online softmax does. The target is not marked.
+The verdict asks for one fused kernel on the tensor cores, whose arrays stay in registers. It must also skip the tiles that are wholly masked: of the 512 × 512 scores in the counted case, it may work out 80% at most. And it may go through the keys only once, as an online softmax does.
+
+The target is not marked, and it is a hard one. For a batch of 4, with 16 heads and a length of 4,096, the model solution takes {{ms causal @ causal}} ms. That is {{speedup causal / cuDNN @ causal}} of the speed of cuDNN, only just past the target, and level with PyTorch's flash back end, which takes {{ms PyTorch flash @ causal}} ms.
 
 To **mask** a score, replace it by a very negative number, such as `-1e30f`, before the maximum is taken. Its weight is then 0.
 

@@ -422,7 +422,7 @@ What did it gain? Until now we have quoted **device time**, with all the work qu
 
 On the large problem the graph makes almost no difference: on the card it is {{speedup graph / iterate @ large PageRank}} times as fast as the loop, and the wall times agree. A product takes far longer than the four submissions of its iteration. Against the gather and the reduction we are {{speedup graph / gather-then-reduce loop @ large PageRank}} times as fast, and that comes from the kernel.
 
-On the small problem the loop's wall time is about twice its device time, so the card waits for half of it. The graph removes that wait, which device time alone would hardly have shown you. It does the same for cuSPARSE, which then wins. What is left is the cost of starting each step on the card, and the library's version has fewer steps: it lists the dangling nodes beforehand, and skips their sum if there are none. A graph makes launches cheap, but only fusion removes them.
+On the small problem the loop's wall time is more than twice its device time, so the card waits for over half of it. The graph removes that wait, which device time alone would hardly have shown you. It does the same for cuSPARSE, which then wins. What is left is the cost of starting each step on the card, and the library's version has fewer steps: it lists the dangling nodes beforehand, and skips their sum if there are none. A graph makes launches cheap, but only fusion removes them.
 
 ## Questions
 
