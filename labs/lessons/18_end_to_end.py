@@ -133,7 +133,7 @@ It is right, and the model solution takes {{ms naive}} ms. Before you read on, g
 
 A **timeline** answers. It has rows for the host and rows for the card, on one clock. The table gives each stage's median time (p50), the time that 95% of runs stay under (p95), and the worst. It also gives the time to the *first* result, when a viewer could begin to draw, and the peak of memory. Without a GPU, it is a recording of the model solution.
 
-A timeline comes from runs of its own. A host is far less steady than a card, so its clock may differ from the time above by a fifth, or more. Trust its shape more than its last digits.
+A timeline comes from runs of its own. A host is far less steady than a card, so its clock may differ from the time above by as much as a half. Trust its shape more than its last digits.
 """
 
 # %% tags=["nbval-ignore-output"]
@@ -198,7 +198,7 @@ lab.log(
 
 # %% [markdown]
 """
-The model solutions go from {{ms naive}} ms to {{ms fuse}} ms: hardly more than the host's speed wanders from one minute to the next.
+The model solutions go from {{ms naive}} ms to {{ms fuse}} ms. That is a little more than we predicted, but it proves nothing: the host's speed wanders by as much from one minute to the next.
 
 ## Pass 2: pinned memory
 
@@ -252,7 +252,7 @@ lab.sweep("pinned", SIZES)
 lab.log(
     "pinned",
     hypothesis="Reading into pinned memory spares the driver a copy.",
-    prediction="The uploads fall to the bare upload's time, which is a quarter off the whole.",
+    prediction="The uploads fall to the bare upload's time, which is a third off the whole.",
     keep=True,
     reason="The uploads did fall. Pinning every chunk costs more than that saved, but has its own cure.",
 )
@@ -307,7 +307,7 @@ lab.timeline("reuse", zoom_ms=30)
 
 # %% [markdown]
 """
-Now the model solution takes {{ms reuse}} ms, and is {{speedup reuse / naive}} times as fast as the naive one. The read has become faster too, since it no longer has to wait for the system to supply fresh pages.
+Now the model solution takes {{ms reuse}} ms, and is {{speedup reuse / naive}} times as fast as the naive one. Allocating and freeing have left the timeline, and the read is nearly all that remains.
 
 ## Pass 4: overlap
 
@@ -372,9 +372,11 @@ lab.timeline("overlap", zoom_ms=30)
 
 # %% [markdown]
 """
-The card's work is now hidden behind the reads, and the stages add up to more than the clock shows. The model solution takes {{ms overlap}} ms, against {{ms reuse}} ms before.
+The card's work is now hidden behind the reads, and the stages add up to more than the clock shows. But there was little to win. Overlap can only hide the shorter stage behind the longer, and the longer is nearly all that there was. The line under the table says how much it hides: about 50 ms in the recording.
 
-There was little to win. Overlap can only hide the shorter stage behind the longer, and the longer is nearly all that there was. On some hosts this pass even loses, because the reads slow down: compare `read` in your last two tables. The CPU has a cache too, and two slots take twice the room in it. Stages that run at once still share the machine.
+So be wary of the totals. The model solution takes {{ms overlap}} ms, against {{ms reuse}} ms before, which is far more of a gain than overlap can explain. Yet by the clocks of the two recorded timelines, it has become *slower*. Compare `read` in the two tables: on a busy host, the time of the reads wanders by more than this pass can save. When a change is smaller than the noise, judge it by the stage that it was aimed at.
+
+On some hosts this pass does lose, run after run, because it slows the reads down. The CPU has a cache too, and two slots take twice the room in it. Stages that run at once still share the machine.
 
 ## Pass 5: many readers
 
@@ -417,7 +419,7 @@ lab.log(
     prediction="The time falls to about that of the bare upload.",
     keep=True,
 )
-lab.timeline("threads", zoom_ms=4)
+lab.timeline("threads", zoom_ms=8)
 
 # %% [markdown]
 """

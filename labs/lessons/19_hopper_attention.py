@@ -469,7 +469,7 @@ Go back to pass 4, and move `softmax.rescale(sums)` above the wait for the mix. 
 
 ## The roofline
 
-Every pass moves the same bytes to and from DRAM, and nearly the same from L2, so the path goes straight up. Only pass 7 takes a step to the right. The gap that is left under the flat roof is mostly the softmax, which a roofline of products does not show. The estimates rank these passes only roughly, since they differ in who waits for whom, and that is what the model knows least about.
+Every pass moves the same bytes to and from DRAM, and nearly the same from L2, so in those two panels the path goes straight up, until pass 7 takes a step to the right in L2's. The gap that is left under the flat roof is mostly the softmax, which a roofline of products does not show. The estimates rank these passes only roughly, since they differ in who waits for whom, and that is what the model knows least about.
 """
 
 # %% tags=["nbval-ignore-output"]

@@ -353,7 +353,7 @@ This pass is not marked. Before you run it, guess: will half the bytes take half
 
 # %% [markdown]
 """
-The model solution takes {{ms fp8 @ fp8}} ms, against {{ms group @ attention}} ms before and {{ms copy @ fp8}} ms for a copy of the smaller cache. The bytes have halved and the time has not, for every element still needs its four FMAs and its share of the shuffles. To get the rest, libraries give a group's queries to the tensor cores after all, as the rows of a very thin tile.
+The model solution takes {{ms fp8 @ fp8}} ms, against {{ms group @ attention}} ms before and {{ms copy @ fp8}} ms for a copy of the smaller cache. The bytes have halved, but the time has fallen by less than a third, for every element still needs its four FMAs and its share of the shuffles. To get the rest, libraries give a group's queries to the tensor cores after all, as the rows of a very thin tile.
 
 ## Break it
 

@@ -90,7 +90,7 @@ lab.compare("softmax", "09_softmax")
 
 # %% [markdown]
 """
-Both read the row once and write it once, so on one card both stand on the same floor. The recorded times differ because the cards do: this lab's are from an {{gpu}}, whose memory is faster than that of the H100, which made those of labs 09 and 12 and is the usual card of the estimates.
+Both read the row once and write it once, so both stand on the same floor, and the model solutions take the same time.
 
 What Triton did not do is lab 09's last pass: with short rows, a program for each row is still too little work. You would give it several, as a block with two dimensions. The product shows how.
 
@@ -167,7 +167,7 @@ The grid must shrink as the tile grows.
 The spec promises that `k` is a multiple of 64, and `m` and `n` of 128. A larger `TILE_K` saves no bytes, but it does save barriers.
 </details>
 
-The bytes have halved, and yet the model solution still takes {{ms tiles}} ms. An SM now holds few programs, and each waits for its loads before it multiplies. You met this in lab 11: a larger tile pays only together with the next pass. The estimate misses this, and credits pass 2 with most of a gain that comes only in pass 3. Believe the recorded times.
+The bytes have halved, and the model solution is {{speedup tiles / dot}} times as fast, at {{ms tiles}} ms. But that is still only {{speedup tiles / cuBLAS}} of the speed of cuBLAS. An SM now holds few programs, and each waits for its loads before it multiplies. You met this in lab 11: a larger tile pays in full only together with the next pass. The estimate misses this, and credits pass 2 with most of a gain that comes only in pass 3. Believe the recorded times.
 
 ## Pass 3: stages
 
