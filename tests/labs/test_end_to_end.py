@@ -88,7 +88,11 @@ def test_the_record_shows_what_the_lesson_says_of_it():
     assert ms["fuse"] == pytest.approx(ms["naive"], rel=0.15)
     assert stage["naive", "upload"] > 3 * ms["bare upload"] > 2 * stage["pinned", "upload"]
     assert ms["pinned"] > ms["fuse"] > ms["reuse"] < ms["managed"]
-    assert stage["reuse", "read"] < stage["naive", "read"]
-    assert 0.8 * ms["reuse"] < ms["overlap"] < ms["reuse"]
+    clock = {name: timeline.clock().p50 for name, timeline in timelines.items()}
+    assert all(clock[name] == pytest.approx(ms[name], rel=0.55) for name in clock)
+    assert stage["reuse", "read"] > 0.85 * clock["reuse"]
+    assert stage["overlap", "upload"] == pytest.approx(50, rel=0.2)
+    # The lesson tells of a host whose noise swamps `overlap`: the totals and the timelines disagree.
+    assert ms["overlap"] < 0.8 * ms["reuse"] and clock["overlap"] > clock["reuse"]
     assert stage["threads", "read"] > max(stage["threads", "upload"], 1.2 * ms["bare read"])
     assert 0.7 < record.ratio < 0.8
