@@ -18,13 +18,18 @@ from matplotlib.figure import Figure
 
 from kernellab.core.cards import find_card
 from kernellab.estimator.plans import BlockProfiles, estimate_plan
-from kernellab.figures.style import BLUE, GREY, ORANGE
+from kernellab.figures.style import BLUE, GREEN, GREY, ORANGE
 
 ROOT = Path(__file__).parents[2]
 RECORDED = ROOT / "benchmarks" / "results" / "estimates"
 PAGE = ROOT / "docs" / "estimates.md"
 CARDS = ("H100", "H200")
-SETS = {"held_out": "held out", "development": "development", "course": "the course's passes"}
+SETS = {
+    "unseen": "applications",
+    "held_out": "held out",
+    "development": "development",
+    "course": "the course's passes",
+}
 
 
 @dataclass(frozen=True)
@@ -102,6 +107,7 @@ def plot(results: Mapping[str, Mapping[str, Mapping[str, Compared]]]) -> Figure:
             ("development", GREY, "."),
             ("course", BLUE, "+"),
             ("held_out", ORANGE, "x"),
+            ("unseen", GREEN, "1"),
         ):
             points = [(each.measured, each.estimated) for each in results[name][card].values()]
             axes.plot(*zip(*points, strict=True), marker, color=colour, ms=5, label=SETS[name])

@@ -1,6 +1,6 @@
 # mypy: ignore-errors
 # ruff: noqa: ANN001, ANN201, B023
-"""Kernels that play no part in building the model. Whoever looks into a miss here moves it to `development`."""
+"""Kernels that the model is not built on. Whoever mends a miss here says so in docs/estimates.md."""
 
 import math
 from pathlib import Path

@@ -73,7 +73,6 @@ SWEEP(write_vector, uint4, *p = make_uint4(i, ~i, 3 * i, 5 * i))
 SWEEP(copy_vector, uint4, p[(mask + 1) / 16] = __ldg(p))
 SWEEP(add_integer, unsigned, atomicAdd(p, i))
 SWEEP(add_float, float, atomicAdd(p, 1.0f))
-SWEEP(add_double, double, atomicAdd(p, 1.0))
 
 // Every load waits for the one before, which reads zero. Each thread has one in flight.
 #define CHASE(name, Type, load)                                                      \

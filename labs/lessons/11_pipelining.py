@@ -449,7 +449,7 @@ In a pipeline this fault hides well: a copy has a whole step in which to land, s
 
 ## The roofline
 
-All these kernels stand close together, under the flat roof. They do the same FMAs on much the same traffic, and differ by less than the error of an estimate. So here the table of times says more than the picture.
+All these kernels stand close together, under the flat roof. They do the same FMAs on much the same traffic, and differ by about as much as the error of an estimate. So here the table of times says more than the picture.
 """
 
 # %% tags=["nbval-ignore-output"]

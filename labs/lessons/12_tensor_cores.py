@@ -412,7 +412,7 @@ Half of each fragment belongs in the registers of lanes that have left. What a r
 
 ## The roofline
 
-The flat roof is now that of `mma.sync`. Look at the third panel. Passes 1 to 3 sit right on its sloping roof, so only fewer wavefronts could help them, and the swizzle moves the kernel far to the right. The last two passes move no fewer bytes, and climb by waiting less: a gain that a clock shows, and an estimate may not. They end close under the roof of L2: tensor cores multiply so fast that even tiles of 128 × 128 barely keep them fed.
+The flat roof is now that of `mma.sync`. Look at the third panel. Passes 1 to 3 sit right on its sloping roof, so only fewer wavefronts could help them, and the swizzle moves the kernel far to the right. The last two passes move no fewer bytes, and climb by waiting less: a gain that a clock shows in full, and an estimate only in part. They end close under the roof of L2: tensor cores multiply so fast that even tiles of 128 × 128 barely keep them fed.
 """
 
 # %% tags=["nbval-ignore-output"]

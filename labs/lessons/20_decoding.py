@@ -313,7 +313,7 @@ Sequences differ in length. If the splits take turns with the pages, as in a gri
 A split may get no page at all. Check that `no_tokens()` is harmless in your `merge`, and store it like any other state.
 </details>
 
-The model solution is {{speedup split_kv / paged @ attention}} times faster, at {{ms split_kv @ attention}} ms. The estimate shows far less of a gain, and here it is wrong: it charges DRAM for reads that a real card serves from its L2 cache. The next pass is about those.
+The model solution is {{speedup split_kv / paged @ attention}} times faster, at {{ms split_kv @ attention}} ms. But the four query heads of a group still load the same keys and values, each for itself. L2 serves most of those repeats, and the next pass removes them.
 
 ## Pass 7: share the keys among a group's heads
 

@@ -167,7 +167,7 @@ The grid must shrink as the tile grows.
 The spec promises that `k` is a multiple of 64, and `m` and `n` of 128. A larger `TILE_K` saves no bytes, but it does save barriers.
 </details>
 
-The bytes have halved, and the model solution is {{speedup tiles / dot}} times as fast, at {{ms tiles}} ms. But that is still only {{speedup tiles / cuBLAS}} of the speed of cuBLAS. An SM now holds few programs, and each waits for its loads before it multiplies. You met this in lab 11: a larger tile pays in full only together with the next pass. The estimate misses this, and credits pass 2 with most of a gain that comes only in pass 3. Believe the recorded times.
+The bytes have halved, and the model solution is {{speedup tiles / dot}} times as fast, at {{ms tiles}} ms. But that is still only {{speedup tiles / cuBLAS}} of the speed of cuBLAS. An SM now holds few programs, and each waits for its loads before it multiplies. You met this in lab 11: a larger tile pays in full only together with the next pass. The estimate makes too little of that wait, and so credits pass 2 with some of a gain that comes only in pass 3.
 
 ## Pass 3: stages
 
