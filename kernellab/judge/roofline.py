@@ -8,7 +8,7 @@ from kernellab.core.card import Arithmetic, Ceilings
 from kernellab.core.cards import CardModel
 from kernellab.core.estimates import TYPICAL_ERROR, Estimate
 from kernellab.core.evidence import BANK_BYTES, BANKS, SECTOR_BYTES, Counters
-from kernellab.course import Problem
+from kernellab.course import Definition, Problem
 from kernellab.judge.speed import SpeedReport
 
 Level = Literal["DRAM", "L2", "L1"]
@@ -136,6 +136,25 @@ def roofline_of(
         points=tuple(points),
         l2_gb_per_s=roofline.l2_gb_per_s if is_same_card else None,
     )
+
+
+def lab_roofline(
+    definition: Definition,
+    card: CardModel | None,
+    estimates: Mapping[str, Estimate | None],
+    speeds: SpeedReport,
+) -> Roofline:
+    """With the points numbered as the lesson's passes are: 0 is a given kernel.
+
+    A right answer moves its compulsory bytes, though a sample of a persistent kernel's tiles may not show them all.
+    """
+    roofline, first = roofline_of(definition.problem, card, estimates, speeds), definition.ladder[0].is_marked
+    least = roofline.job.compulsory_bytes
+    points = (
+        replace(p, number=p.number + first, traffic={**p.traffic, "DRAM": max(p.traffic["DRAM"], least)})
+        for p in roofline.points
+    )
+    return replace(roofline, points=tuple(points))
 
 
 def _traffic(estimate: Estimate) -> dict[Level, float]:

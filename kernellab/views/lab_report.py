@@ -10,7 +10,7 @@ from kernellab.course.definition import Exercise
 from kernellab.course.loading import CourseLab
 from kernellab.figures.roofline import draw_roofline
 from kernellab.judge.results import Results
-from kernellab.judge.roofline import roofline_of
+from kernellab.judge.roofline import lab_roofline
 from kernellab.judge.speed import speed_report
 from kernellab.views.answers import answers_panels, predictions_panels
 from kernellab.views.document import Block, Document, Paragraph, Picture, Section, Table
@@ -44,7 +44,7 @@ def _blocks(lab: CourseLab, results: Results) -> Iterator[Block]:
     )
     if speeds := speed_report(lab, results):
         estimates = {step.name: results.estimates.get(step.name) for step in definition.ladder}
-        draw = partial(draw_roofline, roofline_of(definition.problem, results.card, estimates, speeds))
+        draw = partial(draw_roofline, lab_roofline(definition, results.card, estimates, speeds))
         roofline = Picture("The roofline, with every pass", draw, ROOFLINE_FILE)
         yield Section("Times and roofline", (*times_panels(definition, results, speeds), roofline))
     if said := (*predictions_panels(definition, results), *answers_panels(definition, results)):

@@ -11,15 +11,18 @@ from kernellab import Lab
 from kernellab.authoring.solutions import model_answer
 from kernellab.core.cards import find_card
 from kernellab.core.errors import CannotEstimate, UsageError
+from kernellab.core.estimates import Estimate
 from kernellab.core.evidence import Timing
 from kernellab.core.storage import to_json
 from kernellab.course.handout import needed_files
 from kernellab.course.loading import Course
+from kernellab.course.recordings import record_for
 from kernellab.figures.roofline import draw_roofline
 from kernellab.gpu.probe import NoGpu
 from kernellab.judge.backend import choose_card
-from kernellab.judge.roofline import roofline_of
+from kernellab.judge.roofline import lab_roofline, roofline_of
 from kernellab.judge.session import Session
+from kernellab.judge.speed import recorded_speeds
 from kernellab.views.explorers.choices import Choices
 from kernellab.views.explorers.rooflines import explore_roofline
 from tests.labs.support import COURSE
@@ -116,3 +119,13 @@ def test_a_course_carries_its_card(tmp_path, monkeypatch):
     assert needed_files(course, []) == ["reference/cards/ours.json"]
     with pytest.raises(UsageError, match="L40S"):
         choose_card("L40", NoGpu("", ""), course.cards())
+
+
+@pytest.mark.parametrize(("name", "first"), [("19", 0), ("21", 1)])
+def test_a_labs_points_have_their_passes_numbers_and_at_least_the_compulsory_bytes(course, name, first):
+    found = course.lab(name)
+    estimate = Estimate(1.0, "dram", {"dram": 1.0}, 1e3, 1e9, 1e9, "H100", True)
+    estimates = {step.name: estimate for step in found.definition.ladder}
+    roofline = lab_roofline(found.definition, H100, estimates, recorded_speeds(found, record_for(found)))
+    assert roofline.points[0].number == first
+    assert {point.traffic["DRAM"] for point in roofline.points} == {roofline.job.compulsory_bytes}

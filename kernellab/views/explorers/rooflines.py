@@ -9,7 +9,7 @@ from kernellab.core.errors import KernellabError
 from kernellab.core.estimates import rounded_ms
 from kernellab.figures.roofline import draw_roofline
 from kernellab.judge.lab_state import LabState
-from kernellab.judge.roofline import Job, estimated_roofline, roofline_of
+from kernellab.judge.roofline import Job, estimated_roofline, lab_roofline
 from kernellab.judge.speed import SpeedReport
 from kernellab.views.document import Panel, Picture
 from kernellab.views.explorers.choices import Choices
@@ -33,7 +33,7 @@ def explore_roofline(state: LabState, speeds: SpeedReport, choices: Choices) -> 
     is_here = speeds.measured and choices.controls["card"].value == next(iter(options))
     estimates = state.estimates(card) if card else dict.fromkeys(state.ladder)
     shown = speeds if is_here or not speeds.measured else replace(speeds, measured=False, passes={}, peers={})
-    roofline = roofline_of(problem, card, estimates, shown)
+    roofline = lab_roofline(state.definition, card, estimates, shown)
     return Picture(
         f"Picture: the roofline, with every pass. {roofline.title}", partial(draw_roofline, roofline)
     )
