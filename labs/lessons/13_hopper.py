@@ -610,7 +610,7 @@ The phase could end at the moment when just half of the bytes are in. The warps 
 
 ## The roofline
 
-The flat roof is that of `wgmma`. Seen from L2, passes 0 to 4 stand on one line, since they all fetch the same tiles, and the fastest of them reach that panel's roof. Multicast moves the kernel to the right. The estimate expects a gain from that, and the card, as you saw, gives hardly any: the copies were only just keeping up, but they were keeping up. Near a roof, trust a time over an estimate.
+The flat roof is that of `wgmma`. DRAM is far from being the limit, and the steps sideways in its panel mean little: it is hard to estimate which tiles L2 still holds. Seen from L2, passes 0 to 4 stand on one line, since they all fetch the same tiles, and the fastest of them reach that panel's roof. Multicast moves the kernel to the right. The estimate expects a gain from that, and the card, as you saw, gives hardly any: the copies were only just keeping up, but they were keeping up. Near a roof, trust a time over an estimate.
 """
 
 # %% tags=["nbval-ignore-output"]
