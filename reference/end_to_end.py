@@ -117,6 +117,7 @@ STORED = Metric(
 )
 MOVED = per_elements("bytes read and copied", 1, "file_bytes", "copied_bytes")
 PAGEABLE = share_of_file("% of the file copied from pageable memory", "pageable_bytes")
+MANAGED = share_of_file("% of the file read into managed memory", "managed_file_bytes")
 ALLOCATIONS = Metric("allocations while the clock runs", lambda c, _: c.allocations)
 SCRATCH = share_of_file("scratch memory, as % of the file", "peak_scratch_bytes")
 OVERLAP = share_of_file("% of the file read while an upload can run", "overlapped_bytes")
@@ -137,6 +138,9 @@ PINNED = (
     *FUSED,
     PAGEABLE.at_most(
         10, "Copies go from or to pageable memory. The file can be read straight into pinned memory."
+    ),
+    MANAGED.at_most(
+        10, "Managed memory is not pinned: the driver moves its pages. Read the file into pinned memory."
     ),
 )
 WHILE_TIMED = "Buffers are allocated while the clock runs. Those of `lab.scratch` exist before it starts."

@@ -53,6 +53,10 @@ PROBLEM = Problem(
         # On 132 SMs these call for tiles 128 and 192 wide.
         Case("half a wave of wide tiles", {"m": 1024, "n": 2048, "k": 128}, "large", from_pass="fit"),
         Case("just over half a wave", {"m": 1536, "n": 1536, "k": 128}, "large", from_pass="fit"),
+        # Only many SMs call for tiles of one panel, and for more than two slices.
+        Case(
+            "few tiles, 132 SMs", {"m": 256, "n": 256, "k": 43 * 64}, "large", from_pass="fit", sm_count=132
+        ),
         # More tiles than SMs, a short last band, and tiles that end in the middle of the ring.
         Case("odd numbers of tiles", {"m": 11 * 256, "n": 7 * 256, "k": 3 * 64}, "large"),
         Case("many tiles of one step", {"m": 17 * 256, "n": 4 * 256, "k": 64}, "large"),
@@ -97,6 +101,7 @@ QUEUED = Metric(
 TILES = Metric(
     "tiles of 128 × 256 for each block", lambda c, _: SUMS / TILE_SUMS / (c.wgmma_blocks or c.blocks)
 )
+BLOCKS = Metric("blocks for each SM", lambda c, _: c.blocks / SMS)
 BUSY = Metric("% of the SMs' time with work", lambda c, fmas: share(2 * fmas, SMS * c.busiest_sm_flops))
 MULTICAST = Metric("% of the TMA's bytes multicast", lambda c, _: share(c.multicast_bytes, c.tma_load_bytes))
 STORE_SHARE = Metric("% of c stored by the TMA", store_share)
@@ -111,6 +116,9 @@ WRITES = Metric("writes of each element of c", lambda c, _: sum(c.store_bytes_by
 
 BY_TMA = TMA_SHARE.at_least(90, "Threads still load tiles themselves. Let the TMA bring both a and b.")
 BY_WGMMA = (BY_TMA, WGMMA_SHARE.at_least(90, "Some of the products are not made by wgmma."))
+COME_AND_GO = f"Blocks come and go with their tiles, where they should loop over them. {SM_COUNT}"
+TOO_FEW = f"Too few blocks share the tiles, or some tiles are done twice. {SM_COUNT}"
+STILL_PERSISTENT = (TILES.should_be_at_least(2.5, COME_AND_GO), BUSY.should_be_at_least(60, TOO_FEW))
 
 LAB = Definition(
     title="Lab 13: Hopper",
@@ -160,11 +168,13 @@ LAB = Definition(
             "A block that stays can fetch its next tile while it stores its last, in an order that suits L2.",
             (
                 *BY_WGMMA,
-                TILES.at_least(
-                    2.5, f"Blocks come and go with their tiles, where they should loop over them. {SM_COUNT}"
-                ),
-                BUSY.at_least(
-                    60, f"Too few blocks share the tiles, or some tiles are done twice. {SM_COUNT}"
+                TILES.at_least(2.5, COME_AND_GO),
+                BUSY.at_least(60, TOO_FEW),
+                BLOCKS.at_most(
+                    4,
+                    "The grid grows with c. However many tiles there are, launch only the blocks that the card "
+                    "can run at once.",
+                    "the largest",
                 ),
             ),
         ),
@@ -183,6 +193,7 @@ LAB = Definition(
                     8.5,
                     "With tiles of 128 × 256, and every panel of b fetched once for two blocks, L2 is asked for 8.",
                 ),
+                *STILL_PERSISTENT,
             ),
         ),
         Pass(
@@ -195,6 +206,7 @@ LAB = Definition(
                 STORE_SHARE.at_least(
                     90, "Threads still store sums to c themselves. Send them through shared memory."
                 ),
+                *STILL_PERSISTENT,
             ),
         ),
         Pass(

@@ -195,6 +195,7 @@ class Counters(Counts):
     submissions: int = 0  # launches, fills, copies and calls; a whole graph is one
     allocations: int = 0  # by the plan's steps, other than from the stream-ordered pool
     file_bytes: int = 0
+    managed_file_bytes: int = 0  # of those, read into managed memory
     overlapped_bytes: int = 0  # read while an upload could be under way, and uploaded while a read could
     busiest_reader_bytes: int = 0  # the sum, over reads, of one thread's share
     copied_bytes: int = 0  # between the host and the card

@@ -418,6 +418,11 @@ def _unset_hint(d: _Details) -> str:
         return "Outputs and scratch start with leftovers: write or zero them first."
     if d.get("pattern") == "mbarrier":
         return f"Let one thread initialize the mbarrier, and call {d['barrier']} before any other uses it."
+    if d.get("pattern") == "described":
+        return (
+            "A wgmma reads where its descriptors say: check their start and their two offsets. If those are "
+            "right, set every element before it is used, or wait for the mbarrier of the copy that is to fill it."
+        )
     if d.get("pattern") == "copied":
         return (
             "If a copy is to fill it, wait first for that copy's mbarrier, with the parity of this round: 0 in the "
@@ -656,7 +661,8 @@ def _refill_hint(d: _Details) -> str:
         done = "after its last access, and after a __syncwarp() if one lane arrives for all"
     return (
         f"Is the stage released too early? Each consumer must arrive only {done}. The producer must wait for all "
-        "of them, on this stage's barrier and with this round's parity, before it copies."
+        "of them, on this stage's barrier and with this round's parity, before it copies. If the consumers "
+        f"have no mbarrier to arrive at, a {d['barrier']} must stand between their last access and the copy."
     )
 
 

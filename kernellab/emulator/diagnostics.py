@@ -109,6 +109,8 @@ def uninitialized(wave: "Wave", access: RegionAccess, site: Site, thread: int) -
         details, shadow = _access(access.region, site, access.offset_of(thread)), access.region.shadow
         if site.is_mbarrier:
             details["pattern"] = "mbarrier"
+        elif site.engine == "wgmma":
+            details["pattern"] = "described"
         elif access.region.space == "shared" and wave.roles is not None and "mbarriers" in vars(wave):
             details["pattern"] = "copied"
         elif shadow and shadow.writes.latest and site.operation == "load" and details["size"] != 1:

@@ -34,6 +34,7 @@ class Host:
         plan = device.plan
         self._device, self._allocated = device, plan.allocated
         self._pageable = {buffer.name for buffer in plan.buffers if buffer.place == "pageable"}
+        self._managed = {buffer.name for buffer in plan.buffers if buffer.place == "managed"}
         is_checked = device.budget.mode == "full" and has_concurrency(plan)
         self._order = StreamOrder(plan, device.report, device.budget) if is_checked else None
         # The buffers that do not exist at present, and the fault that using each would be.
@@ -81,6 +82,7 @@ class Host:
             case Read():
                 nbytes = step.source.nbytes
                 self._counts.update(file_bytes=nbytes, busiest_reader_bytes=ceil_div(nbytes, step.threads))
+                self._counts["managed_file_bytes"] += nbytes if step.target.buffer in self._managed else 0
                 device.move(step.source, step.target)
             case Repeat():
                 before = self._counts["submissions"]

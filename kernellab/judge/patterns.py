@@ -21,7 +21,7 @@ def where_wrong(wrong: np.ndarray) -> str:
         return f"Only the elements {found} are wrong." if (found := _positions(wrong)) else ""
     table = wrong.reshape(-1, wrong.shape[-1])
     rows, columns = (_positions(np.asarray(table.any(axis=axis))) for axis in (1, 0))
-    parts = [f"the rows {rows}" * (bool(rows) and wrong.ndim == 2), f"the columns {columns}" * bool(columns)]
+    parts = [_named("row", rows) * (wrong.ndim == 2), _named("column", columns)]
     if any(parts):
         return f"They all lie in {', and in '.join(filter(None, parts))}."
     if min(table.shape) > 4 and not table[1:-1, 1:-1].any():
@@ -29,6 +29,13 @@ def where_wrong(wrong: np.ndarray) -> str:
     if wrong.ndim == 2 and min(table.shape) > 2 and table.mean() > 0.5 and not table.diagonal().any():
         return "The diagonal is right: are a row and a column swapped?"
     return ""
+
+
+def _named(noun: str, positions: str) -> str:
+    """Such as "row 3" or "the rows 0 to 7"."""
+    if not positions:
+        return ""
+    return f"the {noun}s {positions}" if " " in positions else f"{noun} {positions}"
 
 
 def _positions(marked: np.ndarray) -> str:

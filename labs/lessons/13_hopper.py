@@ -282,6 +282,8 @@ The struct `Ring` holds the stages and their barriers. Its uses are counted in *
 Before turn 3, nothing: stage 3 has never been used. Before turn 9, the end of phase 1 of `empty[1]`, in which the consumers release turn 5.
 </details>
 
+If a finding names a barrier by its byte in `shared`, count from the end of the four stages: `full` begins at byte 196,608 and `empty` at 196,640, and each barrier takes 8.
+
 Write both sides of the handshake. The consumer's loop over `k` is known as the **mainloop**. Its first turn is `first`, which is 0 for now; pass 4 will need it. Both functions are templates on the ring's type, so that pass 5 can give them another kind of ring.
 
 A release needs an arrival that expects no bytes, and that `asm` statement is yours too. The instruction is `mbarrier.arrive.shared.b64`. Its first operand would receive the barrier's state, which we do not want, so write `_` there. Its second is the barrier's address, in square brackets.
@@ -529,7 +531,7 @@ with a fixed amount, `SPLIT_COST`, on top if `k` is split. Here `steps` is `k / 
 There are 48 steps. The widths make 288, 384 and 576 tiles, which take 3, 3 and 5 waves. The costs are 3 × 52 × 320 = 49,920, then 3 × 52 × 256 = 39,936, and 5 × 52 × 192 = 49,920. So 192 wins: its three waves are nearly full.
 </details>
 
-The verdict tries your choice on the emulator's 4 SMs, where a `c` of 256 × 256 already leaves half of them idle. There it asks that all have work. With 24 tiles it asks the opposite: that you keep the wide tile, and do not split `k`.
+The verdict tries your choice on the emulator's 4 SMs, where a `c` of 256 × 256 already leaves half of them idle. There it asks that all have work. With 24 tiles it asks the opposite: that you keep the wide tile, and do not split `k`. It also checks your results with `lab.device.sm_count` at 132, where the model takes the narrowest tile and many slices.
 
 This time the cell is nearly empty. You will need these facts:
 

@@ -274,7 +274,7 @@ That is not always convenient, so there are two more ways to the same end.
 - A **memory pool** keeps what you free, and hands it out again without asking the driver. CuPy and PyTorch each have one, which is why `cp.empty` is cheap after its first call. Numba has none by default.
 - The driver has a pool of its own for device memory, `cudaMallocAsync`. It is **stream-ordered**: freeing is queued behind the work that uses the array, so the host need not wait. Here that is `lab.allocate(..., pooled=True)` and `lab.free(..., pooled=True)`, and it would pass for `raw` too.
 
-**Predict** the scratch memory, as a percentage of the counted case's file.
+**Predict** the scratch memory, on the host and the card together, as a percentage of the counted case's file.
 """
 
 # %%

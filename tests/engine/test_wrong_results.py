@@ -43,6 +43,7 @@ def pattern(actual, expected, **inputs):
         (np.roll(MATRIX, -1, axis=0), "what belongs in the next row"),
         (changed(MATRIX, np.s_[:, 32:], UNWRITTEN), "They all lie in the columns from 32 on."),
         (changed(MATRIX, np.s_[32:, :8], 0), "in the rows from 32 on, and in the columns 0 to 7."),
+        (changed(MATRIX, np.s_[:, 1], 0), "They all lie in column 1."),
         (np.pad(MATRIX[1:-1, 1:-1], 1), "They all lie on the border."),
     ],
 )

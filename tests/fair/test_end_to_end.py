@@ -24,6 +24,11 @@ THROUGH_MEMORY = (
     "        total += binned[frame, detector, at] * masks[detector, at // bins, at % bins]\n    store",
 )  # fmt: skip
 ALLOCATED = ("lab.scratch", "lab.allocate")
+MANAGED = ('place="pinned"', 'place="managed"')
+NO_UPLOAD = (
+    *("raw[:count].set(staged[:count])", "", "THREADS](raw,", "THREADS](staged,"),
+    *("        lab.read(", "        from numba import cuda\n        cuda.synchronize()\n        lab.read("),
+)
 ONE_STREAM = ("[cuda.stream() for _ in range(SLOTS)]", "[cuda.stream()] * SLOTS")
 BY_STREAM = ("uploaded[slot].synchronize()", "stream.synchronize()")
 SPARE_PINNED = ("    frames, side", "    lab.scratch(64, np.uint16, place='pinned')\n    frames, side")
@@ -34,6 +39,9 @@ EDITS = {
     "large chunks": ("fuse", "fuse", "CHUNK = 256", "CHUNK = 2048"),
     "bins through memory": ("", "fuse", *THROUGH_MEMORY),
     "pinned memory that is not used": ("fuse", "fuse", *SPARE_PINNED),
+    "managed memory in place of pinned": ("fuse", "pinned", *MANAGED),
+    "managed memory, and no upload": ("fuse", "reuse", *MANAGED, *NO_UPLOAD),
+    "pinned memory that the kernel reads itself": (REUSED, "reuse", *NO_UPLOAD),
     "large pinned chunks": ("fuse pinned", "pinned", "CHUNK = 256", "CHUNK = 1024"),
     "only the card's buffer is reused": (
         "fuse pinned", "reuse",

@@ -105,9 +105,10 @@ def earned(host, up_to):
     """The passes up to this one that an answer earns, by the counted cases. It must be right."""
     definition = LAB.definition
     problem = definition.problem_of(last := definition.find_pass(up_to))
-    trials, _ = Session(problem).check(host, problem.cases_for("count"))
-    assert not trials[-1].objection, trials[-1].objection
     steps = definition.passes[1 : definition.passes.index(last) + 1]
+    named = {case.name for step in steps for case in definition.counted_cases(step)}
+    trials, _ = Session(problem).check(host, [case for case in problem.cases if case.name in named])
+    assert not trials[-1].objection, trials[-1].objection
     return " ".join(step.name for step in steps if judge(problem, step, trials).status == "passed")
 
 
@@ -128,6 +129,12 @@ VARIANTS = {
     ),
     "one block for everything": (
         "tma wgmma specialize", "persistent", "return math.ceil(tiles / waves)", "return 1",
+    ),
+    "a block for each wave": (
+        "tma wgmma specialize", "persistent", "return math.ceil(tiles / waves)", "return waves",
+    ),
+    "a block for each SM, needed or not": (
+        "tma wgmma specialize persistent", "persistent", "return math.ceil(tiles / waves)", "return at_once",
     ),
     "tiles along rows": (
         "tma wgmma specialize persistent", "persistent",
@@ -161,6 +168,37 @@ VARIANTS = {
 def test_a_changed_model_solution_earns_what_its_counts_show(variant):
     passes, name, *pairs = VARIANTS[variant]
     assert earned(model_answer(LAB, name, replacing(*pairs)), name) == passes
+
+
+@pytest.mark.parametrize("name", ["cluster", "epilogue"])
+@pytest.mark.parametrize(("workers", "advice"), [("1", "Too few blocks"), ("tiles", "Blocks come and go")])
+def test_a_later_pass_that_loses_the_persistent_grid_is_told_so(name, workers, advice):
+    found = verdict("13", name, "return math.ceil(tiles / waves)", f"return {workers}")
+    assert found.status == "passed"
+    assert advice in str(found)
+
+
+def test_a_fault_that_only_tiles_of_one_panel_have_is_found():
+    at_least_two = ("panel = rank; panel < PANELS;", "panel = rank; panel < max(PANELS, CLUSTER);")
+    found = verdict("13", "fit", *at_least_two, in_full=True)
+    assert found.status == "unsafe"
+    assert "few tiles, 132 SMs" in str(found)
+
+
+def test_a_missing_block_barrier_is_named_where_no_stage_is_released():
+    found = verdict(
+        "13",
+        "tma",
+        "__syncthreads();",
+        "if (!once++) __syncthreads();",
+        "Tiles* tiles = shared",
+        "int once = 0; Tiles* tiles = shared",
+    )
+    assert "a __syncthreads() must stand between" in str(found)
+
+
+def test_a_wgmma_that_reads_unset_memory_is_told_of_its_descriptors():
+    assert "descriptors" in str(verdict("13", "cluster", " % (1 << 18)", ""))
 
 
 # What the lesson warns of, or allows: the outcome, the pass, and the changes.
