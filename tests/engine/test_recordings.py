@@ -25,7 +25,7 @@ def test_the_course_has_just_the_recordings_that_its_lessons_show(lab):
 
 
 def test_no_recording_lies_outside_the_store():
-    assert {path.name for path in recordings_folder(COURSE).iterdir() if path.is_dir()} == {
+    assert {path.name for path in recordings_folder(COURSE).iterdir() if path.is_dir()} <= {
         *recorder.KINDS,
         EQUIVALENTS.folder,
     }

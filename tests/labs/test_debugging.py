@@ -159,7 +159,7 @@ def test_what_the_lesson_says_is_true_of_the_recording():
         assert {check.tool for check in checks if check.outcome == "faults"} == tools, name
     assert "thread (231,0,0) in block (3,0,0)" in passes["overrun"].checks[1].output
     assert re.search(r"c is misaligned.* 250 errors", passes["misalignment"].checks[1].output, re.DOTALL)
-    assert "line 11 and line 13" in passes["missing_barrier"].checks[2].summary
+    assert set(re.findall(r"line (\d+)", passes["missing_barrier"].checks[2].summary)) == {"11", "13"}
     assert "`out[256]`" in passes["divergent_barrier"].checks[0].summary
     naive = passes["naive"]
     kernel = naive.large.longest
