@@ -83,6 +83,11 @@ def _how_to_launch(host: Callable[..., object]) -> str:
 def _cells_around(host: Any) -> list[str]:
     """Where its CUDA C may be written: in its own cell or file, or else in a cell that was run, the latest first."""
     history = host.__globals__.get("_ih", ())  # IPython's `In`
+    if history == [""]:  # nbval keeps none, but a Jupyter kernel's cells are the files of one folder
+        folder = Path(host.__code__.co_filename).parent
+        history = [
+            "".join(linecache.getlines(name)) for name in [*linecache.cache] if Path(name).parent == folder
+        ]
     return [*python_code.source_files(host).values(), *reversed(history)]
 
 

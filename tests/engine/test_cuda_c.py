@@ -136,11 +136,11 @@ BODY = """extern "C" __global__ void k(float* x) {
 }"""
 
 
-def findings_of(*cells):
+def findings_of(*cells, store_history=True):
     """Of `host`, after the cells have run in a notebook."""
     shell = InteractiveShell(user_ns={"cupy": cupy})
     for cell in cells:
-        shell.run_cell(cell, store_history=True).raise_error()
+        shell.run_cell(cell, store_history=store_history).raise_error()
     plan = trace(shell.user_ns["host"], {"x": Buffer("x", "<f4", (64,), "inout")}, EMULATED_CARD)
     assert link(plan.modules[0].ptx, EMULATED_CARD.compute_capability)  # renumbered, it still assembles
     return run_plan(plan, {"x": np.zeros(64, np.float32)}).findings
@@ -207,6 +207,12 @@ def test_lines_of_several_cells_name_their_functions():
     message = findings_of(helper, cell)[0].message
     assert "\n  line 3, in `across`: `return __shfl" in message
     assert f"\n  line {line_with('if (t % 2)', cell)}, in `k`: `if (t % 2)" in message
+
+
+def test_lines_are_the_same_where_no_history_is_kept_as_under_nbval():
+    cell = made(f'r"""\n{BODY}\n"""', "# Further\n# down.\n\n\n\n")
+    (finding,) = findings_of(cell, HOST, store_history=False)
+    assert finding.line == line_with("x[t + 1]", cell)
 
 
 def test_a_files_lines_are_not_run_together_where_a_cell_has_some_of_them(tmp_path):
