@@ -164,4 +164,4 @@ def test_what_the_first_release_saved_is_read_and_kept(mine, shown):
     record.unlink()
     lab.decision_record()
     lab.write("live", "The closest one.")
-    assert all(part in record.read_text() for part in ("The closest one.", "Call CUB", "win 1.024"))
+    assert all(part in record.read_text() for part in ("The closest one.", "Call CUB", "win 1.032"))

@@ -31,7 +31,7 @@ VARIANTS = {
     "no term through rstd": ("wrong-result", "21", "gradient", " - normalized * means[row]", ""),
     "dweight not cleared": ("uninitialized", "21", "gradient", "dweight.fill(0)", ""),
     "four Eights in a thread": ("passed", "21", "fuse", "EIGHTS = 2", "EIGHTS = 4", "width, 64", "width, 128"),
-    "a fixed grid": ("passed", "21", "two_stages", "lab.device.sm_count * (1024 // threads)", "128"),
+    "a fixed grid": ("passed", "21", "two_stages", "lab.device.sm_count * max(1, 512 // threads)", "128"),
     "a partial sum for each row": ("not-shown", "21", "two_stages", "min(rows, lab", "min(rows, rows * lab"),
     "one slot": ("race", "21", "two_stages", "slot ^= 1", "slot = 0"),
     "no epsilon": ("wrong-result", "21", "forward", " + 1e-6f", ""),
