@@ -517,16 +517,11 @@ def _conflict_hint(d: _Details) -> str:
 
 def _race_hint(d: _Details) -> str:
     """In global memory, two threads more often meet by a wrong index than for want of an order."""
-    is_plain = d.get("cause") in (None, "update") and d.get("pattern") in (
-        None,
-        "shared-element",
-        "overwrite",
-    )
-    if d["space"] != "global" or d["language"] == "triton" or not is_plain:
-        return _ordering_hint(d)
-    return " If each element is meant for one thread, check the index, and any loop's start and step." + (
-        _ordering_hint(d)
-    )
+    plain = (None, "shared-element", "overwrite")
+    is_plain = d.get("cause") in (None, "update") and d.get("pattern") in plain
+    doubts_index = is_plain and d["space"] == "global" and d["language"] != "triton"
+    index = " If each element is meant for one thread, check the index, and any loop's start and step."
+    return index * doubts_index + _ordering_hint(d)
 
 
 def _ordering_hint(d: _Details) -> str:
