@@ -14,7 +14,7 @@ from kernellab.course.recordings import source_hashes
 from kernellab.gpu.probe import Gpu, versions
 from kernellab.judge.session import Session
 from kernellab.judge.speed import fastest, speed_ratio
-from kernellab.judge.verdict import STATUS_TEXT
+from kernellab.judge.verdict import status_text
 
 
 def bench_lab(lab: CourseLab, gpu: Gpu, session: Session, progress: Callable[[str], None]) -> LabRecord:
@@ -29,7 +29,7 @@ def bench_lab(lab: CourseLab, gpu: Gpu, session: Session, progress: Callable[[st
         )[0]
         if verdict.status != "passed":
             reasons = " ".join([verdict.message, *(finding.message for finding in verdict.findings)])
-            raise SolutionFails(f"{lab.id}, `{step.name}`: {STATUS_TEXT[verdict.status]}. {reasons}")
+            raise SolutionFails(f"{lab.id}, `{step.name}`: {status_text(verdict)}. {reasons}")
     progress(f"{lab.id}: peers")
     cases = problem.cases_for("time")
 

@@ -24,7 +24,7 @@ from kernellab.course.sources import BESIDE, split_kernel_file
 from kernellab.judge.answers import Traced
 from kernellab.judge.results import Results
 from kernellab.judge.session import Session
-from kernellab.judge.verdict import STATUS_TEXT, Verdict
+from kernellab.judge.verdict import Verdict, status_text
 from kernellab.views.verdicts import verdict_of
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -134,7 +134,7 @@ def _failure(lab: CourseLab, exercise: Exercise, verdict: Verdict, seed: int) ->
             place = next((at for at, text in _numbered(file) if text in blamed), place)
         else:
             place, reasons = _blamed(file, again, traced) or place, _reasons(again)
-    status = STATUS_TEXT[verdict.status]
+    status = status_text(verdict)
     return SolutionFails(
         f"{place}: the solution of `{name}` does not pass ({status}).\n  {reasons}\n{advice}".strip()
     )

@@ -15,7 +15,7 @@ from kernellab.grading.limits import clipped
 from kernellab.grading.notebooks import Notebook
 from kernellab.grading.submission import Submission
 from kernellab.judge.results import Results
-from kernellab.judge.verdict import STATUS_TEXT, Status
+from kernellab.judge.verdict import Status, status_text
 from kernellab.views.document import Panel
 from kernellab.views.pages import render
 from kernellab.views.render import panel_text
@@ -168,7 +168,8 @@ def _exercises(
             target = definition.problem.spec.target
             speed = f"That is {ratio:.2f} times the speed of {target.of if target else 'a copy'}."
             panel = replace(panel, notes=(*panel.notes, speed))
-        verdict, weight = f"{SYMBOLS[status]} {STATUS_TEXT[status]}", assignment.weights[name]
+        verdict = f"{SYMBOLS[status]} {status_text(assessment.verdicts[name])}"
+        weight = assignment.weights[name]
         points, is_decision = grade.points.get(name), isinstance(exercise, Decision)
         is_lost = name in grade.points and (points or 0) < weight
         step = _NEXT_DECISION if is_decision and status == "wrong-result" else _NEXT_STEP.get(status, "")

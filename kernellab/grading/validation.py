@@ -24,7 +24,7 @@ from kernellab.judge.answers import Traced
 from kernellab.judge.decisions import Given
 from kernellab.judge.emulated import MOST_SCRATCH_BYTES
 from kernellab.judge.suites import Suite
-from kernellab.judge.verdict import Objection, ObjectionCode
+from kernellab.judge.verdict import HOST_CODES, Objection
 
 MOST_ITEMS = 1024  # buffers of a plan, or parameters of a launch
 MOST_AXES = 32
@@ -59,7 +59,7 @@ def _checked_objection(objection: Objection) -> Objection:
         )
         for finding in objection.findings[:10]
     )
-    code: ObjectionCode = "plan-too-long" if objection.code == "plan-too-long" else ""
+    code = objection.code if objection.code in HOST_CODES else ""
     return Objection(objection.status, clipped(objection.text), None, findings, code)
 
 

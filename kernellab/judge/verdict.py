@@ -39,6 +39,13 @@ ObjectionCode = Literal[
     "engine-error", "card-too-old", "wrong-card", "no-card", "no-reference", "plan-too-long",
     "too-slow", "",
 ]  # fmt: skip
+HOST_CODES: tuple[ObjectionCode, ...] = ("host-error", "plan-too-long")
+
+
+def status_text(judged: "Objection | Verdict") -> str:
+    """A failure of the host code is stored and marked as "does-not-compile", though no compiler has objected."""
+    is_the_hosts = judged.code in HOST_CODES
+    return "error in the host code" if is_the_hosts else STATUS_TEXT[judged.status]
 
 
 @dataclass(frozen=True)

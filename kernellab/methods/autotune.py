@@ -26,7 +26,7 @@ from kernellab.judge.lab_state import LabState
 from kernellab.judge.results import RESULTS_VARIABLE
 from kernellab.judge.roofline import on_chip_bytes
 from kernellab.judge.session import Session
-from kernellab.judge.verdict import STATUS_TEXT, Objection, objection_to
+from kernellab.judge.verdict import Objection, objection_to, status_text
 from kernellab.views.document import Block, Panel, Picture, Table
 from kernellab.views.text import number
 
@@ -114,9 +114,7 @@ def _try(
 
     def discarded(objection: Objection) -> tuple[Configuration, Objection]:
         detail = objection.findings[0].message if objection.findings else objection.text
-        return replace(
-            found, discarded=f"{STATUS_TEXT[objection.status]}. {' '.join(detail.split())}"
-        ), objection
+        return replace(found, discarded=f"{status_text(objection)}. {' '.join(detail.split())}"), objection
 
     try:
         host = build(**settings)

@@ -13,7 +13,7 @@ from kernellab.course.definition import known
 from kernellab.judge.backend import usable_gpu
 from kernellab.judge.judging import SkipCode, Trial
 from kernellab.judge.session import Session
-from kernellab.judge.verdict import STATUS_TEXT, Objection, Status
+from kernellab.judge.verdict import Objection, Status, status_text
 from kernellab.judge.workload import Workload, named_outputs, wrong_elements
 from kernellab.tracing.snapshot import Host
 from kernellab.views.displayable import Displayable
@@ -285,4 +285,4 @@ def _cell(problem: Problem, trial: Trial) -> Cell:
         return _IDLE
     text = replace(objection, case=objection.case and trial.case.name).text
     detail = " ".join([text, *(finding.message for finding in objection.findings[:1])])
-    return Cell("fails" if objection.is_fault else "not run", STATUS_TEXT[objection.status], detail)
+    return Cell("fails" if objection.is_fault else "not run", status_text(objection), detail)

@@ -33,7 +33,7 @@ from kernellab.judge.estimating import try_estimate
 from kernellab.judge.roofline import Roofline, roofline_of
 from kernellab.judge.session import Session
 from kernellab.judge.speed import SpeedReport
-from kernellab.judge.verdict import STATUS_TEXT, Verdict
+from kernellab.judge.verdict import Verdict, status_text
 from kernellab.methods.sweep import Size, cases_of, fits_the_emulator, reference_fault
 from kernellab.views.displayable import Displayable
 from kernellab.views.document import Panel, Picture, Table
@@ -203,7 +203,7 @@ class Workbench(HostTools):
         names = [verdict.name for verdict in verdicts]
         for verdict in verdicts:
             if not verdict.is_correct:
-                status = STATUS_TEXT[verdict.status]
+                status = status_text(verdict)
                 raise UsageError(
                     f"`{verdict.name}` has not passed its check ({status}). Print it to see why."
                 )

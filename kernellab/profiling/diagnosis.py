@@ -1,7 +1,7 @@
 """One line on what is wrong with a pass, or on what holds it back. The first rule that fits is used."""
 
 from kernellab.core.evidence import Counters
-from kernellab.judge.verdict import STATUS_TEXT
+from kernellab.judge.verdict import status_text
 from kernellab.profiling import quantities as q
 from kernellab.profiling.data import Kernel, Measured, PassProfile
 from kernellab.profiling.workspace import NO_TOOL
@@ -21,7 +21,7 @@ def diagnose(found: PassProfile) -> str:
             witness = "the card" if objection.on_gpu else "the emulator"
             return f"Unsafe, says {witness}: {objection.findings[0].message.split('. ')[0].rstrip('.')}."
         if objection.status != "not-judged" or not found.large:
-            return f"{STATUS_TEXT[objection.status].capitalize()}: {' '.join(objection.text.split())}"
+            return f"{status_text(objection).capitalize()}: {' '.join(objection.text.split())}"
     if found.large:
         return _from_the_card(found.large, found.compulsory_bytes)
     return _from_counts(found.emulated) if found.emulated else "Nothing was measured."

@@ -9,7 +9,7 @@ from kernellab.course import Decision, Definition, Pass, Prose, QuizQuestion
 from kernellab.course.definition import Exercise
 from kernellab.judge.estimating import NoEstimate
 from kernellab.judge.results import Results
-from kernellab.judge.verdict import STATUS_TEXT, Check, Status, Verdict
+from kernellab.judge.verdict import Check, Status, Verdict, status_text
 from kernellab.views.document import Panel, Table
 from kernellab.views.estimates import estimate_notes
 from kernellab.views.text import number
@@ -96,7 +96,7 @@ def _advice(verdict: Verdict) -> list[str]:
 
 
 def _heading(verdict: Verdict) -> str:
-    return f"{SYMBOLS[verdict.status]} {verdict.name}: {STATUS_TEXT[verdict.status]}"
+    return f"{SYMBOLS[verdict.status]} {verdict.name}: {status_text(verdict)}"
 
 
 def given_text(value: str | float) -> str:
@@ -139,8 +139,8 @@ def progress_panel(definition: Definition, results: Results, to_run: Collection[
     """`to_run` are the exercises that have code and no verdict."""
     rows = []
     for exercise in definition.exercises:
-        status = verdict_of(results, exercise.name).status
-        said = "… to run" if exercise.name in to_run else f"{SYMBOLS[status]} {STATUS_TEXT[status]}"
+        verdict = verdict_of(results, exercise.name)
+        said = "… to run" if exercise.name in to_run else f"{SYMBOLS[verdict.status]} {status_text(verdict)}"
         rows.append((f"`{exercise.name}`", exercise.title, said))
     answered = sum(name in results.written for name in definition.questions)
     notes = (f"Written answers: {answered} of {len(definition.questions)}.",) if definition.questions else ()

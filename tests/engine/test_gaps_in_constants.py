@@ -31,7 +31,7 @@ IN_C = "K = cupy.RawKernel('__global__ void k(float* x) { x[N] = 0; }', 'k', (f'
         ("THREADS = (TODO, 1)", NUMBA, "not attempted"),
         (IN_C, "K((1,), (1,), (y,))", "not attempted"),
         ("TODO  # 1 line\nTHREADS = 1", NUMBA, "passed"),
-        ("THREDS = 1", NUMBA, "does not compile"),
+        ("THREDS = 1", NUMBA, "error in the host code"),
     ],
 )
 def test_a_constant_that_is_still_open(constants, launch, expected, tmp_path, capsys, monkeypatch):

@@ -10,6 +10,7 @@ from kernellab.judge.answers import Answer
 from kernellab.judge.session import Session
 from kernellab.judge.suites import collect_suite, judge_suite
 from kernellab.judge.workload import Workload, first_fault
+from kernellab.views.verdicts import counts_panel
 from tests.labs.support import COURSE, verdict
 
 
@@ -53,6 +54,19 @@ def test_a_plan_cannot_relabel_the_specs_arrays():
     plans = {name: replace(plan, buffers=plan.buffers[::-1]) for name, plan in traced.plans.items()}
     (trial,), _ = session.check(Answer(replace(traced, plans=plans)))
     assert "not those of the spec" in trial.objection.message
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "heading"),
+    [
+        ("transpose_naive[", "no_such_kernel[", "✗ naive: error in the host code"),
+        ("= src[row, col]", "= no_such_array[row, col]", "✗ naive: does not compile"),
+    ],
+)
+def test_only_a_compilers_error_is_headed_does_not_compile(old, new, heading):
+    found = verdict("03", "naive", old, new)
+    assert found.status == "does-not-compile"
+    assert counts_panel(found, "").heading == heading
 
 
 def test_a_fault_in_the_engine_is_not_held_against_the_answer(monkeypatch):

@@ -23,7 +23,7 @@ from kernellab.judge.answers import Answer
 from kernellab.judge.judging import Trial
 from kernellab.judge.session import Session
 from kernellab.judge.suites import collect_suite
-from kernellab.judge.verdict import Objection
+from kernellab.judge.verdict import Objection, status_text
 from tests.grading.support import LAB
 from tests.labs.support import pretend_gpu
 
@@ -49,6 +49,15 @@ def altered(text, path, change):
 
 def status_of(answer, name="vectorize", lab=LAB):
     return AnswerJudge(lab.definition, 0, use_gpu=False).judge(name, answer).verdicts[name].status
+
+
+def test_an_error_in_the_host_code_is_headed_as_in_the_notebook():
+    def host(src, dst):
+        raise NameError("THREADS")
+
+    answer = to_json(Session(LAB.definition.problem).answer(host))
+    verdict = AnswerJudge(LAB.definition, 0, use_gpu=False).judge("vectorize", answer).verdicts["vectorize"]
+    assert (verdict.status, status_text(verdict)) == ("does-not-compile", "error in the host code")
 
 
 def test_the_honest_answer_passes(honest):

@@ -10,7 +10,7 @@ from kernellab.course import Pass
 from kernellab.course.definition import known
 from kernellab.judge.lab_state import LabState
 from kernellab.judge.session import Session
-from kernellab.judge.verdict import STATUS_TEXT
+from kernellab.judge.verdict import status_text
 from kernellab.methods.ledger import (
     Entry,
     Ledger,
@@ -172,9 +172,7 @@ class Experiments:
         sweep = measured.sweep if measured else None
         if self._pass(name) and not verdict.is_correct and not (sweep and sweep.outcome == "failed"):
             has_run = verdict.status not in ("not-attempted", "not-judged")
-            return Parity(
-                "failed" if has_run else "unchecked", f"has the verdict “{STATUS_TEXT[verdict.status]}”"
-            )
+            return Parity("failed" if has_run else "unchecked", f"has the verdict “{status_text(verdict)}”")
         if sweep:
             return Parity(sweep.outcome, sweep.summary)
         return old.parity if (old := self._from_before_a_restart(name)) else Parity()
@@ -192,7 +190,7 @@ class Experiments:
             # A time counts only if its run gives the right result. A verdict has covered that.
             for case in () if is_correct else session.problem.cases_for("time")[:1]:
                 if objection := session.time(measured.host, case).objection:
-                    measured.fault = STATUS_TEXT[objection.status]
+                    measured.fault = status_text(objection)
                     return None
             measured.timeline = measure_timeline(session, name, measured.host)
             self._state.remember(name, measured.timeline)
