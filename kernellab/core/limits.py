@@ -1,7 +1,6 @@
 """The limits that a card sets on a launch. Every back end checks them before it runs anything."""
 
 import math
-from collections.abc import Iterator
 
 from kernellab.core.card import Card
 from kernellab.core.evidence import Finding, FindingCode
@@ -15,32 +14,27 @@ MAX_STATIC_SHARED_BYTES = 48 * 1024
 
 def launch_findings(launch: Launch, card: Card, static_shared_bytes: int = 0) -> list[Finding]:
     """Why `card` would refuse this launch; nothing if it would not."""
-    return [*_shape_findings(launch, card), *_shared_findings(launch, card, static_shared_bytes)]
+    findings: list[Finding] = []
 
+    def refuse(code: FindingCode, **details: int | str) -> None:
+        findings.append(make_finding(code, kernel=launch.label, **details))
 
-def _shape_findings(launch: Launch, card: Card) -> Iterator[Finding]:
-    kernel, threads, most = launch.label, math.prod(launch.block), card.max_threads_per_block
+    threads = math.prod(launch.block)
     if min(*launch.grid, *launch.block) < 1:
-        yield make_finding("empty-launch", kernel=kernel, grid=str(launch.grid), block=str(launch.block))
-    elif threads > most:
-        yield make_finding(
-            "too-many-threads", kernel=kernel, threads=threads, block=str(launch.block), limit=most
-        )
+        refuse("empty-launch", grid=str(launch.grid), block=str(launch.block))
+    elif threads > card.max_threads_per_block:
+        refuse("too-many-threads", threads=threads, block=str(launch.block), limit=card.max_threads_per_block)
     else:
         for of, sizes, limits in (("grid", launch.grid, MAX_GRID), ("block", launch.block, MAX_BLOCK)):
             for axis, size, limit in zip("xyz", sizes, limits, strict=True):
                 if size > limit:
-                    yield make_finding(
-                        "axis-too-long", kernel=kernel, of=of, axis=axis, size=size, limit=limit
-                    )
+                    refuse("axis-too-long", of=of, axis=axis, size=size, limit=limit)
 
-
-def _shared_findings(launch: Launch, card: Card, static: int) -> Iterator[Finding]:
-    kernel, shared, most = launch.label, launch.shared_bytes + static, card.max_shared_bytes_per_block
-    if launch.shared_bytes < 0 or shared > most:
-        code: FindingCode = "negative-shared-memory" if launch.shared_bytes < 0 else "too-much-shared-memory"
-        yield make_finding(code, kernel=kernel, bytes=shared, card=card.name, limit=most)
-    elif static > MAX_STATIC_SHARED_BYTES:
-        yield make_finding(
-            "too-much-static-shared-memory", kernel=kernel, bytes=static, limit=MAX_STATIC_SHARED_BYTES
-        )
+    shared, most = launch.shared_bytes + static_shared_bytes, card.max_shared_bytes_per_block
+    if launch.shared_bytes < 0:
+        refuse("negative-shared-memory", bytes=shared, card=card.name, limit=most)
+    elif shared > most:
+        refuse("too-much-shared-memory", bytes=shared, card=card.name, limit=most)
+    elif static_shared_bytes > MAX_STATIC_SHARED_BYTES:
+        refuse("too-much-static-shared-memory", bytes=static_shared_bytes, limit=MAX_STATIC_SHARED_BYTES)
+    return findings

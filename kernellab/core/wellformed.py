@@ -44,9 +44,10 @@ def require_wellformed(plan: Plan) -> None:
         raise InvalidPlan(f"With its repetitions, a plan has more than {MAX_STEPS_RUN:,} steps.")
     if len(plan.blocking_streams) > MAX_STREAMS:
         raise InvalidPlan(f"A plan has more than {MAX_STREAMS} streams.")
-    if sum(buffer.nbytes for buffer in plan.buffers if buffer.role == "table") > MAX_TABLE_BYTES:
+    tables = [buffer for buffer in plan.buffers if buffer.role == "table"]
+    if sum(buffer.nbytes for buffer in tables) > MAX_TABLE_BYTES:
         raise InvalidPlan(f"A plan has more than {MAX_TABLE_BYTES >> 20} MB of tables.")
-    for buffer in (buffer for buffer in plan.buffers if buffer.role == "table"):
+    for buffer in tables:
         try:
             buffer.table()
         except ValueError:

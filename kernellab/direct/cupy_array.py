@@ -10,18 +10,14 @@ import cupy
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from kernellab.core.errors import NeedsGpu
 from kernellab.direct import memory
+from kernellab.tracing.device_attributes import lacks
 
 NativeArray = cupy.ndarray
 # NumPy lays a result out as its inputs are. CuPy does so only in these, and kernels can tell.
 _KEEP_THE_ORDER = (
     "array asarray asanyarray asfortranarray require copy astype reshape load pad zeros ones full eye"
 )
-
-
-def lacks(what: str) -> NeedsGpu:
-    return NeedsGpu(f"The emulator lacks {what}, so this needs a GPU.")
 
 
 class CupyPointer:

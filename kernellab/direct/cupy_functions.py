@@ -13,9 +13,10 @@ import numpy as np
 
 from kernellab.core.errors import HostError
 from kernellab.core.trace_only import skipped_if_trace_only
-from kernellab.direct.cupy_array import CupyArray, NativeArray, as_cupy, lacks, on_numpy
+from kernellab.direct.cupy_array import CupyArray, NativeArray, as_cupy, on_numpy
 from kernellab.tracing import routing
 from kernellab.tracing.builder import current_builder
+from kernellab.tracing.device_attributes import lacking
 from kernellab.tracing.standin import NO_ARRAY_FUNCTIONS
 
 # These need no card, and an answer may call them too.
@@ -93,10 +94,6 @@ def _fuse(*function: Any, kernel_name: str | None = None) -> Any:
     return function[0] if function else _fuse
 
 
-def _lacking(name: str, *args: Any, **named: Any) -> None:
-    raise lacks(f"`{name}`")
-
-
 def _twins(module: ModuleType, twin_of: Callable[[str], Any]) -> dict[str, Callable[..., Any]]:
     return {
         name: twin
@@ -108,18 +105,15 @@ def _twins(module: ModuleType, twin_of: Callable[[str], Any]) -> dict[str, Calla
     }
 
 
-def _numpys(module: ModuleType) -> Callable[[str], Any]:
-    def twin_of(name: str) -> Any:
-        function = vars(module).get(name)
-        if not callable(function) or isinstance(function, type) or function is vars(cupy).get(name):
-            return None
-        is_strict = isinstance(function, np.ufunc) or name in _ONLY_DEVICE_ARRAYS
-        twin = on_numpy(function, takes_host_arrays=not is_strict)
-        if isinstance(function, np.ufunc):
-            vars(twin).update({method: on_numpy(getattr(function, method)) for method in _UFUNC_METHODS})
-        return twin
-
-    return twin_of
+def _numpys(module: ModuleType, name: str) -> Any:
+    function = vars(module).get(name)
+    if not callable(function) or isinstance(function, type) or function is vars(cupy).get(name):
+        return None
+    is_strict = isinstance(function, np.ufunc) or name in _ONLY_DEVICE_ARRAYS
+    twin = on_numpy(function, takes_host_arrays=not is_strict)
+    if isinstance(function, np.ufunc):
+        vars(twin).update({method: on_numpy(getattr(function, method)) for method in _UFUNC_METHODS})
+    return twin
 
 
 def _emulated(native: Any, twin: Callable[..., Any]) -> Callable[..., Any]:
@@ -141,20 +135,22 @@ def _emulated(native: Any, twin: Callable[..., Any]) -> Callable[..., Any]:
 def _table() -> dict[ModuleType, dict[str, Any]]:
     numbers = _RandomNumbers(np.random.RandomState)
     twins: dict[ModuleType, dict[str, Any]] = {
-        cupy: _twins(cupy, _numpys(np))
+        cupy: _twins(cupy, partial(_numpys, np))
         | {name: _without_blocking(getattr(np, name)) for name in ("array", "asarray", "asanyarray")}
         | {
             name: _with_array_result(getattr(np, name))
             for name in ("allclose", "array_equal", "count_nonzero")
         }
         | {"empty": _empty, "empty_like": _empty_like, "asnumpy": _asnumpy}
-        | {name: partial(_lacking, f"cupy.{name}") for name in ("from_dlpack", "poly1d")},
-        cupy.linalg: _twins(cupy.linalg, _numpys(np.linalg)),
-        cupy.fft: _twins(cupy.fft, _numpys(np.fft)),
+        | {name: partial(lacking, f"`cupy.{name}`") for name in ("from_dlpack", "poly1d")},
+        cupy.linalg: _twins(cupy.linalg, partial(_numpys, np.linalg)),
+        cupy.fft: _twins(cupy.fft, partial(_numpys, np.fft)),
         cupy.random: _twins(cupy.random, lambda name: getattr(numbers, name, None))
-        | {"default_rng": partial(_RandomNumbers, np.random.default_rng)}
-        | {"get_random_state": lambda: numbers}
-        | {"RandomState": partial(_RandomNumbers, np.random.RandomState)},
+        | {
+            "default_rng": partial(_RandomNumbers, np.random.default_rng),
+            "get_random_state": lambda: numbers,
+            "RandomState": partial(_RandomNumbers, np.random.RandomState),
+        },
         cupyx: {
             f"{name}_pinned": getattr(np, name) for name in ("empty", "zeros", "empty_like", "zeros_like")
         }

@@ -16,18 +16,19 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from kernellab.core.errors import HostError
 from kernellab.core.sizes import ceil_div
 from kernellab.core.trace_only import skipped_if_trace_only
-from kernellab.direct.cupy_array import CupyPointer, as_cupy, lacks
+from kernellab.direct.cupy_array import CupyPointer, as_cupy
 from kernellab.direct.cupy_functions import cupys_own_functions
 from kernellab.direct.memory import host_view
 from kernellab.tracing import routing
 from kernellab.tracing.builder import current_builder
+from kernellab.tracing.device_attributes import lacks
 from kernellab.tracing.raw_kernels import RawKernel, RawModule
 
 _HEADERS = ("complex.cuh", "carray.cuh", "atomics.cuh", "math_constants.h")
 _THREADS = 128
 _native_call_vectorized = cupy.vectorize.__call__
 _ELEMENTWISE = """
-CIndexer<{ndim}> _ind({shape});
+CIndexer<{ndim}> _ind(_raw__ind);
 {loop_prep};
 CUPY_FOR(i, _ind.size()) {{
 _ind.set(i);
@@ -174,7 +175,7 @@ class _ElementwiseKernel(cupy.ElementwiseKernel):
 def _elementwise(kernel: Any, args: Sequence[Any], size: int) -> list[_Operand]:
     arrays, dtypes, typedefs = _typed(kernel, args)
     shapes = [a.shape for p, a in zip(kernel.params, arrays, strict=False) if not p.raw]
-    if size < 0 and not any(not (np.isscalar(a) or p.raw) for p, a in zip(kernel.params, args, strict=False)):
+    if size < 0 and all(np.isscalar(a) or p.raw for p, a in zip(kernel.params, args, strict=False)):
         raise ValueError(f"`{kernel.name}` has no array to take its size from. Pass `size=`.")
     shape = np.broadcast_shapes(*shapes) if size < 0 else (size,)
     inputs = [
@@ -189,13 +190,8 @@ def _elementwise(kernel: Any, args: Sequence[Any], size: int) -> list[_Operand]:
     loop = _Operand("_ind", np.array((math.prod(shape),) if kernel.reduce_dims else shape or (1,), np.int64))
     body = "".join(f"auto {each.name} = {each.whole()};\n" for each in (*inputs, *outputs) if each.is_raw)
     snippets = {name: kernel.kwargs.get(name, "") for name in ("loop_prep", "after_loop")}
-    body += _ELEMENTWISE.format(
-        ndim=loop.data.size,
-        shape="_raw__ind",
-        operation=kernel.operation,
-        **snippets,
-        **_snippet_names(inputs, outputs),
-    )
+    snippets |= _snippet_names(inputs, outputs)
+    body += _ELEMENTWISE.format(ndim=loop.data.size, operation=kernel.operation, **snippets)
     if count := math.prod(shape):
         launch = (ceil_div(count, _THREADS),), (min(count, _THREADS),), 0
         options = kernel.kwargs.get("options", ())

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 from unittest.mock import patch
 
 import cupy
@@ -11,10 +11,17 @@ import cupy
 from kernellab.core.card import Card
 from kernellab.core.errors import NeedsGpu, UsageError
 from kernellab.direct import memory
-from kernellab.direct.cupy_array import CupyPointer, lacks
+from kernellab.direct.cupy_array import CupyPointer
 from kernellab.gpu.probe import NoGpu, find_gpu
 from kernellab.tracing import routing
-from kernellab.tracing.device_attributes import NO_TIMES, device_attributes, device_properties, memory_info
+from kernellab.tracing.device_attributes import (
+    device_attributes,
+    device_properties,
+    lacking,
+    lacks,
+    memory_info,
+    no_times,
+)
 
 _NEEDS_A_CARD = (
     "The emulator lacks this part of CuPy, so it needs a GPU. So does whatever was made, or imported with "
@@ -24,14 +31,6 @@ _NEEDS_A_CARD = (
 
 def _nothing(*args: Any, **named: Any) -> None:
     pass
-
-
-def _lacking(what: str, *args: Any, **named: Any) -> NoReturn:
-    raise lacks(what)
-
-
-def _no_times(*events: Any) -> NoReturn:
-    raise NeedsGpu(NO_TIMES)
 
 
 class _Idle:
@@ -116,30 +115,27 @@ def replacements(card: Card) -> Iterator[AbstractContextManager]:
     yield patch.multiple(
         cupy, is_available=lambda: True, get_default_memory_pool=_Pool, get_default_pinned_memory_pool=_Pool
     )
+    for module in (cupy.cuda, cupy.cuda.stream):
+        yield patch.multiple(
+            module,
+            Stream=_CupyStream,
+            Event=_CupyEvent,
+            get_current_stream=_CupyStream,
+            get_elapsed_time=no_times,
+        )
     yield patch.multiple(
         cupy.cuda,
         Device=_CupyDevice,
-        Stream=_CupyStream,
-        Event=_CupyEvent,
         alloc=_allocate,
         malloc_managed=_allocate,
         MemoryPool=_Pool,
         alloc_pinned_memory=memory.allocate,
-        get_current_stream=_CupyStream,
         get_device_id=lambda: 0,
-        get_elapsed_time=_no_times,
         is_available=lambda: True,
     )
     yield patch.object(cupy, "memoize", lambda for_each_device=False: cupy._util.memoize())
     yield patch.multiple(cupy.cuda.profiler, start=_nothing, stop=_nothing)
     yield patch.multiple(cupy.cuda.device, Device=_CupyDevice)
-    yield patch.multiple(
-        cupy.cuda.stream,
-        Stream=_CupyStream,
-        Event=_CupyEvent,
-        get_current_stream=_CupyStream,
-        get_elapsed_time=_no_times,
-    )
     yield patch.multiple(
         runtime,
         deviceSynchronize=_nothing,
@@ -155,7 +151,7 @@ def replacements(card: Card) -> Iterator[AbstractContextManager]:
     if isinstance(find_gpu(), NoGpu):
         yield patch.object(runtime.CUDARuntimeError, "__init__", _reworded)
         calls: dict[str, Any] = {
-            name: partial(_lacking, f"`cupy.cuda.driver.{name}`")
+            name: partial(lacking, f"`cupy.cuda.driver.{name}`")
             for name, value in vars(driver).items()
             if name[0].islower() and "_" not in name and callable(value)
         }

@@ -24,6 +24,7 @@ from kernellab.core.plan import (
     Place,
     Read,
     Repeat,
+    Role,
     View,
 )
 from kernellab.direct.cupy_array import CupyArray, as_cupy
@@ -114,7 +115,7 @@ class HostTools:
 def _call(name: str, arrays: Sequence[Any]) -> None:
     if builder := current_builder():
         return builder.add(Call(name, tuple(_traced_view(a, f"`{name}`") for a in arrays), builder.stream))
-    views = [_view(array) for array in arrays]
+    views = [View("", 0, code_of(array.dtype), array.shape, array.strides) for array in arrays]
     if objection := ROUTINES[name].objection(views):
         raise UsageError(f"`{name}` {objection}.")
     if routing.is_active():
@@ -123,17 +124,13 @@ def _call(name: str, arrays: Sequence[Any]) -> None:
         routines.ON_GPU[name](views, [array.data.ptr for array in arrays], cupy.cuda.get_current_stream())
 
 
-def _view(array: Any) -> View:
-    return View("", 0, code_of(array.dtype), array.shape, array.strides)
-
-
 def _scratch(shape: Shape, dtype: DTypeLike, place: Place) -> StandIn:
     sizes = tuple(operator.index(size) for size in (shape if isinstance(shape, Sequence) else [shape]))
     if any(size < 0 for size in sizes) or kind_of(dtype) not in "biufc":
         raise HostError(f"Scratch memory needs a numeric dtype and no negative size, not {dtype} {sizes}.")
     if place not in _PLACES:
         raise HostError(f"The place of scratch memory is one of {_PLACES}, not {place!r}.")
-    return _added(Buffer(_new_name("scratch"), code_of(dtype), sizes, "scratch", place=place))
+    return _new_array("scratch", dtype, sizes, place=place)
 
 
 def _table(values: np.ndarray) -> StandIn:
@@ -143,7 +140,7 @@ def _table(values: np.ndarray) -> StandIn:
             f"A plan's tables can take {MAX_TABLE_BYTES >> 20} MB. Make larger ones with a kernel."
         )
     contents = base64.b64encode(values.tobytes()).decode()
-    return _added(Buffer(_new_name("table"), code_of(values.dtype), values.shape, "table", contents=contents))
+    return _new_array("table", values.dtype, values.shape, contents=contents)
 
 
 def _traced_view(array: Any, user: str) -> View:
@@ -152,10 +149,8 @@ def _traced_view(array: Any, user: str) -> View:
     return array.as_view()
 
 
-def _new_name(role: str) -> str:
-    return f"{role}{1 + sum(buffer.role == role for buffer in required_builder(role).buffers)}"
-
-
-def _added(buffer: Buffer) -> StandIn:
-    required_builder(buffer.role).buffers.append(buffer)
-    return StandIn.whole(buffer.name, buffer.shape, buffer.dtype)
+def _new_array(role: Role, dtype: DTypeLike, shape: tuple[int, ...], **fields: Any) -> StandIn:
+    buffers = required_builder(role).buffers
+    name = f"{role}{1 + sum(buffer.role == role for buffer in buffers)}"
+    buffers.append(Buffer(name, code_of(dtype), shape, role, **fields))
+    return StandIn.whole(name, shape, code_of(dtype))

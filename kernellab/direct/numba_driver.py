@@ -12,19 +12,14 @@ from numba.cuda.cudadrv import devices, driver
 from numba.cuda.kernels import transpose
 
 from kernellab.core.card import Card
-from kernellab.core.errors import NeedsGpu
 from kernellab.direct import memory
 from kernellab.gpu.probe import toolkit_version
 from kernellab.tracing import routing
-from kernellab.tracing.device_attributes import NO_TIMES, device_attributes, memory_info
+from kernellab.tracing.device_attributes import device_attributes, lacks, memory_info, no_times
 
 
 def _in_host(pointer: int, nbytes: int) -> np.ndarray:
     return np.frombuffer(memoryview((ctypes.c_char * nbytes).from_address(pointer)), np.uint8)
-
-
-def _no_times(*events: Any) -> NoReturn:
-    raise NeedsGpu(NO_TIMES)
 
 
 # Emulated work is done when its call returns, so there is never anything to wait for.
@@ -37,7 +32,7 @@ _CALLS: dict[str, Callable[..., object]] = {
     "MemcpyDtoH": lambda to, of, size, *_: np.copyto(_in_host(to, size), memory.bytes_at(of, size)),
     "MemcpyDtoD": lambda to, of, size, *_: np.copyto(memory.bytes_at(to, size), memory.bytes_at(of, size)),
     "MemsetD8": lambda to, byte, size, *_: memory.bytes_at(to, size).fill(byte % 256),
-    "EventElapsedTime": _no_times,
+    "EventElapsedTime": no_times,
     **dict.fromkeys(_IDLE.split(), lambda *_: None),
 }
 
@@ -57,7 +52,7 @@ class _Driver:
             raise AttributeError(name)
         if call := _CALLS.get(name.removeprefix("cu").removesuffix("Async")):
             return call
-        raise NeedsGpu(f"The emulator lacks `{name}`, so this needs a GPU.")
+        raise lacks(f"`{name}`")
 
 
 class _Memory(driver.MemoryPointer, mviewbuf.MemAlloc):
@@ -122,7 +117,7 @@ class _NumbaContext(driver.Context):
         return driver.Event(0)
 
     def create_module_image(self, *image: Any) -> NoReturn:
-        raise NeedsGpu("The emulator lacks Numba's module loader, so this needs a GPU.")
+        raise lacks("Numba's module loader")
 
     @contextmanager
     def defer_cleanup(self) -> Iterator[None]:

@@ -46,10 +46,9 @@ def _plain(part: Choice | Number | Prose, value: object) -> str | float:
         if not isinstance(value, str):
             raise UsageError(f'`{part.name}` is text: put it between """triple quotes""".')
         return plain_text(value)
-    is_number = isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
-    plain = value.item() if isinstance(value, np.generic) else value
-    if is_number and isinstance(plain, int | float) and abs(plain) < 1e300:
-        return float(plain)
+    number = value.item() if isinstance(value, np.integer | np.floating) else value
+    if isinstance(number, int | float) and not isinstance(number, bool) and abs(number) < 1e300:
+        return float(number)
     raise UsageError(f"`{part.name}` is a finite number without quotes or a unit, such as 1.5 or 3 / 2.")
 
 

@@ -82,31 +82,31 @@ def try_plan(
     problem: Problem, case: Case, plan: Plan, card: Card, data: Callable[[Case], Workload], kept: Carryover
 ) -> Trial:
     """With all checks in a small case, and for its results in a large one."""
+    if case.needs_gpu and _scratch_bytes(plan) > MOST_SCRATCH_BYTES:
+        return Trial(case, skip=Skip("too-large"))
+
+    def attempt(kept: Carryover) -> Trial:
+        try:
+            workload = data(case)
+            arrays = initial_arrays(problem, case, plan, workload)
+            variables = [kept.variables.setdefault(module.ptx, {}) for module in plan.modules]
+            run = run_plan(
+                plan, arrays, card, results_only=case.needs_gpu, variables=variables, checked=kept.checked
+            )
+            fault = first_fault(workload, arrays)
+        except Exception as error:  # a fault of the engine's own must cost neither a mark nor the notebook
+            return Trial(case, objection_to(error, case))
+        return _trial_of(case, run, fault)
+
     has_run = any(kept.variables.get(module.ptx) for module in plan.modules)
     afresh = Carryover(checked=set(kept.checked))
-    trial = _try_plan(problem, case, plan, card, data, kept)
-    if trial.objection and has_run and not _try_plan(problem, case, plan, card, data, afresh).objection:
-        return replace(
-            trial, objection=replace(trial.objection, message=f"{_STALE} {trial.objection.message}")
-        )
+    trial = attempt(kept)
+    if (found := trial.objection) and has_run and not attempt(afresh).objection:
+        return Trial(case, replace(found, message=f"{_STALE} {found.message}"))
     return trial
 
 
-def _try_plan(
-    problem: Problem, case: Case, plan: Plan, card: Card, data: Callable[[Case], Workload], kept: Carryover
-) -> Trial:
-    if case.needs_gpu and _scratch_bytes(plan) > MOST_SCRATCH_BYTES:
-        return Trial(case, skip=Skip("too-large"))
-    try:
-        workload = data(case)
-        arrays = initial_arrays(problem, case, plan, workload)
-        variables = [kept.variables.setdefault(module.ptx, {}) for module in plan.modules]
-        run = run_plan(
-            plan, arrays, card, results_only=case.needs_gpu, variables=variables, checked=kept.checked
-        )
-        fault = first_fault(workload, arrays)
-    except Exception as error:  # a fault of the engine's own must cost neither a mark nor the notebook
-        return Trial(case, objection_to(error, case))
+def _trial_of(case: Case, run: Run, fault: str | None) -> Trial:
     if findings := tuple(finding for finding in run.findings if finding.code not in TOO_MUCH_WORK):
         runs_on = all(finding.code in _RUNS_ON for finding in run.findings)
         return _unsafe(case, findings, fault if fault and runs_on else "")

@@ -1,6 +1,6 @@
 """The judge: a pure function from a pass's criteria and the evidence to a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -57,6 +57,14 @@ class Trial:
     budget_used: float = 0.0
 
 
+def first_skip(trials: Iterable[Trial], code: SkipCode) -> Skip | None:
+    return next((trial.skip for trial in trials if trial.skip and trial.skip.code == code), None)
+
+
+def _skipped(trials: Iterable[Trial], code: SkipCode) -> list[Case]:
+    return [trial.case for trial in trials if trial.skip and trial.skip.code == code]
+
+
 def objected(name: str, objection: Objection) -> Verdict:
     return Verdict(
         name, objection.status, objection.text, objection.line, objection.findings, code=objection.code
@@ -68,9 +76,9 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
     for trial in trials:
         if trial.objection:
             return objected(step.name, trial.objection)
-    too_old = next((t.skip for t in trials if t.skip and t.skip.code == "card-too-old"), None)
+    too_old = first_skip(trials, "card-too-old")
     small = [trial for trial in trials if trial.mode == "full" and not trial.on_gpu]
-    slow = [trial.case for trial in small if trial.skip and trial.skip.code == "too-slow"]
+    slow = _skipped(small, "too-slow")
     left_out, at_real_sizes = _left_out(trials), _at_real_sizes(trials)
     unfinished = {trial.case.name for trial in trials if trial.skip and not trial.on_gpu}
     if any(case in slow for case in problem.cases_for("count")[:1]):
@@ -82,16 +90,7 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
 
     def check(criterion: Criterion) -> Check:
         case, counters = next(pair for pair in counted + sampled if criterion.case in (None, pair[0].name))
-        value = float(criterion.metric.of(counters, problem.elements_in(case)))
-        label = criterion.metric.label + (f" ({criterion.case})" if criterion.case else "")
-        found = Check(
-            label, value, criterion.relation, float(criterion.bound), criterion.is_met_by(value), ""
-        )
-        return (
-            found
-            if found.met
-            else replace(found, **vars(explain(criterion, counters, problem.elements_in(case))))
-        )
+        return _check(criterion, counters, problem.elements_in(case))
 
     checks = tuple(check(criterion) for criterion in readable if criterion.is_required)
     advisories = tuple(check(criterion) for criterion in readable if not criterion.is_required)
@@ -131,22 +130,29 @@ def judge(problem: Problem, step: Pass, trials: Sequence[Trial], shown: Sequence
     )
 
 
-def _names(trials: Sequence[Trial]) -> str:
-    return ", ".join(f"“{trial.case.name}”" for trial in trials)
+def _check(criterion: Criterion, counters: Counters, elements: int) -> Check:
+    value = float(criterion.metric.of(counters, elements))
+    label = criterion.metric.label + (f" ({criterion.case})" if criterion.case else "")
+    found = Check(label, value, criterion.relation, float(criterion.bound), criterion.is_met_by(value), "")
+    return found if found.met else replace(found, **vars(explain(criterion, counters, elements)))
+
+
+def _names(cases: Sequence[Case]) -> str:
+    return ", ".join(f"“{case.name}”" for case in cases)
 
 
 def _at_real_sizes(trials: Sequence[Trial]) -> str:
     leads = {"results": "Its results are right in", "sample": "A sample of its blocks shows no fault in"}
-    tried = {lead: [t for t in trials if t.mode == mode and not t.skip] for mode, lead in leads.items()}
-    return "".join(f" {lead} {_names(those)}." for lead, those in tried.items() if those)
+    tried = {lead: [t.case for t in trials if t.mode == mode and not t.skip] for mode, lead in leads.items()}
+    return "".join(f" {lead} {_names(cases)}." for lead, cases in tried.items() if cases)
 
 
 def _left_out(trials: Sequence[Trial]) -> str:
     """What the emulator could not run of this answer, and why."""
     text = ""
-    if slow := [(trial, trial.skip) for trial in trials if trial.skip and trial.skip.code == "too-slow"]:
-        names = _names([trial for trial, _ in slow])
-        text += f" Not run to the end, as too slow for the emulator: {names}. {slow[0][1].why}"
-    if large := [trial for trial in trials if trial.skip and trial.skip.code == "too-large"]:
+    if slow := first_skip(trials, "too-slow"):
+        names = _names(_skipped(trials, "too-slow"))
+        text += f" Not run to the end, as too slow for the emulator: {names}. {slow.why}"
+    if large := _skipped(trials, "too-large"):
         text += f" Not run, with too many steps or too much scratch memory for the emulator: {_names(large)}."
     return text

@@ -1,6 +1,6 @@
 """The pattern of a wrong result: where its wrong elements lie, and what they hold in place of the right values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -66,29 +66,21 @@ def what_instead(got: np.ndarray, wanted: np.ndarray, wrong: np.ndarray, given: 
     at = np.flatnonzero(wrong)
     if len(at) < _FEWEST or kind_of(got.dtype) not in "biuf":
         return ""
-    at = at[:: max(1, len(at) // _SAMPLE)]
     with np.errstate(all="ignore"):
-        values, right = got.flat[at].astype(np.float64), wanted.flat[at].astype(np.float64)
-
-        def are(others: np.ndarray | float) -> bool:
-            return bool((np.abs(values - others) <= _CLOSE * np.abs(values - right)).all())
-
-        return next(_guesses(values, right, at, wanted, given, are), "")
+        return next(_guesses(got, wanted, given, at[:: max(1, len(at) // _SAMPLE)]), "")
 
 
-def _guesses(
-    values: np.ndarray,
-    right: np.ndarray,
-    at: np.ndarray,
-    wanted: np.ndarray,
-    given: np.ndarray | None,
-    are: Callable[[np.ndarray | float], bool],
-) -> Iterator[str]:
+def _guesses(got: np.ndarray, wanted: np.ndarray, given: np.ndarray | None, at: np.ndarray) -> Iterator[str]:
+    values, right = got.flat[at].astype(np.float64), wanted.flat[at].astype(np.float64)
+
+    def match(others: np.ndarray) -> np.ndarray:
+        return np.abs(values - others) <= _CLOSE * np.abs(values - right)
+
     if not np.isfinite(values).all():
         if not np.isfinite(values).any():
             yield "They are NaN or infinite."
         return
-    if given is not None and are(given.flat[at]):
+    if given is not None and match(given.flat[at]).all():
         yield "They are as they were before the launch."
     if not values.any():
         yield "They are all 0."
@@ -96,19 +88,19 @@ def _guesses(
         yield "They are about 10³⁰, which the emulator leaves in a variable or a local array that was never set."
     if len(np.unique(right)) < _FEWEST:
         return  # so few values match each other by chance
-    if wanted.ndim == 2 and min(wanted.shape) > 1 and are(wanted.T.flat[at]):
+    if wanted.ndim == 2 and min(wanted.shape) > 1 and match(wanted.T.flat[at]).all():
         yield "They are those of the transposed result: are a row and a column swapped?"
     shifts = {1: "the next element", -1: "the element before"}
     if wanted.ndim > 1:
         shifts = {wanted.shape[-1]: "the next row", -wanted.shape[-1]: "the row before"} | shifts
     for shift, whose in shifts.items():
         inside = (at + shift >= 0) & (at + shift < wanted.size)
-        matches = np.abs(values - wanted.flat[(at + shift) % wanted.size]) <= _CLOSE * np.abs(values - right)
+        matches = match(wanted.flat[(at + shift) % wanted.size])
         if matches[inside].sum() > 0.9 * len(at):  # the ends have no neighbour
             yield f"They hold what belongs in {whose}: is an index off by one?"
-    if are(right + (offset := float(np.median(values - right)))):
+    if match(right + (offset := float(np.median(values - right)))).all():
         yield f"Each is {abs(offset):.4g} too {'high' if offset > 0 else 'low'}."
-    if right.any() and are(right * (factor := float(np.median((values / right)[right != 0])))):
+    if right.any() and match(right * (factor := float(np.median((values / right)[right != 0])))).all():
         yield f"Each is {factor:.4g} times the right value."
     if (
         np.isin(values, wanted).all()

@@ -29,7 +29,7 @@ from kernellab.emulator.budget import Mode
 from kernellab.judge import emulated
 from kernellab.judge.answers import Answer, Traced
 from kernellab.judge.gpu_worker import GpuWorker
-from kernellab.judge.judging import Skip, SkipCode, Trial, judge
+from kernellab.judge.judging import Skip, SkipCode, Trial, first_skip, judge
 from kernellab.judge.verdict import Objection, Verdict, objection_to
 from kernellab.judge.workload import Workload, make_inputs, make_workload
 from kernellab.tracing.snapshot import Host, HostSnapshot
@@ -113,6 +113,9 @@ class Session:
                 plans[case.name] = plan
         return Traced(plans)
 
+    def _plan(self, host: Host, case: Case, on_gpu: bool) -> Plan | Objection:
+        return self.trace(host, [case], on_gpu).plan_for(case)
+
     def answer(self, host: Host, gpu_cases: Sequence[Case] | None = None) -> Answer:
         """The plans for both back ends, for another process to `check` in all cases, or in `gpu_cases`."""
         traced = self.trace(host)
@@ -175,7 +178,7 @@ class Session:
                 return traced(on_gpu).plan_for(case)
             if isinstance(answer, Answer):
                 return answer.real_sizes.get(case.name, Traced()).plan_for(case)
-            return self.trace(answer, [case]).plan_for(case)
+            return self._plan(answer, case, on_gpu=False)
 
         trials = []
         for trial in self.trials(plan_of, chosen, real_sizes):
@@ -208,7 +211,7 @@ class Session:
         there.card = card.card
         if self.problem.needs and not self.problem.runs_on(card.card):
             raise CannotEstimate(f"It needs {describe_need(self.problem.needs)}.")
-        plan = there.trace(host, [case], on_gpu=True).plan_for(case)
+        plan = there._plan(host, case, on_gpu=True)
         if isinstance(plan, Objection):
             raise CannotEstimate(
                 f"It has an instruction that the {card.name} lacks." if plan.target else plan.text
@@ -231,13 +234,13 @@ class Session:
     # The rest needs a card, and a host function that `check` has found safe.
 
     def gpu_plan(self, host: Host, case: Case) -> Plan:
-        plan = self.trace(host, [case], on_gpu=True).plan_for(case)
+        plan = self._plan(host, case, on_gpu=True)
         if isinstance(plan, Objection):
             raise KernellabError(plan.text)
         return plan
 
     def time(self, host: Host, case: Case) -> Trial:
-        return self._run(case, self.trace(host, [case], on_gpu=True).plan_for(case))
+        return self._run(case, self._plan(host, case, on_gpu=True))
 
     def time_steps(self, host: Host, case: Case) -> list[PathRun]:
         from kernellab.judge import on_gpu
@@ -278,7 +281,7 @@ class Session:
         if mode == "sample":
             counted = ((t.case, t.counters) for t in tried if t.counters and t.case.use == "count")
             return emulated.try_sample(problem, case, plan, card, next(counted, None))
-        if slow := next((t.skip for t in tried if t.skip and t.skip.code == "too-slow"), None):
+        if slow := first_skip(tried, "too-slow"):
             return Trial(case, skip=slow)
         return emulated.try_plan(problem, case, plan, card, self.workload, kept)
 
@@ -312,7 +315,7 @@ class Session:
         return Skip("card-too-old", self._gpu.name, objection.target) if objection.target else None
 
     def _kept_from_the_card(self, case: Case, tried: Sequence[Trial]) -> Skip | None:
-        if too_old := next((t.skip for t in tried if t.skip and t.skip.code == "card-too-old"), None):
+        if too_old := first_skip(tried, "card-too-old"):
             return too_old
         uses_wgmma = any(trial.counters and trial.counters.wgmma_flops for trial in tried)
         if uses_wgmma and self._gpu.compute_capability > HOPPER:

@@ -84,10 +84,9 @@ def speed_ratio(yardstick: Timing | None, timing: Timing | None) -> float | None
 def speed_report(lab: CourseLab, results: Results) -> SpeedReport | None:
     """None if the lab is not timed, or no card's ceilings are known."""
     problem = lab.definition.problem
-    case = next(iter(problem.cases_for("time")), None)
-    if case is None:
+    if not (timed := problem.cases_for("time")):
         return None
-    target = problem.spec.target
+    case, target = timed[0], problem.spec.target
     if results.ceilings:
         verdicts = filter(None, (results.verdicts.get(step.name) for step in lab.definition.ladder))
         times = {verdict.name: verdict.timings[case.name] for verdict in verdicts if verdict.timings}

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kernellab.core.errors import quote_line
-from kernellab.core.evidence import SECTOR_BYTES, WARP_SIZE, Counters, Counts, LineCounts, add_fields
+from kernellab.core.evidence import SECTOR_BYTES, WARP_SIZE, Counters, Counts
 from kernellab.core.sizes import ceil_div
 from kernellab.course.metrics import Cause, Criterion
 
@@ -135,79 +135,97 @@ class Explanation:
     advice: str  # what the criterion's author says that is true of this kernel
 
 
+@dataclass(frozen=True)
+class _Miss:
+    """A criterion, and counters that do not meet it."""
+
+    criterion: Criterion
+    counters: Counters
+    elements: int
+
+    def share(self, **totals: Any) -> float:
+        """Of the way from the metric's value to its bound that the counters would go, with these `totals`."""
+        metric, imagined = self.criterion.metric, replace(self.counters, **totals)
+        value = metric.of(self.counters, self.elements)
+        try:
+            return (metric.of(imagined, self.elements) - value) / (self.criterion.bound - value)
+        except Exception:  # an author's function may do anything with counts that no real kernel has
+            return 0.0
+
+    def share_if(self, changed: Mapping[int, Counts]) -> float:
+        """If the lines at these places had these counts.
+
+        The totals follow the lines. Code of no line, such as a library's, keeps its part in them.
+        """
+        totals, lines = dict(vars(self.counters)), list(self.counters.lines)
+        for at, counts in changed.items():
+            for name, before in vars(lines[at].counts).items():
+                if (after := getattr(counts, name)) != before:
+                    totals[name] = _exchanged(totals[name], before, after)
+            lines[at] = replace(lines[at], counts=counts)
+        return self.share(**totals | {"lines": tuple(lines)})
+
+    def everywhere(self, change: Change) -> dict[int, Counts]:
+        return {at: change(line.counts) for at, line in enumerate(self.counters.lines)}
+
+    def helped_by(self, change: Change) -> list[tuple[float, int]]:
+        """The share and the place of each line whose change helps, the one that helps the most first."""
+        shares = [(self.share_if({at: counts}), at) for at, counts in self.everywhere(change).items()]
+        return sorted((pair for pair in shares if pair[0] > 0), key=lambda pair: -pair[0])
+
+
+def _exchanged(total: Any, before: Any, after: Any) -> Any:
+    """A total in which one line's count is exchanged for another. Mappings go key by key."""
+    if not isinstance(total, Mapping):
+        return total - before + after
+    sizes = {key: total.get(key, 0) - before.get(key, 0) + after.get(key, 0) for key in {*total, *after}}
+    return {key: size for key, size in sizes.items() if size}
+
+
 def explain(criterion: Criterion, counters: Counters, elements: int) -> Explanation:
     """For a criterion that `counters` do not meet."""
-
-    def share(changed: Mapping[int, Counts]) -> float:
-        """If the lines at these places had these counts."""
-        return _share(criterion, counters, _with(counters, changed), elements)
-
-    def everywhere(change: Change) -> dict[int, Counts]:
-        return {at: change(line.counts) for at, line in enumerate(counters.lines)}
-
-    def worst(change: Change) -> int | None:
-        """The place of the line whose change helps the most, if any helps."""
-        shares = {at: share({at: counts}) for at, counts in everywhere(change).items()}
-        at = max(shares, key=shares.__getitem__, default=None)
-        return at if at is not None and shares[at] > 0 else None
-
-    found = [
-        (waste, at)
-        for waste in _WASTES
-        if share(everywhere(waste.removed)) >= waste.share and (at := worst(waste.removed)) is not None
-    ]
-    causes: list[Cause] = [waste.cause for waste, _ in found]
-    if share(everywhere(_flawless)) < 1 or not causes:
+    miss = _Miss(criterion, counters, elements)
+    found = [waste for waste in _WASTES if miss.share_if(miss.everywhere(waste.removed)) >= waste.share]
+    worst = [(waste, at) for waste in found for _, at in miss.helped_by(waste.removed)[:1]]
+    causes: list[Cause] = [waste.cause for waste, _ in worst]
+    if miss.share_if(miss.everywhere(_flawless)) < 1 or not causes:
         causes.append("amount")
-    done = _already_done(criterion, counters, elements, causes)
-    line, evidence = None, ""
-    if found:
-        waste, at = found[0]
-        line = counters.lines[at]
-        # A line may load and store. Only the waste that this metric sees is told.
-        ideal = vars(waste.removed(line.counts))
-        seen = {
-            name: count
-            for name, count in ideal.items()
-            if share({at: replace(line.counts, **{name: count})}) > 0
-        }
-        how = waste.says(line.counts, replace(line.counts, **(seen or ideal)))
-        evidence = f"{quote_line(line.line, line.source)} wastes the most: {how}."
-    elif heaviest := _heaviest(criterion, counters, elements):
-        line = heaviest[0]
-        does = "adds the most to it" if criterion.relation == "at most" else "holds it down the most"
-        runner_up = "".join(f", and then {quote_line(other.line, other.source)}" for other in heaviest[1:])
-        evidence = f"{quote_line(line.line, line.source)} {does}{runner_up}."
+    done = _already_done(miss, causes)
     if isinstance(criterion.advice, str):
         advice = done or criterion.advice
     else:
         advice = " ".join(text for cause, text in criterion.advice.items() if cause in causes) or done
-    return Explanation(line.line if line else None, evidence, advice)
+    line, evidence = _most_wasteful(miss, *worst[0]) if worst else _heaviest(miss)
+    return Explanation(line, evidence, advice)
 
 
-def _heaviest(criterion: Criterion, counters: Counters, elements: int) -> list[LineCounts]:
+def _most_wasteful(miss: _Miss, waste: _Waste, at: int) -> tuple[int, str]:
+    """A line may load and store. Only the waste that this metric sees is told."""
+    line = miss.counters.lines[at]
+    now = line.counts
+    ideal = {name: count for name, count in vars(waste.removed(now)).items() if count != now[name]}
+    seen = {
+        name: count for name, count in ideal.items() if miss.share_if({at: replace(now, **{name: count})}) > 0
+    }
+    how = waste.says(now, replace(now, **(seen or ideal)))
+    return line.line, f"{quote_line(line.line, line.source)} wastes the most: {how}."
+
+
+def _heaviest(miss: _Miss) -> tuple[int | None, str]:
     """The line without which the metric is nearest its bound, and the next if it matters half as much."""
     # A share of 0% stays 0% whichever line goes. With one of what is wanted, the lines can be told apart.
-    absent = [name for name, count in vars(Counts()).items() if count == counters[name] == 0]
-    for name in absent if criterion.relation == "at least" else ():
+    absent = [name for name, count in vars(Counts()).items() if count == miss.counters[name] == 0]
+    for name in absent if miss.criterion.relation == "at least" else ():
         one: dict[str, Any] = {name: 1}
-        if 0 < _share(criterion, counters, replace(counters, **one), elements) < 1:
-            counters = replace(counters, **one)
-    shares = [
-        _share(criterion, counters, _with(counters, {at: Counts()}), elements)
-        for at in range(len(counters.lines))
-    ]
-    ranked = sorted(range(len(shares)), key=lambda at: -shares[at])[:2]
-    return [counters.lines[at] for at in ranked if shares[at] > 0 and 2 * shares[at] >= max(shares)]
-
-
-def _share(criterion: Criterion, counters: Counters, imagined: Counters, elements: int) -> float:
-    """Of the way from the metric's value to its bound that the `imagined` counters would go."""
-    value = criterion.metric.of(counters, elements)
-    try:
-        return (criterion.metric.of(imagined, elements) - value) / (criterion.bound - value)
-    except Exception:  # an author's function may do anything with counts that no real kernel has
-        return 0.0
+        if 0 < miss.share(**one) < 1:
+            miss = replace(miss, counters=replace(miss.counters, **one))
+    ranked = miss.helped_by(lambda _: Counts())[:2]
+    if not ranked:
+        return None, ""
+    line, *others = (miss.counters.lines[at] for share, at in ranked if 2 * share >= ranked[0][0])
+    does = "adds the most to it" if miss.criterion.relation == "at most" else "holds it down the most"
+    runner_up = "".join(f", and then {quote_line(other.line, other.source)}" for other in others)
+    return line.line, f"{quote_line(line.line, line.source)} {does}{runner_up}."
 
 
 def _flawless(counts: Counts) -> Counts:
@@ -216,15 +234,16 @@ def _flawless(counts: Counts) -> Counts:
     return counts
 
 
-def _already_done(criterion: Criterion, counters: Counters, elements: int, causes: list[Cause]) -> str:
+def _already_done(miss: _Miss, causes: list[Cause]) -> str:
     """What to say in place of the usual advice on sectors or on requests, to a kernel that has followed it."""
-    if criterion.relation != "at most" or "scattered" in causes:
+    if miss.criterion.relation != "at most" or "scattered" in causes:
         return ""
+    counters = miss.counters
 
     def counted(unit: str) -> list[str]:
-        return [
-            op for op in ("load", "store") if _reads(criterion, counters, elements, f"global_{op}_{unit}")
-        ]
+        """The operations of which more of this unit takes the metric further from its bound."""
+        names = {op: f"global_{op}_{unit}" for op in ("load", "store")}
+        return [op for op, name in names.items() if miss.share(**{name: 2 * counters[name] + 1}) < 0]
 
     if operations := counted("sectors"):
         those = "s and ".join(operations)
@@ -234,29 +253,3 @@ def _already_done(criterion: Criterion, counters: Counters, elements: int, cause
         remedy = "Give every lane of a warp some work." if "idle-lanes" in causes else "Make fewer of them."
         return f"A lane moves {WIDEST} bytes at a time already, but there are too many requests. {remedy}"
     return ""
-
-
-def _reads(criterion: Criterion, counters: Counters, elements: int, name: str) -> bool:
-    """Whether more of this counter takes the metric further from its bound."""
-    more = replace(counters, **{name: 2 * counters[name] + 1})
-    return _share(criterion, counters, more, elements) < 0
-
-
-def _with(counters: Counters, changed: Mapping[int, Counts]) -> Counters:
-    """The totals follow the lines. Code of no line, such as a library's, keeps its part in them."""
-    old = add_fields([counters.lines[at].counts for at in changed], Counts)
-    new = add_fields(list(changed.values()), Counts)
-    totals: dict[str, Any] = {}
-    for name, before in old.items():
-        total, after = counters[name], new[name]
-        if isinstance(before, Mapping):
-            sizes = {
-                key: total.get(key, 0) - before.get(key, 0) + after.get(key, 0) for key in {*total, *after}
-            }
-            totals[name] = {key: size for key, size in sizes.items() if size}
-        else:
-            totals[name] = total - before + after
-    lines = tuple(
-        replace(line, counts=changed[at]) if at in changed else line for at, line in enumerate(counters.lines)
-    )
-    return replace(counters, **totals, lines=lines)

@@ -84,16 +84,16 @@ def wrong_elements(workload: Workload, name: str, actual: np.ndarray) -> str | N
         return f"`{name}` has the shape {actual.shape}, expected {expected.shape}."
     got, wanted = actual.reshape(-1), expected.reshape(-1)
     scale = None if workload.scale is None else np.broadcast_to(workload.scale, expected.shape).reshape(-1)
-    first, count, wrong = None, 0, np.zeros(got.size, bool)
+    count, wrong = 0, np.zeros(got.size, bool)
     for start in range(0, got.size, _CHUNK):
         part = slice(start, start + _CHUNK)
         right = is_right(got[part], wanted[part], workload.tolerance, None if scale is None else scale[part])
         if not right.all():
-            first = start + int(np.argmin(right)) if first is None else first
             count += int(np.count_nonzero(~right))
             wrong[part] = ~right
-    if first is None:
+    if not count:
         return None
+    first = int(np.argmax(wrong))
     untouched = (_bits(got[first : first + 1]) == poison_byte(got.dtype)).all()
     value = "was never written" if untouched else f"is {_number(got[first])}"
     return (

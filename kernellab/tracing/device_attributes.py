@@ -1,7 +1,7 @@
 """What a program that asks the driver about an emulated or traced card is told."""
 
 import math
-from typing import Any
+from typing import Any, NoReturn
 
 import psutil
 
@@ -9,9 +9,20 @@ from kernellab.core.card import Card
 from kernellab.core.errors import NeedsGpu
 from kernellab.core.limits import MAX_BLOCK, MAX_GRID, MAX_STATIC_SHARED_BYTES
 
-NO_TIMES = (
-    "The times between CUDA events need a GPU: the emulator counts what a kernel does, but cannot time it."
-)
+
+def lacks(what: str) -> NeedsGpu:
+    return NeedsGpu(f"The emulator lacks {what}, so this needs a GPU.")
+
+
+def lacking(what: str, *args: Any, **named: Any) -> NoReturn:
+    """With `what` bound, it stands for a function of a library's."""
+    raise lacks(what)
+
+
+def no_times(*events: Any) -> NoReturn:
+    raise NeedsGpu(
+        "The times between CUDA events need a GPU: the emulator counts what a kernel does, but cannot time it."
+    )
 
 
 class _NoSuchAttribute(NeedsGpu, KeyError, AttributeError):
@@ -61,13 +72,13 @@ def device_properties(card: Card, device: int = 0) -> DeviceAttributes:
         minor=card.compute_capability[1],
         totalGlobalMem=memory_info()[1],
         totalConstMem=known["TotalConstantMemory"],
-        sharedMemPerBlock=known["MaxSharedMemoryPerBlock"],
+        sharedMemPerBlock=MAX_STATIC_SHARED_BYTES,
         sharedMemPerBlockOptin=card.max_shared_bytes_per_block,
         sharedMemPerMultiprocessor=card.shared_bytes_per_sm,
         regsPerBlock=card.registers_per_sm,
         regsPerMultiprocessor=card.registers_per_sm,
-        maxThreadsDim=tuple(known[f"MaxBlockDim{axis}"] for axis in "XYZ"),
-        maxGridSize=tuple(known[f"MaxGridDim{axis}"] for axis in "XYZ"),
+        maxThreadsDim=MAX_BLOCK,
+        maxGridSize=MAX_GRID,
         **{name[0].lower() + name[1:]: value for name, value in known.items()},
     )
 

@@ -42,7 +42,7 @@ def active_card() -> Card | None:
 
 
 def is_active() -> bool:
-    return current_builder() is not None or _untraced_launcher is not None
+    return active_card() is not None
 
 
 def launch(kernel: Any, grid: Any, block: Any, args: Sequence[Any], shared_bytes: Any, stream: Any) -> None:

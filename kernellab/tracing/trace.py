@@ -63,9 +63,10 @@ def trace(
             host(*values)
 
     call_authors_function(host, call)
-    if not builder.plan().does_work:
+    plan = builder.plan()
+    if not plan.does_work:
         raise HostError(f"`{host.__name__}` launched no kernel. {_how_to_launch(host)}")
-    return builder.plan()
+    return plan
 
 
 def _how_to_launch(host: Callable[..., object]) -> str:
@@ -102,9 +103,8 @@ def call_authors_function(function: Callable[..., object], call: Callable[[], T]
     except (NotAttempted, CompileError):
         raise
     except LaunchRefused as refused:
-        if frame := _authors_frame(refused, function):
-            line = frame.lineno or 0
-            source = linecache.getline(frame.filename, line).strip()
+        if place := _authors_line(refused, function):
+            _, line, source = place
             located = (
                 make_finding(f.code, source, **f.details, line=line) for f in refused.findings if f.code
             )
@@ -114,10 +114,13 @@ def call_authors_function(function: Callable[..., object], call: Callable[[], T]
         raise _at_the_authors_line(error, function) from None
 
 
-def _authors_frame(error: BaseException, host: Any) -> traceback.FrameSummary | None:
+def _authors_line(error: BaseException, host: Any) -> tuple[str, int, str] | None:
+    """The function, the number and the text of the last line of the author's own that it went through."""
     own_files = python_code.source_files(host)
-    own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own_files]
-    return own[-1] if own and own[-1].lineno else None
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename in own_files and frame.lineno:
+            return frame.name, frame.lineno, frame.line or ""
+    return None
 
 
 def _at_the_authors_line(error: BaseException, host: Any) -> HostError:
@@ -129,8 +132,7 @@ def _at_the_authors_line(error: BaseException, host: Any) -> HostError:
     ):
         reason = NO_ARRAY_FUNCTIONS
     kind = PlanTooLong if isinstance(error, PlanTooLong) else HostError
-    if (frame := _authors_frame(error, host)) is None:
+    if (place := _authors_line(error, host)) is None:
         return kind(reason)
-    line = frame.lineno or 0
-    place = quote_line(line, linecache.getline(frame.filename, line))
-    return kind(f"`{frame.name}` stopped at {place}:\n{reason}", line)
+    function, line, source = place
+    return kind(f"`{function}` stopped at {quote_line(line, source)}:\n{reason}", line)
