@@ -19,7 +19,6 @@ from kernellab.core.storage import from_json
 from kernellab.gpu.faults import GpuFault
 from kernellab.gpu.probe import require_gpu
 
-JOB_VERSION = 1
 # How it ended, each on a line of its own.
 FINISHED, FAULTED = "Every launch finished.", "The card stopped."
 
@@ -36,7 +35,6 @@ class PlanRun:
 @dataclass(frozen=True)
 class RunList:
     tasks: tuple[PlanRun, ...]
-    version: int = JOB_VERSION
 
 
 def with_their_types(loaded: Mapping[str, np.ndarray], plan: Plan) -> dict[str, np.ndarray]:
@@ -73,7 +71,7 @@ def run_job(job: RunList) -> None:
 
 def main(file: str) -> None:
     try:
-        run_job(from_json(RunList, Path(file).read_bytes(), file, JOB_VERSION))
+        run_job(from_json(RunList, Path(file).read_bytes(), file))
     except KernellabError as error:
         print(f"{FAULTED}\n{error.finding.message}" if isinstance(error, GpuFault) else error, flush=True)
         os._exit(1)  # freeing arrays in a dead context would bury that line under tracebacks

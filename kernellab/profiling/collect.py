@@ -2,7 +2,6 @@
 
 import datetime
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -22,7 +21,7 @@ from kernellab.profiling.data import PassProfile, Profile, ToolRun
 from kernellab.profiling.plans import PassPlans, large_case
 from kernellab.profiling.sanitizer import USUAL_TOOLS, sanitize
 from kernellab.profiling.tools import ToolUnavailable, tool_version
-from kernellab.profiling.workspace import NO_TOOL, Workspace
+from kernellab.profiling.workspace import NO_TOOL, Workspace, temporary_workspace
 
 # FLOPs or elements in one case. racecheck replays every shared access on the CPU, and a matrix product
 # that is small for the emulator keeps it busy for a long time.
@@ -40,40 +39,30 @@ def collect(
     progress: Callable[[str], None] = lambda text: None,
 ) -> Profile:
     """Nsight Compute's own report goes to `report`. A tool that cannot run leaves a gap, and the rest goes on."""
-    problems = {s.name: lab.definition.problem_of(lab.definition.find_pass(s.name)) for s in plans}
     progress(f"{lab.id}: the emulator")
     session = Session(lab.definition.problem, seed, gpu.card)
-    emulated = {s.name: _emulate(s, session.on(problems[s.name])) for s in plans}
-    passes = {name: found for name, (found, _) in emulated.items()}
+    passes, cases = {}, {}
+    for subject in plans:
+        passes[subject.name], cases[subject.name] = _emulate(subject, session)
     profile = Profile(lab.id, None, tuple(passes.values()), date=datetime.date.today().isoformat())
     if isinstance(gpu, NoGpu):
         return replace(profile, gaps=(f"The tools need a GPU, but {gpu.cause}. {gpu.remedy}".strip(),))
     runnable = [s for s in plans if s.for_card.plans and not _may_hang(passes[s.name].objection)]
     gaps, used = [], versions() | {"driver": f"CUDA {gpu.driver}"}
-    with tempfile.TemporaryDirectory(prefix="kernellab-") as folder:
-        workspace = Workspace(Path(folder), seed)
+    with temporary_workspace(seed) as workspace:
         try:
             progress(f"{lab.id}: compute-sanitizer")
-            cases = {s.name: emulated[s.name][1] for s in runnable}
-            for name, checks in _check(workspace, runnable, problems, cases, tools, passes).items():
-                passes[name] = replace(passes[name], checks=checks, checked_cases=_describe(cases[name]))
-            sound_checks = (
-                check for found in passes.values() if not found.is_faulty for check in found.checks
-            )
-            unfinished = dict.fromkeys(
-                check.summary for check in sound_checks if check.outcome == "unfinished"
-            )
-            gaps += [
-                f"compute-sanitizer did not finish, so nothing is known to be clean: {why}"
-                for why in unfinished
-            ]
+            passes |= _check(workspace, runnable, passes, cases, tools)
+            checks = (check for found in passes.values() if not found.is_faulty for check in found.checks)
+            for why in dict.fromkeys(check.summary for check in checks if check.outcome == "unfinished"):
+                gaps.append(f"compute-sanitizer did not finish, so nothing is known to be clean: {why}")
             used["compute-sanitizer"] = tool_version("compute-sanitizer")
         except ToolUnavailable as error:
             gaps.append(str(error))
         try:
             progress(f"{lab.id}: Nsight Compute")
             if sound := [s for s in runnable if not passes[s.name].is_faulty]:
-                passes |= _measure(workspace, sound, problems, passes, report)
+                passes |= _measure(workspace, sound, passes, report)
                 used["Nsight Compute"] = tool_version("ncu")
                 profile = replace(profile, ceilings=ceilings.measure_ceilings())
         except ToolUnavailable as error:
@@ -81,15 +70,13 @@ def collect(
     return replace(profile, gpu=gpu.card.name, passes=tuple(passes.values()), gaps=tuple(gaps), versions=used)
 
 
-def check_only(lab: CourseLab, plans: Sequence[PassPlans], seed: int = 0) -> tuple[PassProfile, ...]:
+def check_only(plans: Sequence[PassPlans], seed: int) -> tuple[PassProfile, ...]:
     """The usual sanitizers on the small cases, and nothing else."""
-    problems = {s.name: lab.definition.problem_of(lab.definition.find_pass(s.name)) for s in plans}
     passes = {s.name: PassProfile(s.name, s.for_card.objection) for s in plans}
-    runnable = [s for s in plans if s.for_card.plans]
-    cases = {s.name: problems[s.name].cases_for("check", "count") for s in runnable}
-    with tempfile.TemporaryDirectory(prefix="kernellab-") as folder:
-        checks = _check(Workspace(Path(folder), seed), runnable, problems, cases, USUAL_TOOLS, passes)
-    return tuple(replace(found, checks=checks.get(name, ())) for name, found in passes.items())
+    cases = {s.name: s.problem.cases_for("check", "count") for s in plans}
+    with temporary_workspace(seed) as workspace:
+        passes |= _check(workspace, [s for s in plans if s.for_card.plans], passes, cases, USUAL_TOOLS)
+    return tuple(passes.values())
 
 
 def _emulate(subject: PassPlans, session: Session) -> tuple[PassProfile, list[Case]]:
@@ -97,7 +84,7 @@ def _emulate(subject: PassPlans, session: Session) -> tuple[PassProfile, list[Ca
 
     Where the emulator cannot tell whether it hangs, the session's time limit does: the tools' is minutes long.
     """
-    problem, answer = session.problem, Answer(subject.for_emulator, subject.for_card)
+    problem, answer = subject.problem, Answer(subject.for_emulator, subject.for_card)
     small = problem.cases_for("check", "count")
     cases = [case for case in problem.cases if case in small or case.name in subject.for_card.plans]
     trials, _ = session.on(problem, use_card=bool(problem.needs)).check(answer, cases)
@@ -121,10 +108,6 @@ def _may_hang(objection: Objection | None) -> bool:
     )
 
 
-def _describe(cases: Sequence[Case]) -> str:
-    return f"the case {cases[0]}" if len(cases) == 1 else f"{len(cases)} small cases"
-
-
 def _affordable(tasks: Sequence[PlanRun], problem: Problem, cases: Sequence[Case]) -> list[PlanRun]:
     """The tasks for racecheck: never none."""
     work = [problem.work(case) for case in cases]
@@ -135,73 +118,68 @@ def _affordable(tasks: Sequence[PlanRun], problem: Problem, cases: Sequence[Case
 def _check(
     workspace: Workspace,
     plans: Sequence[PassPlans],
-    problems: Mapping[str, Problem],
+    passes: Mapping[str, PassProfile],
     cases: Mapping[str, Sequence[Case]],
     tools: Sequence[str],
-    passes: Mapping[str, PassProfile],
-) -> dict[str, tuple[ToolRun, ...]]:
+) -> dict[str, PassProfile]:
+    """The passes of these plans, with what each tool says of them in their `cases`."""
     tasks = {
-        s.name: [
-            workspace.task(s.name, problems[s.name], case, s.for_card.plans[case.name])
-            for case in cases[s.name]
-        ]
+        s.name: [workspace.task(s.name, s.problem, c, s.for_card.plans[c.name]) for c in cases[s.name]]
         for s in plans
     }
     # A pass that is known to be faulty would only spoil the others' shared run.
-    groups = [{name: own} for name, own in tasks.items() if passes[name].is_faulty]
-    groups += filter(None, [{name: own for name, own in tasks.items() if not passes[name].is_faulty}])
+    groups = [[s] for s in plans if passes[s.name].is_faulty]
+    if others := [s for s in plans if not passes[s.name].is_faulty]:
+        groups.append(others)
 
-    def run(tool: str, group: Mapping[str, list[PlanRun]]) -> dict[str, ToolRun]:
+    def run(tool: str, group: Sequence[PassPlans]) -> dict[str, ToolRun]:
         if tool == NO_TOOL:
             return {
-                name: workspace.run_unwatched(own[-1], problems[name], cases[name][-1])
-                for name, own in group.items()
+                s.name: workspace.run_unwatched(tasks[s.name][-1], s.problem, cases[s.name][-1])
+                for s in group
             }
         if tool == "racecheck":
-            group = {name: _affordable(own, problems[name], cases[name]) for name, own in group.items()}
-        return sanitize(workspace, tool, group)
+            return sanitize(
+                workspace, tool, {s.name: _affordable(tasks[s.name], s.problem, cases[s.name]) for s in group}
+            )
+        return sanitize(workspace, tool, {s.name: tasks[s.name] for s in group})
 
     with ThreadPoolExecutor(max(2, os.cpu_count() or 1)) as pool:
         runs = [pool.submit(run, tool, group) for tool in tools for group in groups]
-    return {name: tuple(done.result()[name] for done in runs if name in done.result()) for name in tasks}
+    checked = {}
+    for name, own in tasks.items():
+        checks = tuple(done.result()[name] for done in runs if name in done.result())
+        where = f"the case {cases[name][0]}" if len(own) == 1 else f"{len(own)} small cases"
+        checked[name] = replace(passes[name], checks=checks, checked_cases=where)
+    return checked
 
 
 def _measure(
-    workspace: Workspace,
-    plans: Sequence[PassPlans],
-    problems: Mapping[str, Problem],
-    passes: Mapping[str, PassProfile],
-    report: Path,
+    workspace: Workspace, plans: Sequence[PassPlans], passes: Mapping[str, PassProfile], report: Path
 ) -> dict[str, PassProfile]:
     """The large case shows speed. The emulator's own plan of the counted case shows whether its counts hold."""
-    wanted: list[tuple[PlanRun, Case, bool]] = []
+    wanted: list[tuple[PassPlans, Case, Plan, bool]] = []
     for subject in plans:
-        name, problem = subject.name, problems[subject.name]
-        if passes[name].emulated:
-            case = problem.cases_for("count")[0]
+        if passes[subject.name].emulated:
+            case = subject.problem.cases_for("count")[0]
             if 0 < len((plan := subject.for_emulator.plans[case.name]).launches) <= MOST_LAUNCHES:
-                wanted.append((workspace.task(name, problem, case, plan), case, False))
-        if (large := large_case(problem)) and (plan := subject.for_card.plans[large.name]).launches:
-            wanted.append((workspace.task(name, problem, large, plan), large, True))
-    measured = dict(passes)
+                wanted.append((subject, case, plan, False))
+        if (large := large_case(subject.problem)) and (plan := subject.for_card.plans[large.name]).launches:
+            wanted.append((subject, large, plan, True))
     if not wanted:
-        return measured
-    tasks = [replace(task, plan=_beginning(task.plan)) for task, _, _ in wanted]
-    results = nsight.measure(workspace, tasks, [big for _, _, big in wanted], report)
-    for (task, case, is_large), result in zip(wanted, results, strict=True):
-        found, problem = measured[task.name], problems[task.name]
-        result = replace(result, case=f"{case}{_left_out(task.plan)}")
-        share = len(result.kernels) / len(task.plan.launches)
-        measured[task.name] = (
-            replace(
-                found,
-                large=result,
-                work=round(share * problem.work(case)),
-                compulsory_bytes=round(share * problem.compulsory_bytes(case)),
-            )
-            if is_large
-            else replace(found, counted=result)
-        )
+        return {}
+    tasks = [workspace.task(s.name, s.problem, case, _beginning(plan)) for s, case, plan, _ in wanted]
+    results = nsight.measure(workspace, tasks, [is_large for *_, is_large in wanted], report)
+    measured = dict(passes)
+    for (subject, case, plan, is_large), result in zip(wanted, results, strict=True):
+        name, problem = subject.name, subject.problem
+        result = replace(result, case=f"{case}{_left_out(plan)}")
+        if is_large:
+            share = len(result.kernels) / len(plan.launches)
+            work, moved = round(share * problem.work(case)), round(share * problem.compulsory_bytes(case))
+            measured[name] = replace(measured[name], large=result, work=work, compulsory_bytes=moved)
+        else:
+            measured[name] = replace(measured[name], counted=result)
     return measured
 
 

@@ -8,7 +8,6 @@ from kernellab.core.card import Ceilings
 from kernellab.core.evidence import Counters
 from kernellab.judge.verdict import Objection
 
-PROFILE_VERSION = 1
 DURATION = "gpu__time_duration.sum"  # in nanoseconds
 
 
@@ -92,4 +91,4 @@ class Profile:
     date: str = ""
     versions: Mapping[str, str] = field(default_factory=dict)
     source_hashes: Mapping[str, str] = field(default_factory=dict)  # only in a recording
-    version: int = PROFILE_VERSION
+    version: int = 1

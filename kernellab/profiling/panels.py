@@ -1,6 +1,6 @@
 """A profile in words and tables, from the coarse to the fine. Each pass is a column."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from kernellab.views.text import number
 
 MOST_LINES = 6
 _MARKS = {"clean": "✓", "faults": "✗", "unfinished": "?"}
+Profiled = Sequence[tuple[PassProfile, Measured]]  # each pass that has a large case, and that case
 
 
 def headline(profile: Profile) -> str:
@@ -42,7 +43,7 @@ def blocks(definition: Definition, profile: Profile, recorded: bool = False) -> 
     counted = [found for found in profile.passes if found.emulated]
     parts = list(_safety(profile.passes))
     if measured:
-        parts += [_peaks(measured), *_roofline(definition, profile, recorded)]
+        parts += [_peaks(measured), *_roofline(definition, profile, measured, recorded)]
         parts += [part(measured) for part in (_occupancy, _stalls, _traffic)]
     if counted:
         parts.append(_twins(counted))
@@ -95,24 +96,15 @@ def _safety(passes: Sequence[PassProfile]) -> Iterable[Block]:
                 yield Verbatim(check.output, is_code=True)
 
 
-Columns = Sequence[tuple[PassProfile, Measured]]
+def _table(columns: dict[str, dict[str, str]]) -> Table:
+    """From each pass's cells, by the label of their row."""
+    labels = next(iter(columns.values()))
+    rows = tuple((label, *(cells[label] for cells in columns.values())) for label in labels)
+    return Table(("", *(f"`{name}`" for name in columns)), rows)
 
 
-def _table(columns: Columns, rows: dict[str, Callable[[PassProfile, Measured], str]]) -> Table:
-    return Table(
-        ("", *(f"`{found.name}`" for found, _ in columns)),
-        tuple((label, *(cell(*column) for column in columns)) for label, cell in rows.items()),
-    )
-
-
-def _metric(name: str, unit: str = "%") -> Callable[[PassProfile, Measured], str]:
-    return lambda _, large: q.shown(large.longest, name, unit)
-
-
-def _needing(
-    name: str, cell: Callable[[PassProfile, Measured], str]
-) -> Callable[[PassProfile, Measured], str]:
-    return lambda found, large: cell(found, large) if name in large.longest.metrics else q.NOT_MEASURED
+def _if_measured(large: Measured, metric: str, text: str) -> str:
+    return text if metric in large.longest.metrics else q.NOT_MEASURED
 
 
 def _by_case(names_and_cases: Iterable[tuple[str, str]]) -> str:
@@ -124,41 +116,40 @@ def _by_case(names_and_cases: Iterable[tuple[str, str]]) -> str:
     return "; ".join(f"{', '.join(names)} in the case {case}" for case, names in groups.items())
 
 
-def _peaks(columns: Columns) -> Panel:
-    rows = {"time under the profiler": lambda _, large: f"{number(large.total(DURATION) / 1e6)} ms"}
-    notes: tuple[str, ...] = ()
-    if any(len(large.kernels) > 1 for _, large in columns):
-        rows["launches"] = lambda _, large: str(len(large.kernels))
-        rows["the longest"] = lambda _, m: (
-            f"`{m.longest.label}`, {m.longest[DURATION] / m.total(DURATION):.0%}"
-        )
-        notes = (
-            "Percentages, stalls and lines are those of the longest launch. Times and bytes are totals.",
-        )
-    rows |= {unit: _metric(name) for unit, name in q.UNITS.items()}
-    if any(large.longest[q.TENSOR_CORES] >= 1 for _, large in columns):
-        rows["tensor cores"] = _metric(q.TENSOR_CORES)
-        rows["the SMs' clock"] = _needing(q.CLOCK, lambda _, m: f"{m.longest[q.CLOCK] / 1e9:.2f} GHz")
+def _peaks(measured: Profiled) -> Panel:
+    has_several = any(len(large.kernels) > 1 for _, large in measured)
+    has_tensor_work = any(large.longest[q.TENSOR_CORES] >= 1 for _, large in measured)
+    columns = {}
+    for found, large in measured:
+        kernel, time = large.longest, large.total(DURATION)
+        cells = columns[found.name] = {"time under the profiler": f"{number(time / 1e6)} ms"}
+        if has_several:
+            cells["launches"] = str(len(large.kernels))
+            cells["the longest"] = f"`{kernel.label}`, {kernel[DURATION] / time:.0%}"
+        cells |= {unit: q.shown(kernel, metric) for unit, metric in q.UNITS.items()}
+        if has_tensor_work:
+            cells["tensor cores"] = q.shown(kernel, q.TENSOR_CORES)
+            cells["the SMs' clock"] = _if_measured(large, q.CLOCK, f"{kernel[q.CLOCK] / 1e9:.2f} GHz")
+    note = "Percentages, stalls and lines are those of the longest launch. Times and bytes are totals."
     return Panel(
         "1. How near is each unit to its peak?",
-        lead=(f"Nsight Compute's “Speed Of Light”, {_by_case((p.name, m.case) for p, m in columns)}.",),
-        table=_table(columns, rows),
-        notes=notes,
+        lead=(f"Nsight Compute's “Speed Of Light”, {_by_case((p.name, m.case) for p, m in measured)}.",),
+        table=_table(columns),
+        notes=(note,) * has_several,
     )
 
 
-def _roofline(definition: Definition, profile: Profile, recorded: bool) -> Iterable[Block]:
+def _roofline(
+    definition: Definition, profile: Profile, measured: Profiled, recorded: bool
+) -> Iterable[Block]:
     """Of the first pass's problem: the others have other roofs."""
-    measured = [(found, found.large) for found in profile.passes if found.large]
-    ceilings, first = profile.ceilings, measured[0][0]
-    if ceilings is None:
+    if profile.ceilings is None:
         return
-    problem = definition.problem_of(definition.find_pass(first.name))
-    alike = [
-        p for p in measured if definition.problem_of(definition.find_pass(p[0].name)).spec is problem.spec
-    ]
-    names = [step.name for step in definition.passes]
-    points = {}
+    problems = {step.name: definition.problem_of(step) for step in definition.passes}
+    first = measured[0][0]
+    problem = problems[first.name]
+    alike = [(found, large) for found, large in measured if problems[found.name].spec is problem.spec]
+    points = []
     for found, large in alike:
         traffic: dict[Level, float] = {"DRAM": large.total(q.DRAM_BYTES)}
         if problem.arithmetic != "wgmma":  # whose traffic the sectors and wavefronts leave out
@@ -168,39 +159,40 @@ def _roofline(definition: Definition, profile: Profile, recorded: bool) -> Itera
         # A pass may have been profiled in another case than the first.
         scale = first.work / found.work
         traffic = {level: moved * scale for level, moved in traffic.items()}
-        points[found.name] = Point(
-            names.index(found.name), found.name, traffic, large.total(DURATION) * scale / 1e6
-        )
+        ms = large.total(DURATION) * scale / 1e6
+        points.append(Point(list(problems).index(found.name), found.name, traffic, ms))
     job = Job(
         first.work, problem.work_unit, first.compulsory_bytes, problem.arithmetic if problem.flops else None
     )
     title = f"Roofs, times and bytes {'recorded on an' if recorded else 'measured on this'} {profile.gpu}"
-    roofline = Roofline(job, title, ceilings, tuple(points.values()), traffic_is="measured")
+    roofline = Roofline(job, title, profile.ceilings, tuple(points), traffic_is="measured")
     roof = roofline.ceiling
     label = f"speed, against the {problem.arithmetic if roof == roofline.compute_roof else 'DRAM'} roof"
-    panel = Panel(
+    yield Panel(
         "2. Where is it on the roofline?",
         lead=("The bytes in the picture are the card's own counts here, and not estimates.",),
-        table=_table(alike, {label: lambda found, large: f"{found.work / large.total(DURATION) / roof:.0%}"}),
+        table=_table({p.name: {label: f"{p.work / m.total(DURATION) / roof:.0%}"} for p, m in alike}),
     )
-    yield panel
     yield Picture("Picture: the roofline, from the profile.", partial(draw_roofline, roofline))
 
 
-def _occupancy(columns: Columns) -> Panel:
-    rows = {
-        "occupancy reached": _metric(q.OCCUPANCY),
-        "occupancy possible": _metric(q.POSSIBLE_OCCUPANCY),
-        "an SM first runs out of": lambda _, large: q.occupancy_limit(large.longest),
-        "registers for each thread": _metric(q.REGISTERS, ""),
-        "blocks": _metric(q.BLOCKS, ""),
+def _occupancy(measured: Profiled) -> Panel:
+    columns = {
+        found.name: {
+            "occupancy reached": q.shown(large.longest, q.OCCUPANCY),
+            "occupancy possible": q.shown(large.longest, q.POSSIBLE_OCCUPANCY),
+            "an SM first runs out of": q.occupancy_limit(large.longest),
+            "registers for each thread": q.shown(large.longest, q.REGISTERS, ""),
+            "blocks": q.shown(large.longest, q.BLOCKS, ""),
+        }
+        for found, large in measured
     }
     lead = "“Occupancy”: the warps on an SM, as a share of the most that it can hold."
-    return Panel("3. Are the SMs full?", lead=(lead,), table=_table(columns, rows))
+    return Panel("3. Are the SMs full?", lead=(lead,), table=_table(columns))
 
 
-def _stalls(columns: Columns) -> Panel:
-    shares = [q.stall_shares(large.longest) for _, large in columns]
+def _stalls(measured: Profiled) -> Panel:
+    shares = [q.stall_shares(large.longest) for _, large in measured]
     worst = {name: max(own.get(name, 0) for own in shares) for own in shares for name in own}
     rows = tuple(
         (f"`{name}`", *(f"{own.get(name, 0):.0%}" for own in shares), q.waits_for(name))
@@ -210,31 +202,35 @@ def _stalls(columns: Columns) -> Panel:
     return Panel(
         "4. Why do warps wait?",
         lead=("“Warp State Statistics”: the share of a warp's time for each kind of stall, from 5% up.",),
-        table=Table(("", *(f"`{found.name}`" for found, _ in columns), "it waits for"), rows),
+        table=Table(("", *(f"`{found.name}`" for found, _ in measured), "it waits for"), rows),
     )
 
 
-def _traffic(columns: Columns) -> Panel:
+def _traffic(measured: Profiled) -> Panel:
     def over(top: float, bottom: float) -> str:
         return f"{top / bottom:.2f}" if bottom else ""
 
-    rows = {
-        "DRAM bytes, read and written": _needing(
-            q.DRAM_BYTES, lambda _, m: f"{number(m.total(q.DRAM_BYTES) / 1e6)} MB"
-        ),
-        "over the compulsory bytes": _needing(
-            q.DRAM_BYTES, lambda p, m: over(m.total(q.DRAM_BYTES), p.compulsory_bytes)
-        ),
-        "sectors, over the fewest possible": lambda _, m: over(m.total(q.SECTORS), m.total(q.IDEAL_SECTORS)),
-        **{f"sectors found in {cache}": _metric(name) for cache, name in q.HIT_RATES.items()},
-        "bank conflicts": _needing(q.CONFLICTS, lambda _, m: number(m.total(q.CONFLICTS))),
-    }
+    columns = {}
+    for found, large in measured:
+        moved = large.total(q.DRAM_BYTES)
+        columns[found.name] = {
+            "DRAM bytes, read and written": _if_measured(large, q.DRAM_BYTES, f"{number(moved / 1e6)} MB"),
+            "over the compulsory bytes": _if_measured(
+                large, q.DRAM_BYTES, over(moved, found.compulsory_bytes)
+            ),
+            "sectors, over the fewest possible": over(large.total(q.SECTORS), large.total(q.IDEAL_SECTORS)),
+            **{
+                f"sectors found in {cache}": q.shown(large.longest, name)
+                for cache, name in q.HIT_RATES.items()
+            },
+            "bank conflicts": _if_measured(large, q.CONFLICTS, number(large.total(q.CONFLICTS))),
+        }
     return Panel(
         "5. What does it ask of memory?",
         lead=(
             "“Memory Workload Analysis”. The last writes may still be in L2 at the end, and miss the DRAM count.",
         ),
-        table=_table(columns, rows),
+        table=_table(columns),
     )
 
 

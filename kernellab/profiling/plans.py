@@ -17,21 +17,21 @@ from kernellab.tracing.snapshot import Host
 @dataclass(frozen=True)
 class PassPlans:
     name: str
+    problem: Problem
     for_emulator: Traced  # the small cases, as the verdict ran them
     for_card: Traced  # with grids that suit the real card
 
 
 def large_case(problem: Problem) -> Case | None:
     """The case that the speed target is about, or else the nearest thing to one."""
-    return next(
-        iter([*problem.cases_for("time"), *problem.cases_for("large"), *problem.cases_for("count")]), None
-    )
+    cases = problem.cases_for("time") or problem.cases_for("large") or problem.cases_for("count")
+    return cases[0] if cases else None
 
 
-def profiling_session(problem: Problem, card: Card | None, seed: int = 0) -> Session:
+def profiling_session(problem: Problem, card: Card | None) -> Session:
     """The card runs the emulator's plans too, and an old card cannot link newer PTX."""
     oldest = min(each.compute_capability for each in (EMULATED_CARD, card or EMULATED_CARD))
-    return Session(problem, seed, card, replace(EMULATED_CARD, compute_capability=oldest))
+    return Session(problem, 0, card, replace(EMULATED_CARD, compute_capability=oldest))
 
 
 def plans_of(
@@ -41,19 +41,21 @@ def plans_of(
     answers = {}
     for name, host in hosts.items():
         problem = lab.definition.problem_of(lab.definition.find_pass(name))
-        large = [] if small_only else list(filter(None, [large_case(problem)]))
-        answers[name] = profiling_session(problem, card).answer(host, problem.cases_for(*SMALL_USES) + large)
+        cases = problem.cases_for(*SMALL_USES)
+        if not small_only and (large := large_case(problem)):
+            cases.append(large)
+        answers[name] = profiling_session(problem, card).answer(host, cases)
     return in_lab_order(lab, answers)
 
 
 def in_lab_order(lab: CourseLab, answers: Mapping[str, Answer]) -> list[PassPlans]:
     found = []
     for step in (step for step in lab.definition.passes if step.name in answers):
-        answer, needs = answers[step.name], lab.definition.problem_of(step).needs
-        emulated = answer.emulated or Traced()
+        answer, problem = answers[step.name], lab.definition.problem_of(step)
+        emulated, needs = answer.emulated or Traced(), problem.needs
         lack = needs and Objection("not-judged", f"It needs {describe_need(needs)}.", code="wrong-card")
         for_card = answer.on_gpu or Traced(objection=emulated.objection or lack)
-        found.append(PassPlans(step.name, *_named_after(step.name, emulated, for_card)))
+        found.append(PassPlans(step.name, problem, *_named_after(step.name, emulated, for_card)))
     return found
 
 

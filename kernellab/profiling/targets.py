@@ -47,4 +47,4 @@ def sanitize_all(
 
 
 def _check(target: ProfileTarget, card: Card, seed: int) -> tuple[PassProfile, ...]:
-    return check_only(target.lab, target.plans(card, small_only=True), seed)
+    return check_only(target.plans(card, small_only=True), seed)

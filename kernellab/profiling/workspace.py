@@ -2,7 +2,8 @@
 
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -34,7 +35,7 @@ class Workspace:
             else:
                 inputs = dict(make_workload(problem, case, self.seed).inputs)
             self._inputs[key] = {
-                buffer.name: self._saved(np.asarray(inputs[buffer.name], buffer.dtype, order="C"))
+                buffer.name: self.saved(np.asarray(inputs[buffer.name], buffer.dtype, order="C"))
                 for buffer in problem.buffers(case)
                 if buffer.name in inputs
             }
@@ -57,7 +58,7 @@ class Workspace:
     def run_unwatched(self, task: PlanRun, problem: Problem, case: Case) -> ToolRun:
         """What a test of the results alone would see."""
         workload, results = make_workload(problem, case, self.seed), self._new_file(".npz")
-        poisoned = {buffer.name: self._saved(initial_array(buffer, workload)) for buffer in task.plan.buffers}
+        poisoned = {buffer.name: self.saved(initial_array(buffer, workload)) for buffer in task.plan.buffers}
         output = self.run([replace(task, arrays=poisoned, results=str(results))])
         if FINISHED not in output:
             return ToolRun(NO_TOOL, "faults" if FAULTED in output else "unfinished", last_words(output))
@@ -67,7 +68,7 @@ class Workspace:
             return ToolRun(NO_TOOL, "faults", f"No error, but a wrong result: {fault}")
         return ToolRun(NO_TOOL, "clean", "No error, and the right result.")
 
-    def _saved(self, array: np.ndarray) -> str:
+    def saved(self, array: np.ndarray) -> str:
         path = self._new_file(".npy")
         np.save(path, array)
         return str(path)
@@ -75,3 +76,9 @@ class Workspace:
     def _new_file(self, suffix: str) -> Path:
         with tempfile.NamedTemporaryFile(suffix=suffix, dir=self.folder, delete=False) as file:
             return Path(file.name)
+
+
+@contextmanager
+def temporary_workspace(seed: int = 0) -> Iterator[Workspace]:
+    with tempfile.TemporaryDirectory(prefix="kernellab-") as folder:
+        yield Workspace(Path(folder), seed)

@@ -1,11 +1,9 @@
 """The measured half of a pressure picture: each kernel's time on a card, and what the profiler says of it."""
 
 import statistics
-import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -20,7 +18,7 @@ from kernellab.profiling import quantities as q
 from kernellab.profiling.child import PlanRun
 from kernellab.profiling.data import DURATION, Kernel
 from kernellab.profiling.tools import ToolUnavailable
-from kernellab.profiling.workspace import Workspace
+from kernellab.profiling.workspace import temporary_workspace
 
 
 @dataclass(frozen=True)
@@ -118,12 +116,10 @@ def _time(job: TimedPlan, card: Card) -> OnCard:
 
 
 def _profile(jobs: Sequence[TimedPlan]) -> list[dict[str, Kernel]]:
-    with tempfile.TemporaryDirectory(prefix="kernellab-") as temporary:
-        folder, tasks = Path(temporary), []
+    with temporary_workspace() as workspace:
+        tasks = []
         for number, job in enumerate(jobs):
-            files = {name: str(folder / f"{number}-{at}.npy") for at, name in enumerate(job.inputs)}
-            for name, file in files.items():
-                np.save(file, job.inputs[name])
+            files = {name: workspace.saved(array) for name, array in job.inputs.items()}
             tasks.append(PlanRun(f"plan {number}", "pressure", job.plan, files))
-        measured = nsight.measure(Workspace(folder, 0), tasks, [True] * len(tasks), folder / "kept.ncu-rep")
+        measured = nsight.measure(workspace, tasks, [True] * len(tasks), workspace.folder / "kept.ncu-rep")
     return [{k.label: k for k in sorted(each.kernels, key=lambda k: k[DURATION])} for each in measured]
