@@ -83,10 +83,19 @@ def autotune(
     if not session.problem.cases_for("count"):
         raise UsageError("The autotuner needs a problem that has a `count` case.")
     listed = _checked(build, candidates)
-    tried, objections = zip(*(_try(session, build, settings, card) for settings in listed), strict=True)
-    if session.card and all(c.discarded for c in tried) and any(o and o.target for o in objections):
+    tried = [_try(session, build, settings, card) for settings in listed]
+    faults = [fault for _, fault in tried]
+    if session.card and all(faults) and any(isinstance(f, Objection) and f.target for f in faults):
         return autotune(session.on(session.problem, use_card=False), build, listed, card)
-    return AutotuneResult((session.card or EMULATED_CARD).name, tried)
+    found = tuple(replace(configuration, discarded=_in_words(fault)) for configuration, fault in tried)
+    return AutotuneResult((session.card or EMULATED_CARD).name, found)
+
+
+def _in_words(fault: Objection | str | None) -> str | None:
+    if not isinstance(fault, Objection):
+        return fault
+    detail = fault.findings[0].message if fault.findings else fault.text
+    return f"{status_text(fault)}. {' '.join(detail.split())}"
 
 
 def _checked(build: Builder, candidates: Iterable[Settings]) -> list[Settings]:
@@ -108,36 +117,31 @@ def _checked(build: Builder, candidates: Iterable[Settings]) -> list[Settings]:
 
 def _try(
     session: Session, build: Builder, settings: Settings, card: CardModel | None
-) -> tuple[Configuration, Objection | None]:
-    """The cheapest test comes first."""
+) -> tuple[Configuration, Objection | str | None]:
+    """What was found, and any reason to discard it. The cheapest test comes first."""
     problem, found = session.problem, Configuration(settings)
-
-    def discarded(objection: Objection) -> tuple[Configuration, Objection]:
-        detail = objection.findings[0].message if objection.findings else objection.text
-        return replace(found, discarded=f"{status_text(objection)}. {' '.join(detail.split())}"), objection
-
     try:
         host = build(**settings)
     except Exception as error:
-        return Configuration(settings, f"the builder raised {type(error).__name__}: {error}"), None
+        return found, f"the builder raised {type(error).__name__}: {error}"
     counted = problem.cases_for("count")[0]
     plan = session.trace(host, [counted], on_gpu=bool(session.card)).plan_for(counted)
     if isinstance(plan, Objection):
-        return discarded(plan)
+        return found, plan
     try:
         used = [resources_of(plan, launch, session.card or session.emulated_card) for launch in plan.launches]
     except CompileError as error:
-        return discarded(objection_to(error, counted))
+        return found, objection_to(error, counted)
     resources = max(used, key=lambda each: (each.spill_bytes, each.registers))
     found = Configuration(settings, resources=resources)
     if resources.spill_bytes:
-        return replace(found, discarded=f"spills {resources.spill_bytes:,} bytes from each thread"), None
+        return found, f"spills {resources.spill_bytes:,} bytes from each thread"
     trials, _ = session.check(host, problem.cases_for("check", "count") + problem.cases_for("time")[:1])
     if objection := trials[-1].objection:
-        return discarded(objection)
+        return found, objection
     counters = next((trial.counters for trial in trials if trial.case is counted), None)
     if counters is None:
-        return replace(found, discarded="is too slow for the emulator"), None
+        return found, "is too slow for the emulator"
     found = replace(
         found, intensity=problem.work(counted) / on_chip_bytes(counters), timing=trials[-1].timing
     )
@@ -202,12 +206,10 @@ def _panel(problem: Problem, result: AutotuneResult, times: AutotuneResult, whos
 
 
 def _rank(settings: Settings, result: AutotuneResult, times: AutotuneResult) -> str:
-    bests = (
-        {"": result.best}
-        if result.best
-        else {" by estimate": result.best_by_estimate, " as recorded": times.best}
-    )
-    return ", ".join(f"fastest{how}" for how, best in bests.items() if best == settings)
+    if result.best:
+        return "fastest" if settings == result.best else ""
+    bests = {"fastest by estimate": result.best_by_estimate, "fastest as recorded": times.best}
+    return ", ".join(rank for rank, best in bests.items() if best == settings)
 
 
 def _draw(problem: Problem, result: AutotuneResult, times: AutotuneResult) -> Figure:

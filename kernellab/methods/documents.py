@@ -45,10 +45,9 @@ def work_done(state: LabState, exercises: Iterable[Exercise]) -> dict[Part, bool
     parts: dict[Part, bool] = {("answer", name): name in results.written for name in definition.questions}
     for exercise in exercises:
         parts["verdict", exercise.name] = verdict_of(results, exercise.name).status != "not-attempted"
+        given = results.decisions.get(exercise.name, {})
         for part in getattr(exercise, "parts", ()):
-            parts["answer", f"{exercise.name}.{part.name}"] = part.name in results.decisions.get(
-                exercise.name, {}
-            )
+            parts["answer", f"{exercise.name}.{part.name}"] = part.name in given
     return parts
 
 

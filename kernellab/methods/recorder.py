@@ -40,10 +40,8 @@ def kinds_shown(lab: CourseLab) -> list[str]:
     """By their folders."""
     shown = {TIMELINES.folder} if lab.definition.problem.is_end_to_end else set()
     for call in calls_in_lesson(lab):
-        name, options = (
-            ast.unparse(call.func),
-            [*call.args[1:], *(k.value for k in call.keywords if k.arg == "recorded")],
-        )
+        name = ast.unparse(call.func)
+        options = [*call.args[1:], *(k.value for k in call.keywords if k.arg == "recorded")]
         if name in _SHOWN_BY:
             shown.add(_SHOWN_BY[name].folder)
         elif name == "lab.profile" and any(ast.unparse(option) != "False" for option in options):

@@ -155,18 +155,18 @@ def sweep_on(
         if case.name not in on_cpu:
             fault = reference_fault(session, case)
             on_cpu[case.name] = Cell("fails", "no reference", fault) if fault else _on_cpu(session, case, cpu)
-            broken.update([case.name] * bool(fault))
+            if fault:
+                broken.add(case.name)
         if case.name in broken:
             return Objection("not-judged", "", code="no-reference")
         return session.trace(host, [case], on_gpu).plan_for(case)
 
     cells = {(t.case.name, t.on_gpu): _cell(problem, t) for t in session.trials(plan_of, cases)}
-    beyond = Cell("not run", "too large")
     rows = (
         SizeRow(
             case.name,
             on_cpu.get(case.name, _IDLE),
-            cells.get((case.name, False), beyond),
+            cells.get((case.name, False), Cell("not run", "too large")),
             cells.get((case.name, True), Cell("not run", no_card)),
         )
         for case in cases
@@ -193,8 +193,8 @@ def cases_of(problem: Problem, sizes: Iterable[Size]) -> list[Case]:
     for size in listed:
         if not isinstance(size, Mapping) and len(named) != 1:
             raise UsageError(f"{example}. This problem needs dicts, of {', '.join(base.values or named)}.")
-        given = dict(size) if isinstance(size, Mapping) else {named[0]: size}
-        for key, value in given.items():
+        given = {}
+        for key, value in size.items() if isinstance(size, Mapping) else [(named[0], size)]:
             if problem.cases:
                 known(key, base.values, "size or scalar")
             is_size = key in named or (key not in scalars and isinstance(base.values.get(key), int))
@@ -204,9 +204,7 @@ def cases_of(problem: Problem, sizes: Iterable[Size]) -> list[Case]:
             ):
                 wanted = f"a whole number, {int(key in named)} or more" if is_size else "a number"
                 raise UsageError(f"`{key}` must be {wanted}, not {value!r}.")
-        given = {
-            key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()
-        }
+            given[key] = value.item() if isinstance(value, np.generic) else value
         values = {**base.values, **given}
         if missing := [key for key in (*named, *scalars) if key not in values and not problem.cases]:
             raise UsageError(

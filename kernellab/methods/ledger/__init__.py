@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -254,11 +255,8 @@ def _is_rerun(old: Entry, new: Entry) -> bool:
 
 def _rejected(history: Sequence[Entry], hypothesis: str) -> list[Entry]:
     """A rejection stands until its experiment is kept."""
-    found: dict[str, Entry] = {}
-    for entry in history:
-        if entry.decision != "open" and are_alike(entry.hypothesis, hypothesis):
-            found[entry.name] = entry
-    return [entry for entry in found.values() if entry.decision == "rejected"]
+    decided = (e for e in history if e.decision != "open" and are_alike(e.hypothesis, hypothesis))
+    return [entry for entry in _latest(decided) if entry.decision == "rejected"]
 
 
 def warning_of(rejected: Entry) -> str:
@@ -276,8 +274,7 @@ def ledger_panel(heading: str, entries: Sequence[Entry], warnings: Iterable[str]
     if not entries:
         return Panel(heading, lead=("It has no entries.", *warnings))
     rows, notes = [], []
-    origins: dict[str, list[str]] = {}
-    withheld: dict[str, list[str]] = {}
+    origins, withheld = defaultdict(list), defaultdict(list)  # the names of the entries that share each
     for entry in entries:
         # A wrong kernel's time beside a right one's would be the claim all the same.
         pair = (entry.before, entry.after if entry.parity.outcome == "passed" else None)
@@ -286,11 +283,11 @@ def ledger_panel(heading: str, entries: Sequence[Entry], warnings: Iterable[str]
         times = (number(time.ms) if time else "" for time in pair)
         rows.append((f"`{entry.name}`", *said, entry.parity.outcome, *times, gain, entry.decision))
         if entry.withheld:
-            withheld.setdefault(entry.withheld, []).append(f"`{entry.name}`")
+            withheld[entry.withheld].append(f"`{entry.name}`")
         if entry.reason:
             notes.append(f"Your reason for `{entry.name}`: {entry.reason}")
         if time := pair[0] or pair[1]:
-            origins.setdefault(time.origin, []).append(f"`{entry.name}`")
+            origins[time.origin].append(f"`{entry.name}`")
     notes += [f"No speed-up is claimed for {', '.join(names)}: {why}." for why, names in withheld.items()]
     notes += [f"Times of {', '.join(names)}: {origin}." for origin, names in origins.items()]
     header = ("", "hypothesis", "prediction", "parity", "before, ms", "after, ms", "speed-up", "decision")

@@ -107,13 +107,11 @@ class Experiments:
         return replace(panel, notes=(*panel.notes, *self.model_times(before, name)))
 
     def tried(self, hypothesis: Any) -> Panel:
-        if not words(hypothesis, "hypothesis"):
+        if not (asked := words(hypothesis, "hypothesis")):
             return Panel("Write a hypothesis, and the ledger is searched for it.")
         if rejected := self.ledger.tried(hypothesis):
             return Panel("The ledger knows this idea", "not-shown", tuple(map(warning_of, rejected)))
-        if named := [
-            e for e in self.ledger.entries if e.name.casefold() == words(hypothesis, "name").casefold()
-        ]:
+        if named := [entry for entry in self.ledger.entries if entry.name.casefold() == asked.casefold()]:
             return ledger_panel("The ledger has an experiment of this name, and it was not rejected", named)
         return Panel("The ledger has no rejected experiment in words like these.")
 
@@ -133,8 +131,9 @@ class Experiments:
         for name in (earlier.keys() - now.keys()) & {*self._state.answers, *self._ideas}:
             if (parity := self.parity(name)).outcome == "failed":
                 now[name] = replace(earlier[name], parity=parity, decision="rejected")
-        for entry in (entry for entry in now.values() if entry.hypothesis):
-            self.ledger.enter(entry)
+        for entry in now.values():
+            if entry.hypothesis:
+                self.ledger.enter(entry)
         return list((earlier | now).values())
 
     def _earlier(self) -> dict[str, Entry]:
@@ -206,7 +205,7 @@ class Experiments:
 
     def last_good_pass(self) -> str:
         """The last that is correct and that the learner has not rejected; failing that, the first."""
-        names = [step.name for step in self._definition.ladder]
+        names = self._state.ladder
         unwanted = {
             name: entry.decision == "rejected" and entry.parity.outcome != "failed"
             for name, entry in self._earlier().items()

@@ -1,9 +1,8 @@
 """The tuning report: the aim, the changes, the proof, the gain and its causes, the doubts, and what comes next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kernellab.course import Definition
 from kernellab.judge.lab_state import LabState
 from kernellab.judge.speed import SpeedReport
 from kernellab.judge.verdict import Status
@@ -36,19 +35,17 @@ class Evidence:
 
     baseline: str
     result: Entry | None  # the last pass against the baseline; None if no pass has improved on it
-    verdicts: Panel
     sweep: SizeSweep | None  # of the last pass
     timelines: tuple[Timeline, Timeline] | None  # of the baseline and the last pass; with no GPU, the models'
     entries: Sequence[Entry]
-    written: Mapping[str, str]
-    target: str = ""  # where the passes stand against the spec's speed target
-    doubts: Sequence[str] = ()
+    target: str  # where the passes stand against the spec's speed target
+    doubts: Sequence[str]
 
 
 def save_tuning_report(state: LabState, experiments: Experiments) -> list[Block]:
     """Returns what a notebook shows of it."""
     evidence, lab = _evidence(state, experiments), state.lab
-    sections = _sections(state.definition, evidence)
+    sections = _sections(state, evidence)
     missing = _missing(evidence, sections)
     entered = {entry.name for entry in evidence.entries if entry.hypothesis}
     others = [entry for entry in experiments.ledger.entries if entry.name not in entered]
@@ -76,7 +73,7 @@ def save_tuning_report(state: LabState, experiments: Experiments) -> list[Block]
 
 
 def _evidence(state: LabState, experiments: Experiments) -> Evidence:
-    baseline, last = state.definition.ladder[0].name, experiments.last_good_pass()
+    baseline, last = state.ladder[0], experiments.last_good_pass()
     result = experiments.entry(last, Logged(before=baseline)) if last != baseline else None
     is_claimed = result is not None and result.speed_up is not None
     measured, speeds = experiments.measurements(last), state.speeds() if is_claimed else None
@@ -89,11 +86,9 @@ def _evidence(state: LabState, experiments: Experiments) -> Evidence:
     return Evidence(
         baseline,
         result,
-        progress_panel(state.definition, state.results),
         measured.sweep if measured else None,
         experiments.timelines(baseline, last) if is_sound and parity.outcome != "failed" else None,
         experiments.entries(),
-        state.results.written,
         _against_the_target(speeds, last) if speeds else "",
         doubts,
     )
@@ -108,10 +103,12 @@ def _against_the_target(speeds: SpeedReport, name: str) -> str:
     return f"That is {ratio:.3f} × the speed of {target.of}: the target of {target.ratio:.2f} {outcome}."
 
 
-def _sections(definition: Definition, evidence: Evidence) -> list[Section]:
+def _sections(state: LabState, evidence: Evidence) -> list[Section]:
+    definition, results = state.definition, state.results
+
     def in_words(title: str, question: str, *panels: Panel) -> Section:
         return Section(
-            title, panels, evidence.written.get(question, "") if question in definition.questions else None
+            title, panels, results.written.get(question, "") if question in definition.questions else None
         )
 
     contract = Panel("The contract", table=Table(("", ""), tuple(definition.problem.spec.rows())))
@@ -122,7 +119,7 @@ def _sections(definition: Definition, evidence: Evidence) -> list[Section]:
     return [
         in_words("What was aimed at", "aim", contract),
         Section("What changed", (ledger_panel("The experiments", evidence.entries),)),
-        Section("Is it still right?", (evidence.verdicts, *_parity(evidence))),
+        Section("Is it still right?", (progress_panel(definition, results), *_parity(evidence))),
         Section("How much faster, and where the gain came from", (*_speed(evidence), *pictures)),
         in_words(
             "What remains uncertain",
@@ -159,9 +156,9 @@ def _missing(evidence: Evidence, sections: Sequence[Section]) -> Panel:
 def _parity(evidence: Evidence) -> tuple[Panel, ...]:
     if evidence.sweep:
         return evidence.sweep.panels()
-    return (
-        (Panel(f"? `{evidence.result.name}` has had no size sweep", "not-judged"),) if evidence.result else ()
-    )
+    if evidence.result:
+        return (Panel(f"? `{evidence.result.name}` has had no size sweep", "not-judged"),)
+    return ()
 
 
 def _speed(evidence: Evidence) -> tuple[Panel, ...]:
@@ -173,7 +170,7 @@ def _speed(evidence: Evidence) -> tuple[Panel, ...]:
         withheld = Panel(f"No speed-up is claimed for `{result.name}`: {result.withheld}.", tone)
         if evidence.timelines is None:
             return (withheld,)
-        gain = gain_panel(*evidence.timelines)
+        gain = _gain_panel(*evidence.timelines)
         heading = f"For comparison, the model solutions, which are not your code. {gain.heading}"
         return withheld, replace(gain, heading=heading)
     headline = Panel(
@@ -185,10 +182,10 @@ def _speed(evidence: Evidence) -> tuple[Panel, ...]:
     )
     if evidence.timelines is None:
         return headline, Panel("Where the gain came from is not known: that takes a timeline of both passes.")
-    return headline, gain_panel(*evidence.timelines), *evidence.timelines[1].panels()
+    return headline, _gain_panel(*evidence.timelines), *evidence.timelines[1].panels()
 
 
-def gain_panel(before: Timeline, after: Timeline) -> Panel:
+def _gain_panel(before: Timeline, after: Timeline) -> Panel:
     gain = gain_between(before, after)
     old, new = before.clock().p50, after.clock().p50
     rows = [(part, _MEANINGS[part], _signed(ms)) for part, ms in gain.items()]
@@ -217,7 +214,7 @@ def _signed(ms: float) -> str:
 
 def _doubts(evidence: Evidence) -> tuple[str, ...]:
     doubts, result = list(evidence.doubts), evidence.result
-    if result and result.speed_up and result.after:
+    if result and result.speed_up:
         doubts.append(
             "The times are of one workload, one machine and one cache state. They say nothing of others."
         )

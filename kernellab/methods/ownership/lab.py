@@ -1,6 +1,5 @@
 """The audits of a lab: their evidence, recorded and live, and the decision record that is made of it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from kernellab.authoring.solutions import model_answer
@@ -49,9 +48,8 @@ def time_live(source: Source, like: Session) -> dict[str, Timing | None]:
     lab, case = source.lab, source.case
     problem = lab.definition.problem_of(lab.definition.find_pass(source.kernel))
     problem = replace(problem, peers=tuple(peer for peer in problem.peers if peer.name in source.peers))
-    session = Session(
-        problem, like.seed, like.card
-    )  # of its own, so that the large workload is freed afterwards
+    # Of its own, so that the large workload is freed afterwards.
+    session = Session(problem, like.seed, like.card)
     trial = session.time(model_answer(lab.with_solutions(), source.kernel), case)
     if trial.objection or trial.skip:
         raise KernellabError(
@@ -67,13 +65,14 @@ def evidence_panel(exercise: AuditExercise, results: Results) -> Panel:
     scenario, source = exercise.scenario, exercise.scenario.source
     recorded, live = source.read(), results.live.get(exercise.name, {})
     labels = {source.kernel: f"our kernel, `{source.kernel}`", COPY: "a copy of the compulsory bytes"}
+    live_texts = {name: f"{timing.p50:#.4g}" if timing else "not installed" for name, timing in live.items()}
     rows = tuple(
         (
             labels.get(name, name) + (" (in use today)" if name == scenario.today else ""),
             f"{timing.p50:#.4g}",
             f"{timing.p95:#.4g}",
             number(recorded.bytes / timing.p50 / 1e6),
-            _live_text(live, name),
+            live_texts.get(name, ""),
         )
         for name, timing in recorded.times.items()
     )
@@ -88,13 +87,6 @@ def evidence_panel(exercise: AuditExercise, results: Results) -> Panel:
         table=Table(("", "p50 ms", "p95 ms", "GB/s", "live p50 ms"), rows).without_empty_columns(),
         notes=tuple(notes),
     )
-
-
-def _live_text(live: Mapping[str, Timing | None], name: str) -> str:
-    if name not in live:
-        return ""
-    timing = live[name]
-    return f"{timing.p50:#.4g}" if timing else "not installed"
 
 
 def rates_panel(exercise: RatesExercise, recomputed: bool = False) -> Panel:

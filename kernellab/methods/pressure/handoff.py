@@ -29,9 +29,8 @@ def write_handoff(
     folder: str | Path, title: str, before: Pressure, after: Pressure | None = None, **words: str
 ) -> Path:
     """Leave handoff.html, handoff.md and their pictures in `folder`. `words` are named as in PARTS."""
-    return save_document(handoff_of(title, before, after, words), Path(folder, "handoff"), built_in_course())[
-        0
-    ]
+    handoff = handoff_of(title, before, after, words, {})
+    return save_document(handoff, Path(folder, "handoff"), built_in_course())[0]
 
 
 def handoff_of(
@@ -39,7 +38,7 @@ def handoff_of(
     before: Pressure,
     after: Pressure | None,
     words: Mapping[str, str],
-    more: Mapping[str, tuple[Panel, ...]] | None = None,
+    more: Mapping[str, tuple[Panel, ...]],
 ) -> Document:
     """Its blocks are the title, what is still to write, and the sections. `more` is further evidence, by part."""
     if not isinstance(before, Pressure) or not isinstance(after, Pressure | None):
@@ -59,7 +58,7 @@ def handoff_of(
     sections = [
         Section(
             heading,
-            (*evidence.get(name, ()), *(more or {}).get(name, ())),
+            (*evidence.get(name, ()), *more.get(name, ())),
             plain_text(words.get(name, "")),
         )
         for name, heading in PARTS.items()
@@ -110,21 +109,19 @@ def _comparison(before: Pressure, after: Pressure) -> Panel:
 
 
 def _arithmetic(picture: Pressure) -> Panel:
-    kinds = {
-        "float16": "flops_fp16",
-        "float32": "flops_fp32",
-        "float64": "flops_fp64",
-        "tensor-core": "flops_tensor",
+    sentences = {
+        "flops_fp16": "float16 FLOPs.",
+        "flops_fp32": "float32 FLOPs.",
+        "flops_fp64": "float64 FLOPs.",
+        "flops_tensor": "tensor-core FLOPs.",
+        "special_function_ops": "results of approximate instructions, such as `ex2` and `rcp`.",
+        "global_atomics": "global atomics, whose order can change from run to run.",
     }
     lines = [
-        f"{count:,} {kind} FLOPs."
-        for kind, counter in kinds.items()
+        f"{count:,} {what}"
+        for counter, what in sentences.items()
         if (count := sum(kernel.counts[counter] for kernel in picture.kernels))
     ]
-    if special := sum(kernel.counts.special_function_ops for kernel in picture.kernels):
-        lines.append(f"{special:,} results of approximate instructions, such as `ex2` and `rcp`.")
-    if atomics := sum(kernel.counts.global_atomics for kernel in picture.kernels):
-        lines.append(f"{atomics:,} global atomics, whose order can change from run to run.")
     return Panel(
         f"The arithmetic of `{picture.name}`, as counted",
         lead=(" ".join(lines) or "None in floating point.",),
@@ -143,8 +140,8 @@ def _instructions(picture: Pressure) -> Panel:
     ]
     if picture.tally.shared_bytes:
         lines.append(f"Its largest block takes {picture.tally.shared_bytes:,} bytes of shared memory.")
-    ran = f"It has run on an {picture.card.gpu}." if picture.card and not picture.recorded_of else ""
-    return Panel(
-        f"What `{picture.name}` asks of a card",
-        lead=(" ".join([*lines, ran or "It has run only on the emulator, as sm_80."]),),
-    )
+    if picture.card and not picture.recorded_of:
+        lines.append(f"It has run on an {picture.card.gpu}.")
+    else:
+        lines.append("It has run only on the emulator, as sm_80.")
+    return Panel(f"What `{picture.name}` asks of a card", lead=(" ".join(lines),))

@@ -75,8 +75,7 @@ def save_handoff(state: LabState) -> list[Block]:
         for section in handoff.blocks
         if isinstance(section, Section)
     ]
-    saved = f"Saved with its pictures, {state.where_documents_are}: handoff.html, handoff.md"
-    notes = [saved]
+    notes = [f"Saved with its pictures, {state.where_documents_are}: handoff.html, handoff.md"]
     if earned and not after:
         notes.append(f"Run `{earned[-1].name}` again, to have its pressure picture here.")
     (status,) = (block for block in handoff.blocks if isinstance(block, Panel))

@@ -50,9 +50,9 @@ class Mismatch:
         return MEANINGS[self.kind][1]
 
 
-def size_text(nbytes: float) -> str:
-    unit, step = next((u for u in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if nbytes >= u[1]), ("B", 1))
-    return f"{number(nbytes / step)} {unit}"
+def size_text(amount: float, unit: str = "B") -> str:
+    prefix, step = next((p for p in (("G", 1e9), ("M", 1e6), ("k", 1e3)) if amount >= p[1]), ("", 1))
+    return f"{number(amount / step)} {prefix}{unit}".rstrip()
 
 
 def find_mismatches(tally: Tally, card: OnCard | None, needed_flops: int | None) -> tuple[Mismatch, ...]:

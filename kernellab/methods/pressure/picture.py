@@ -43,7 +43,7 @@ class Pressure(Displayable):
     @property
     def provenance(self) -> tuple[str, ...]:
         """Where each figure comes from."""
-        needed = f" and {_flops_text(self.needed_flops)} FLOPs" if self.needed_flops else ""
+        needed = f" and {size_text(self.needed_flops, unit='')} FLOPs" if self.needed_flops else ""
         needs = size_text(self.tally.compulsory) + needed
         own = [f"Counted on the emulator, for {self.workload}, which needs {needs}."]
         if guess := self.estimate:
@@ -169,11 +169,6 @@ class Pressure(Displayable):
         return tuple(filter(None, (meanings, self.card.gap and f"There is no profile. {self.card.gap}")))
 
 
-def _flops_text(flops: int) -> str:
-    unit, step = next((u for u in ((" G", 1e9), (" M", 1e6), (" k", 1e3)) if flops >= u[1]), ("", 1))
-    return f"{number(flops / step)}{unit}"
-
-
 _LANES, _IMBALANCE = "active lanes, of 32", "imbalance: busiest block / average"
 _COUNTED_ROWS: dict[str, Callable[[Counted], str]] = {
     "launches": lambda k: f"{k.launches:,}",
@@ -183,7 +178,7 @@ _COUNTED_ROWS: dict[str, Callable[[Counted], str]] = {
     "intermediate bytes written": lambda k: size_text(k.written),
     "intermediate bytes read back": lambda k: size_text(k.read_back),
     "sector bytes / bytes asked for": lambda k: f"{k.sector_ratio:.1f}" if k.sector_ratio else "",
-    "FLOPs": lambda k: _flops_text(k.flops),
+    "FLOPs": lambda k: size_text(k.flops, unit=""),
     _LANES: lambda k: f"{k.lanes:.0f}" if k.lanes else "",
     _IMBALANCE: lambda k: f"{k.imbalance:.1f}" if k.imbalance else "",
 }

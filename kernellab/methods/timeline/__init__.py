@@ -1,7 +1,7 @@
 """What was timed, as plain data: intervals on lanes, in runs that each have a cache state."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -157,12 +157,7 @@ class Timeline(Displayable):
 
     def stages(self, cache: str | None = None) -> dict[str, Timing]:
         """A sample is the sum of a stage's intervals in one run. A run without the stage gives none."""
-        runs = self.runs_with(cache)
-        sums: list[dict[str, float]] = [{} for _ in runs]
-        for run, own in zip(runs, sums, strict=True):
-            for interval in sorted(run.intervals, key=lambda each: each.start_ms):
-                own[interval.stage] = own.get(interval.stage, 0.0) + interval.ms
-        return _spreads(sums)
+        return _spreads([_stage_sums(run) for run in self.runs_with(cache)])
 
     def marks(self, cache: str | None = None) -> dict[str, Timing]:
         return _spreads([run.marks for run in self.runs_with(cache)])
@@ -204,6 +199,13 @@ def load_timeline(path: str | Path) -> Timeline:
     return replace(from_json(Timeline, text, str(path), TIMELINE_VERSION), recorded=True)
 
 
+def _stage_sums(run: TimedRun) -> dict[str, float]:
+    sums: dict[str, float] = defaultdict(float)
+    for interval in sorted(run.intervals, key=lambda each: each.start_ms):
+        sums[interval.stage] += interval.ms
+    return sums
+
+
 def _spread(samples: Iterable[float]) -> Timing:
     listed = list(samples)
     p50, p95, worst = map(float, np.percentile(listed, [50, 95, 100]))
@@ -218,10 +220,10 @@ def _spreads(runs: Sequence[Mapping[str, float]]) -> dict[str, Timing]:
 def _panel(timeline: Timeline, cache: Cache) -> Panel:
     runs, middle = timeline.runs_with(cache), timeline.middle_runs(cache)[0]
     counts = Counter(interval.stage for interval in middle.intervals)
-    places: dict[str, set[str]] = {}
+    places = defaultdict(set)
     for interval in (interval for run in runs for interval in run.intervals):
         place = "waiting: not summed" if interval.kind == "wait" else "card" if interval.on_device else "host"
-        places.setdefault(interval.stage, set()).add(place)
+        places[interval.stage].add(place)
 
     def row(name: str, timing: Timing, place: str = "", count: str = "") -> tuple[str, ...]:
         return (name, place, count, *map(number, (timing.p50, timing.p95, timing.max)), str(timing.samples))
@@ -247,9 +249,9 @@ def _panel(timeline: Timeline, cache: Cache) -> Panel:
         "device": [run.peak_device_bytes for run in runs],
     }
     memory = [
-        f"{place} {number(max(size or 0 for size in sizes) / 2**20)} MiB"
-        for place, sizes in peaks.items()
-        if any(size is not None for size in sizes)
+        f"{place} {number(max(sizes) / 2**20)} MiB"
+        for place, peak in peaks.items()
+        if (sizes := [size for size in peak if size is not None])
     ]
     if memory:
         notes.append(f"Peak memory: {', '.join(memory)}.")

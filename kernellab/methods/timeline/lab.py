@@ -80,19 +80,13 @@ def timeline_blocks(
     state: LabState, name: str, timeline: Timeline | None, zoom_ms: float | None
 ) -> list[Block]:
     if timeline is None:
-        has_card = state.session.card
-        why = (
-            "appears once its results are right"
-            if has_card
-            else "needs a GPU: the course has no recording of it"
-        )
-        return [Panel(f"The timeline of `{name}` {why}.")]
+        if state.session.card:
+            return [Panel(f"The timeline of `{name}` appears once its results are right.")]
+        return [Panel(f"The timeline of `{name}` needs a GPU: the course has no recording of it.")]
     (panel,) = timeline.panels()
     if timeline.recorded:
-        whose = "No GPU is in use, so this is not a run of your code: it is the model solution's."
-        recording = TIMELINES.read(state.lab)
-        changed = " The model solution has changed since." * bool(
-            recording and TIMELINES.stale(state.lab, recording, name)
-        )
-        panel = replace(panel, lead=(f"{whose} {timeline.provenance}{changed}",))
+        lead = f"No GPU is in use, so this is not a run of your code: it is the model solution's. {timeline.provenance}"
+        if (recording := TIMELINES.read(state.lab)) and TIMELINES.stale(state.lab, recording, name):
+            lead += " The model solution has changed since."
+        panel = replace(panel, lead=(lead,))
     return [timeline_picture(timeline, zoom_ms), panel]
