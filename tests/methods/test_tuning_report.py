@@ -32,6 +32,7 @@ def timeline_of(name, *intervals):
 def folder(tmp_path, monkeypatch):
     """Lab 01, with the report's questions and with recorded timelines."""
     monkeypatch.setenv("KERNELLAB_RESULTS", str(tmp_path / "verdicts.json"))
+    monkeypatch.setattr("kernellab.course.Problem.real_size_cases", [])  # they take seconds
     for question in ("aim", "uncertain", "next"):
         monkeypatch.setitem(SAXPY.definition.questions, question, "?")
     monkeypatch.setattr(RecordingKind, "path", lambda kind, lab, root=None: tmp_path / f"{kind.folder}.json")
