@@ -18,7 +18,7 @@ from kernellab.estimator.skipping import SkippedTurns
 
 ABSENT = 1 << 62  # in place of a lane's address
 LOCAL = ""  # in place of an array's name
-_MOST_REQUESTS = 30_000  # whose addresses are kept, beyond each instruction's first
+_MOST_REQUESTS = 30_000  # whose addresses are kept, beyond each instruction's first and last
 _ALWAYS_COSTED, _THEN_EVERY = 12, 7  # of one instruction's accesses to shared memory
 _STEPS_PER_REQUEST = 8000
 
@@ -71,6 +71,27 @@ def _warps_of(lanes: Lanes) -> Array | slice:
     return slice(None) if lanes.is_everyone else lanes.warp[lanes.row_starts]
 
 
+def _bulk_lanes(lanes: Lanes) -> Array:
+    """Any 32 pieces of a bulk copy make a request."""
+    return (np.arange(lanes.size) - lanes.row_starts[lanes.row]) % WARP_SIZE
+
+
+def _addresses(site: Site, access: RegionAccess) -> Array:
+    """[request, lane]"""
+    lanes, region = access.lanes, access.region
+    offsets = access.offsets() + region.base % 256
+    if region.space == "local":  # the lanes' words are interleaved
+        unit = max(access.width, BANK_BYTES)
+        offsets = ((region.base % 2**20 + access.offsets()) // unit * WARP_SIZE + lanes.lane) * unit
+        offsets += lanes.warp % lanes.geometry.warps_per_block << 25
+    if site.engine != "bulk":
+        return lanes.table(offsets, ABSENT)
+    lane = _bulk_lanes(lanes)
+    table = np.full((np.count_nonzero(lane == 0), WARP_SIZE), ABSENT)
+    table[np.cumsum(lane == 0) - 1, lane] = offsets
+    return table
+
+
 class Recorder:
     """An event is one run of a segment, by any threads."""
 
@@ -78,6 +99,7 @@ class Recorder:
         self.contents, self.assembled = contents, assembled
         self.events: list[tuple[int, Array | slice]] = []  # the segment and the warps
         self.touches: list[Touch] = []
+        self.latest: dict[tuple[Site, str], tuple[int, RegionAccess]] = {}  # of those with no addresses
         self.bank_uses: list[BankUse] = []
         self.requests = 0
         self.times: Counter[Site] = Counter()
@@ -106,29 +128,23 @@ class Recorder:
 
     def _touch(self, site: Site, access: RegionAccess) -> None:
         lanes, region, table = access.lanes, access.region, None
-        warps = lanes.warp[lanes.row_starts]
-        if site.engine == "bulk":  # any 32 pieces make a request
-            along = np.arange(lanes.size) - lanes.row_starts[lanes.row]
-            lane = along % WARP_SIZE
-            warps = lanes.warp[lane == 0]
+        warps = lanes.warp[_bulk_lanes(lanes) == 0 if site.engine == "bulk" else lanes.row_starts]
         if self.requests < _MOST_REQUESTS or self.times[site] <= 4:
             self.requests += len(warps)
             self.steps += _STEPS_PER_REQUEST * len(warps)
-            offsets = access.offsets() + region.base % 256
-            if region.space == "local":  # the lanes' words are interleaved
-                unit = max(access.width, BANK_BYTES)
-                offsets = ((region.base % 2**20 + access.offsets()) // unit * WARP_SIZE + lanes.lane) * unit
-                offsets += lanes.warp % lanes.geometry.warps_per_block << 25
-            if site.engine == "bulk":
-                table = np.full((len(warps), WARP_SIZE), ABSENT)
-                table[np.cumsum(lane == 0) - 1, lane] = offsets
-            else:
-                table = lanes.table(offsets, ABSENT)
+            table = _addresses(site, access)
+        else:
+            self.latest[site, region.name] = len(self.touches), access
         name = LOCAL if region.space == "local" else region.name
         event = len(self.events) - 1
         self.touches.append(
             Touch(event, self.op, site.operation, name, region.size, access.width, warps, table)
         )
+
+    def finish(self) -> None:
+        """Keep the addresses of each instruction's last access too: they show how far a long loop gets."""
+        for (site, _), (index, access) in self.latest.items():
+            self.touches[index] = self.touches[index]._replace(offsets=_addresses(site, access))
 
     def _use_banks(self, site: Site, access: RegionAccess) -> None:
         line, lanes, times = line_of(self.op), access.lanes, self.times[site]

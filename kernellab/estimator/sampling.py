@@ -146,6 +146,7 @@ def run_sample(
             f"The sampled blocks of `{launch.label}` did not finish. It may have a long loop whose end depends "
             "on data, wait for blocks outside the sample, or stop at a fault, which `emulate` would show."
         )
+    sampler.recorder.finish()
     return sampler
 
 
