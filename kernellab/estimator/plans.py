@@ -34,9 +34,12 @@ def estimate_plan(
     steps, rates = _Steps(plan, card, inputs, {} if profiles is None else profiles), card.rates
     parts: dict[str, list[Estimate]] = {}  # by the kernel's name; a fill has none
     in_l2: dict[str, float] = {}  # the bytes of each array, the most recently used last
-    for number, (step, in_graph) in enumerate(_on_card(plan)):
+    for step, in_graph in _on_card(plan):
+        if isinstance(step, Copy):  # it brings other data
+            in_l2.pop(step.target.buffer, None)
+            continue
         work = steps.work(step, frozenset(in_l2).intersection(buffers_of(step)))
-        us = rates.launch_us if not number else rates.graph_launch_us if in_graph else rates.next_launch_us
+        us = rates.launch_us if not parts else rates.graph_launch_us if in_graph else rates.next_launch_us
         label = step.label if isinstance(step, Launch) else step.name if isinstance(step, Call) else ""
         parts.setdefault(label, []).append(_as_estimate(work, us * 1e3, card))
         in_l2 = {name: size for name, size in in_l2.items() if name not in work.footprints} | {
@@ -52,11 +55,11 @@ def estimate_plan(
     )
 
 
-def _on_card(plan: Plan) -> Iterator[tuple[_OnCard, bool]]:
+def _on_card(plan: Plan) -> Iterator[tuple[_OnCard | Copy, bool]]:
     for step in plan.steps:
         if isinstance(step, Repeat):
             yield from ((inner, step.graph) for inner in step.steps * step.count)
-        elif isinstance(step, _OnCard):
+        elif isinstance(step, _OnCard | Copy):
             yield step, False
 
 

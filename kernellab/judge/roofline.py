@@ -144,17 +144,9 @@ def lab_roofline(
     estimates: Mapping[str, Estimate | None],
     speeds: SpeedReport,
 ) -> Roofline:
-    """With the points numbered as the lesson's passes are: 0 is a given kernel.
-
-    A right answer moves its compulsory bytes, though a sample of a persistent kernel's tiles may not show them all.
-    """
+    """With the points numbered as the lesson's passes are: 0 is a given kernel."""
     roofline, first = roofline_of(definition.problem, card, estimates, speeds), definition.ladder[0].is_marked
-    least = roofline.job.compulsory_bytes
-    points = (
-        replace(p, number=p.number + first, traffic={**p.traffic, "DRAM": max(p.traffic["DRAM"], least)})
-        for p in roofline.points
-    )
-    return replace(roofline, points=tuple(points))
+    return replace(roofline, points=tuple(replace(p, number=p.number + first) for p in roofline.points))
 
 
 def _traffic(estimate: Estimate) -> dict[Level, float]:

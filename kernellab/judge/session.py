@@ -31,12 +31,11 @@ from kernellab.judge.answers import Answer, Traced
 from kernellab.judge.gpu_worker import GpuWorker
 from kernellab.judge.judging import Skip, SkipCode, Trial, first_skip, judge
 from kernellab.judge.verdict import Objection, Verdict, objection_to
-from kernellab.judge.workload import Workload, make_inputs, make_workload
+from kernellab.judge.workload import Workload, inputs_to_estimate, make_workload
 from kernellab.tracing.snapshot import Host, HostSnapshot
 
 # The plan of a case: for the real card if the flag is set, and else for the emulated one.
 PlanSource = Callable[[Case, bool], Plan | Objection]
-_MOST_INPUT_BYTES = 2**29  # that are made only to be estimated
 
 
 def _is_out_of_bounds(objection: Objection) -> bool:
@@ -224,11 +223,9 @@ class Session:
             return known
         if self.card:
             return self.workload(case).inputs.get(name)
-        if sum(b.nbytes for b in self.problem.buffers(case) if b.role != "output") > _MOST_INPUT_BYTES:
-            return None
         if id(case) not in self._timed_inputs:
             self._timed_inputs.clear()
-            self._timed_inputs[id(case)] = case, make_inputs(self.problem, case, self.seed)
+            self._timed_inputs[id(case)] = case, inputs_to_estimate(self.problem, case, self.seed)
         return self._timed_inputs[id(case)][1].get(name)
 
     # The rest needs a card, and a host function that `check` has found safe.

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from kernellab.course import Case, Problem, Spec, Tolerance
 from kernellab.judge import patterns
 
 _CHUNK = 1 << 16  # elements compared at a time, which keeps the temporaries of a large case small
+_MOST_INPUT_BYTES = 2**29  # that are made only to be estimated
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,20 @@ class Workload:
 
 def make_inputs(problem: Problem, case: Case, seed: int) -> dict[str, np.ndarray]:
     return problem.inputs(case, np.random.default_rng([seed, zlib.crc32(case.name.encode())]))
+
+
+def inputs_to_estimate(problem: Problem, case: Case, seed: int) -> dict[str, np.ndarray]:
+    """Those of a case that is too large to make are made with its largest size cut down. The estimator repeats them."""
+
+    def nbytes(case: Case) -> int:
+        return sum(buffer.nbytes for buffer in problem.buffers(case) if buffer.role != "output")
+
+    most = _MOST_INPUT_BYTES if nbytes(case) <= _MOST_INPUT_BYTES else _MOST_INPUT_BYTES // 16
+    sizes = [name for name in case.values if name not in problem.scalars(case)]
+    while nbytes(case) > most and (name := max(sizes, key=case.values.__getitem__, default=None)):
+        case = replace(case, values={**case.values, name: case.values[name] // 2})
+        sizes = [name for name in sizes if case.values[name] > 1]
+    return make_inputs(problem, case, seed)
 
 
 def make_workload(problem: Problem, case: Case, seed: int) -> Workload:

@@ -122,10 +122,19 @@ def test_a_course_carries_its_card(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("name", "first"), [("19", 0), ("21", 1)])
-def test_a_labs_points_have_their_passes_numbers_and_at_least_the_compulsory_bytes(course, name, first):
+def test_a_labs_points_have_their_passes_numbers(course, name, first):
     found = course.lab(name)
     estimate = Estimate(1.0, "dram", {"dram": 1.0}, 1e3, 1e9, 1e9, "H100", True)
     estimates = {step.name: estimate for step in found.definition.ladder}
     roofline = lab_roofline(found.definition, H100, estimates, recorded_speeds(found, record_for(found)))
     assert roofline.points[0].number == first
-    assert {point.traffic["DRAM"] for point in roofline.points} == {roofline.job.compulsory_bytes}
+
+
+@pytest.mark.parametrize(("name", "way"), [("19", "persistent"), ("18", "reuse")])
+def test_persistent_tiles_and_chunks_through_one_buffer_all_come_from_dram(course, name, way):
+    found = course.lab(name)
+    problem = found.definition.problem
+    estimate = Session(problem, 0, None).estimate(model_answer(found, way), H100)
+    assert estimate.dram_bytes == pytest.approx(
+        problem.compulsory_bytes(problem.cases_for("time")[0]), rel=0.1
+    )
