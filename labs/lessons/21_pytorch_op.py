@@ -318,7 +318,7 @@ if HAS_TORCH:
 
 def call(host_function, *tensors):
     if tensors[0].is_cuda:
-        with cp.cuda.ExternalStream(torch.cuda.current_stream().cuda_stream):
+        with cp.cuda.Stream.from_external(torch.cuda.current_stream()):
             host_function(*(cp.from_dlpack(tensor.detach()) for tensor in tensors))
     else:
         types = {torch.bfloat16: bfloat16, torch.float32: np.float32}
