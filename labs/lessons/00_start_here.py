@@ -184,7 +184,7 @@ Here are all seven.
 | △ correct, but the pass is not shown | right and safe, but a count misses its bound | read the advice, then the pass's picture |
 | ✗ wrong result | an output differs from the reference, or an input was changed | work out the element that it names |
 | ✗ unsafe | it did something that a GPU may get wrong, even if the results were right | go to the line that it names |
-| ✗ does not compile | the kernel could not be translated, or the function that starts it failed | mend the first error |
+| ✗ does not compile, or error in the host code | the kernel could not be translated, or the function that starts it failed | mend the first error |
 | ○ not attempted | a `TODO` is left | fill every gap in the cell |
 | ? could not be judged | it needs something that this machine or the emulator lacks | read why; it never counts as a zero |
 
