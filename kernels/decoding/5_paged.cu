@@ -49,7 +49,8 @@ __device__ void merge(State& state, const State& other) {
 }
 
 // The grid is (GROUP, KV heads, sequences). `width` is the length of a row of the table.
-extern "C" __global__ void __launch_bounds__(THREADS) block_per_head(
+// An SM gets only one block. Told so, the compiler spends the registers that keep a slice's loads in flight.
+extern "C" __global__ void __launch_bounds__(THREADS, 1) block_per_head(
     const uint4* q, const uint4* k, const uint4* v, const int* table, const int* lengths, bf16* out, int width) {
     int sequence = blockIdx.z, head = (sequence * gridDim.y + blockIdx.y) * GROUP + blockIdx.x;
     float query[8];
