@@ -1,13 +1,12 @@
 """kernellab bench"""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kernellab.cli.common import CourseOption, say
+from kernellab.cli.common import CourseOption, LabsArgument, progress, say
 from kernellab.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -20,9 +19,7 @@ _TIMES = "times"
 
 
 def bench(
-    labs: Annotated[
-        list[str] | None, typer.Argument(metavar="[LAB]...", help="By default, all of them.")
-    ] = None,
+    labs: LabsArgument = None,
     json_file: Annotated[
         Path | None,
         typer.Option(
@@ -51,7 +48,6 @@ def bench(
     """Check and time every pass of the model solutions, and the library peers. Needs a GPU."""
     from kernellab.core.card import describe_need
     from kernellab.course.definition import known
-    from kernellab.course.loading import candidate_courses
     from kernellab.gpu.probe import require_gpu
     from kernellab.judge.session import Session
     from kernellab.methods import recorder
@@ -60,15 +56,13 @@ def bench(
     kinds = [known(kind, [_TIMES, *recorder.KINDS], "kind of recording") for kind in only or ()]
     if kinds and not json_file:
         raise UsageError("--only chooses among the recordings that --json FILE makes.")
-    courses = candidate_courses(course)
-    found = next((c for c in courses if (c.root / "kernels").is_dir()), courses[0])
-    chosen = [found.lab(name) for name in labs] if labs else found.labs()
+    chosen = solved_labs(labs, course)
     if same_as:
         if json_file:
             raise UsageError("--same-as times nothing, so it takes no --json.")
         return _compare(chosen, same_as)
     gpu = require_gpu("`kernellab bench`", "Without one, `kernellab run` shows the recorded times.")
-    records, progress = _earlier(json_file, gpu), partial(say, error=True)
+    records = _earlier(json_file, gpu)
     for lab in chosen:
         session = Session(lab.definition.problem, 0, gpu.card)
         if (needs := session.problem.needs) and gpu.card.compute_capability != needs:
@@ -85,6 +79,15 @@ def bench(
                 if kinds:
                     raise
                 say(f"{lab.id}: {kind} was not recorded. {error}", error=True)
+
+
+def solved_labs(names: list[str] | None, course: Path | None) -> list["CourseLab"]:
+    """Those that are named, or else all, of the nearest course that has model solutions."""
+    from kernellab.course.loading import candidate_courses
+
+    courses = candidate_courses(course)
+    found = next((c for c in courses if (c.root / "kernels").is_dir()), courses[0])
+    return [found.lab(name) for name in names] if names else found.labs()
 
 
 def _compare(labs: list["CourseLab"], folder: Path) -> None:
@@ -126,7 +129,7 @@ def _time(
     if not session.problem.cases_for("time"):
         return say(f"{lab.id} has no timed case.")
     ceilings = measure_ceilings()
-    records[lab.id] = replace(bench_lab(lab, gpu, session, partial(say, error=True)), ceilings=ceilings)
+    records[lab.id] = replace(bench_lab(lab, gpu, session, progress), ceilings=ceilings)
     record = Record(gpu.card.name, ceilings, dict(sorted(records.items())))
     panel = speed_panel(session.problem, recorded_speeds(lab, record))
     lead = f"The model solutions, on this {gpu.card.name}, in the case {records[lab.id].case}."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import kernellab
-from kernellab.cli.common import CourseOption, say, say_lists
+from kernellab.cli.common import CourseOption, LabsArgument, progress, say, say_lists
 from kernellab.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 
 
 def build(
-    labs: Annotated[
-        list[str] | None, typer.Argument(metavar="[LAB]...", help="By default, all of them.")
-    ] = None,
+    labs: LabsArgument = None,
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing; fail if a notebook is out of date.")
     ] = False,
@@ -45,7 +43,7 @@ def build(
     chosen = [found.lab(name) for name in labs] if labs else _labs_with_lessons(found)
     out_of_date = []
     for number, lab in enumerate(chosen, 1):
-        say(f"[{number}/{len(chosen)}] {lab.id}", error=True)
+        progress(f"[{number}/{len(chosen)}] {lab.id}")
         if check:
             out_of_date += notebooks.drift(lab)
         else:

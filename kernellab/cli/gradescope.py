@@ -31,9 +31,9 @@ def gradescope(
     from kernellab.core.storage import write_atomically
     from kernellab.course.loading import find_lab
     from kernellab.grading.assignment import compiler_versions, make_assignment, read_weights
-    from kernellab.grading.grade import figure
+    from kernellab.grading.folder import Settings
     from kernellab.grading.gradescope import autograder_zip
-    from kernellab.grading.settings import Settings
+    from kernellab.grading.tables import figure
 
     if out.is_dir() or out.suffix.lower() != ".zip":
         raise UsageError("--out names a zip file, such as autograder.zip.")

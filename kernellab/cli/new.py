@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import kernellab
-from kernellab.cli.common import say
+from kernellab.cli.common import progress, say, say_lists
 from kernellab.core.errors import UsageError
 
 
@@ -30,14 +30,13 @@ def new(
     from kernellab.course.places import short
 
     lab = name_lab(Course(_root(course)), name)
-    sources = write_sources(lab)
-    say("Wrote, for you to edit:\n" + "\n".join(f"  {short(path)}" for path in sources))
+    say_lists({"Wrote, for you to edit": [short(path) for path in write_sources(lab)]})
 
     from kernellab.authoring.build import build  # slow to load, and of no use to a name that is refused
 
-    say(f"Building {lab.id}", error=True)
+    progress(f"Building {lab.id}")
     build(lab)
-    say("Built from them:\n" + "\n".join(f"  {short(lab.notebook(solution))}" for solution in (False, True)))
+    say_lists({"Built from them": [short(lab.notebook(solution)) for solution in (False, True)]})
     option = (
         "" if course_around(Path.cwd()) == lab.course else f" --course {shlex.quote(short(lab.course.root))}"
     )

@@ -1,12 +1,12 @@
 """kernellab profile"""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kernellab.cli.common import CourseOption, say
+from kernellab.cli.bench import solved_labs
+from kernellab.cli.common import CourseOption, OutOption, SeedOption, progress, say, say_lists
 from kernellab.cli.run import locate
 from kernellab.core.errors import UsageError
 
@@ -30,10 +30,8 @@ def profile(
         bool,
         typer.Option("--sanitizers-only", help="Just memcheck and racecheck, all at once; writes no files."),
     ] = False,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the output goes.", show_default="out/LAB")
-    ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the test inputs.")] = 0,
+    out: OutOption = None,
+    seed: SeedOption = 0,
     course: CourseOption = None,
 ) -> None:
     """Run each pass under compute-sanitizer and Nsight Compute. Needs a GPU.
@@ -41,10 +39,15 @@ def profile(
     Leaves profile.html, profile.json and Nsight Compute's own LAB.ncu-rep. Exits with 1 if an answer has a fault.
     """
     from kernellab.gpu.probe import require_gpu
+    from kernellab.profiling.targets import ProfileTarget
 
     if not names and not solution:
         raise UsageError("Name a lab or a notebook, or give --solution for the model solutions of every lab.")
-    targets = _targets(names or [], solution, tuple(passes or ()), course)
+    only = tuple(passes or ())
+    if solution:
+        targets = [ProfileTarget(lab, None, only) for lab in solved_labs(names, course)]
+    else:
+        targets = [ProfileTarget(*locate(name, False, course), only) for name in names or ()]
     if not sanitizers_only and len({target.lab.id for target in targets}) < len(targets):
         raise UsageError(
             "Two of these are of the same lab, and would share a folder. Profile them one by one."
@@ -63,25 +66,12 @@ def profile(
         raise typer.Exit(1)
 
 
-def _targets(
-    names: list[str], solution: bool, passes: tuple[str, ...], course: Path | None
-) -> list["ProfileTarget"]:
-    from kernellab.course.loading import candidate_courses
-    from kernellab.profiling.targets import ProfileTarget
-
-    if not solution:
-        return [ProfileTarget(*locate(name, False, course), passes) for name in names]
-    courses = candidate_courses(course)
-    found = next((c for c in courses if (c.root / "kernels").is_dir()), courses[0])
-    return [ProfileTarget(lab, None, passes) for lab in ([found.lab(name) for name in names] or found.labs())]
-
-
 def _profile(target: "ProfileTarget", gpu: "Gpu", folder: Path, seed: int) -> bool:
     from kernellab.profiling import panels
     from kernellab.profiling.collect import collect
     from kernellab.views.render import panel_text
 
-    lab, progress = target.lab, partial(say, error=True)
+    lab = target.lab
     report = folder / f"{lab.id}.ncu-rep"
     progress(f"{lab.id}: {target.notebook or 'the model solutions'}")
     plans = target.plans(gpu.card)
@@ -91,7 +81,7 @@ def _profile(target: "ProfileTarget", gpu: "Gpu", folder: Path, seed: int) -> bo
     say(panel_text(panels.overview(found)) if found.passes else panels.headline(found))
     for gap in found.gaps:
         say(gap)
-    say("Wrote:\n" + "\n".join(f"  {path}" for path in written))
+    say_lists({"Wrote": written})
     return not any(one.is_faulty for one in found.passes)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kernellab.cli.common import CourseOption, say
+from kernellab.cli.common import CourseOption, OutOption, SeedOption, progress, say, say_lists
 from kernellab.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -16,12 +16,10 @@ def run(
     target: Annotated[
         str, typer.Argument(metavar="LAB_OR_NOTEBOOK", help="A lab, such as 03, or a .ipynb file.")
     ],
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the output goes.", show_default="out/LAB")
-    ] = None,
+    out: OutOption = None,
     solution: Annotated[bool, typer.Option("--solution", help="Run the lab's model solution.")] = False,
     backend: Annotated[str, typer.Option(help="auto, gpu or emulator.")] = "auto",
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the test inputs.")] = 0,
+    seed: SeedOption = 0,
     card: Annotated[
         str | None, typer.Option(help="The card to estimate times for: a name, a card file, or none.")
     ] = None,
@@ -44,7 +42,7 @@ def run(
     # A mistake is then one message, and not an error in every cell.
     choose_card(card, choose_backend(backend), lab.course.cards())
     folder = out or Path("out") / lab.id
-    say(f"Running {notebook}", error=True)
+    progress(f"Running {notebook}")
     earlier = {path: path.stat().st_mtime_ns for path in folder.glob("*")}
     parameters = {"backend": backend, "seed": seed} | ({"card": card} if card else {})
     variables = {CARD_VARIABLE: card} if card else {}  # for a notebook that has no such parameter
@@ -63,7 +61,7 @@ def run(
         say(panel_text(progress_panel(lab.definition, outcome.results)))
     for error in outcome.errors:
         say(error, error=True)
-    say("Wrote:\n" + "\n".join(f"  {path}" for path in written))
+    say_lists({"Wrote": written})
     verdicts = outcome.results.verdicts.values() if outcome.results else ()
     if outcome.errors or not outcome.results or any(verdict.status in FAILURES for verdict in verdicts):
         raise typer.Exit(1)

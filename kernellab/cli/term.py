@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from kernellab.cli.common import say
-from kernellab.cli.grade_summary import say_list
+from kernellab.cli.common import say, say_list
 from kernellab.core.errors import UsageError
 
 

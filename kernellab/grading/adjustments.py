@@ -1,26 +1,31 @@
-"""adjustments.csv: the instructor's own decisions. It is read, and never written over."""
+"""adjustments.csv: the instructor's own decisions, and whether the work has changed since they were made.
+
+The file is read, and never written over.
+"""
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from kernellab.core.errors import UsageError
 from kernellab.course import Definition
+from kernellab.course.receipt import digest
 from kernellab.grading.assignment import WRITTEN, Assignment, markable
-from kernellab.grading.deadline import Deadline
-from kernellab.grading.enrolment import name_words
-from kernellab.grading.submission import Submission
-from kernellab.grading.tables import TableRow, as_text, plain_number, read_rows
-from kernellab.grading.times import read_time
+from kernellab.grading.notebooks import cells_behind
+from kernellab.grading.submission import Submission, name_words
+from kernellab.grading.tables import TableRow, as_text, figure, plain_number, read_rows
+from kernellab.grading.times import Deadline, read_time
 
 ADJUSTMENTS_FILE = "adjustments.csv"
 ADJUSTMENT_COLUMNS = ("student", "exercise", "points", "comment", "due", "submitted", "file")
 _WHOLE = ("", "total", "all", "*", "score")
 _MOST_MISTAKES = 20
+ADJUSTED_FILE = ".kernellab/adjusted.json"
+_TO_CONFIRM = "Delete that row, or edit it to confirm it."
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,11 @@ def whose(text: str, students: Sequence[Submission]) -> tuple[list[int], bool]:
     if len(exact) == 1:
         return exact, False
     wanted = _key(text)
-    places = [place for place, one in enumerate(students) if wanted in map(_key, _names_of(one))]
+    places = [
+        place
+        for place, one in enumerate(students)
+        if wanted in (_key(name) for name in (one.bare_name, one.id, *one.logins) if name)
+    ]
     members = [
         place
         for place, one in enumerate(students)
@@ -101,12 +110,8 @@ def stored_name(text: str, students: Sequence[Submission]) -> str:
     with suppress(UsageError):
         places, is_group = whose(text, students)
         one = students[places[0]]
-        return text if is_group or one.student.endswith(f" ({one.id})") else one.student
+        return text if is_group or one.student != one.bare_name else one.student
     return text
-
-
-def _names_of(one: Submission) -> list[str]:
-    return [name for name in (one.student.removesuffix(f" ({one.id})"), one.id, *one.logins) if name]
 
 
 def _key(name: str) -> list[str]:
@@ -116,12 +121,10 @@ def _key(name: str) -> list[str]:
 
 
 def read_points(text: str, exercise: str, assignment: Assignment) -> float | None:
-    most, name = (
-        assignment.points.get(exercise, 0.0) if exercise else assignment.max_score,
-        exercise or "the lab",
-    )
     if not text:
         return None
+    name = exercise or "the lab"
+    most = assignment.points.get(exercise, 0.0) if exercise else assignment.max_score
     if not most:
         raise UsageError(f"{name} carries no points. Give it some, as with --weight {name}=1.")
     points = plain_number(text, most)
@@ -189,3 +192,59 @@ def _check_alone(new: Adjustment, earlier: Sequence[Adjustment]) -> None:
         for values in (marks, [old.due, new.due], [old.submitted, new.submitted], [old.file, new.file]):
             if len(set(values) - {None, ""}) > 1:
                 raise UsageError(f"it contradicts {old.where}. Delete one of them.")
+
+
+@dataclass(frozen=True)
+class AdjustedRecord:
+    """The format of ADJUSTED_FILE. Work is known by its digest."""
+
+    # Of the last run, by student and exercise.
+    work: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    made_for: Mapping[str, str] = field(default_factory=dict)  # by adjustment
+    version: int = 1
+
+
+def outdated(
+    assignment: Assignment,
+    students: Sequence[Submission],
+    adjustments: Sequence[Sequence[Adjustment]],
+    earlier: AdjustedRecord,
+) -> tuple[list[list[str]], AdjustedRecord]:
+    """The doubts for each student. A new row was made for the work of the last run: that is what its author saw."""
+    doubts: list[list[str]] = []
+    work, made_for = {}, dict(earlier.made_for)
+    for student, theirs in zip(students, adjustments, strict=True):
+        who = student.group or student.id or student.student
+        work[who] = now = _work_of(assignment, student)
+        doubts.append([])
+        for one in theirs:
+            if one.points is None and not (
+                one.is_excused or one.file or one.submitted or (one.comment and not one.due)
+            ):
+                continue  # an extension holds for whatever comes
+            key = short_digest((who, astuple(replace(one, where=""))))
+            seen = (now | dict(earlier.work.get(who, {})))[one.exercise]
+            if made_for.setdefault(key, seen) != now[one.exercise]:
+                doubts[-1].append(f"The work has changed since {one.where} was written. {_TO_CONFIRM}")
+            most = figure(assignment.points.get(one.exercise, assignment.max_score))
+            if one.points and made_for.setdefault(f"{key}:out-of", most) != most:
+                doubts[-1].append(
+                    f"The points in {one.where} were out of {made_for[f'{key}:out-of']}, and are now out of {most}. "
+                    + _TO_CONFIRM
+                )
+    return doubts, AdjustedRecord(work, made_for)
+
+
+def short_digest(value: object) -> str:
+    return digest(ascii(value).encode())[:10]
+
+
+def _work_of(assignment: Assignment, student: Submission) -> dict[str, str]:
+    cells = student.notebook.cells if student.notebook else ()
+    helpers = student.notebook.helpers.values() if student.notebook else ()
+    work: dict[str, object] = {
+        name: [*(cells[n] for n in cells_behind(cells, name)), *helpers] for name in assignment.weights
+    }
+    work |= {WRITTEN + name: student.written.get(name) for name in assignment.questions}
+    work[""] = sorted({(one.order[0], one.work) for one in student.candidates if one.work})
+    return {name: short_digest(value) for name, value in work.items()}

@@ -6,8 +6,6 @@ from typing import Literal
 from kernellab.judge.decisions import Given
 from kernellab.judge.verdict import Verdict
 
-ASSESSMENT_VERSION = 2
-
 
 @dataclass(frozen=True)
 class Incident:
@@ -39,7 +37,7 @@ class Assessment:
     uncontained: str | None = None  # why the notebook ran without a sandbox
     seconds: float = 0.0
     processor_seconds: float = 0.0
-    version: int = ASSESSMENT_VERSION
+    version: int = 2
 
     def add_judged(self, other: "Assessment") -> None:
         """Take over what a judge found."""

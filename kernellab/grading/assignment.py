@@ -18,7 +18,7 @@ from kernellab.course.handout import needed_files
 from kernellab.course.hidden import as_traced, hidden_problems
 from kernellab.course.loading import CourseLab, built_in_course
 from kernellab.grading.limits import Limits
-from kernellab.grading.notebooks import Notebook, parse_notebook
+from kernellab.grading.notebooks import Notebook, course_notebook, parse_notebook
 
 WRITTEN = "written:"
 _COMPILERS = ("numpy", "numba", "numba-cuda", "llvmlite", "cuda-toolkit", "nvidia-cuda-nvrtc", "nvidia-nvvm")
@@ -80,9 +80,9 @@ def make_assignment(
 ) -> Assignment:
     if not 0 <= partial <= 1:
         raise UsageError(f"--partial is a share from 0 to 1, not {partial}.")
-    definition, handout = lab.definition, lab.notebook()
+    definition = lab.definition
     files, hidden = (files_under(lab.course.root, folder) for folder in ("reference", "hidden"))
-    skeletons = parse_notebook(handout.read_bytes()).cells if handout.is_file() else ()
+    skeletons = parse_notebook(course_notebook(lab)).cells
     marked = (definition.problem_of(step) for step in definition.passes if step.name in weights)
     needs_triton = any(problem.languages == ("Triton",) for problem in marked)
     public = needed_files(lab.course, [lab.id])

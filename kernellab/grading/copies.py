@@ -7,15 +7,21 @@ handout has are left out.
 import keyword
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations
 
 from kernellab.course.loading import CourseLab
 from kernellab.grading.assignment import WRITTEN
-from kernellab.grading.candidates import course_notebook
-from kernellab.grading.excerpts import MOST_LINES, CodeLine, cells_behind, code_lines
+from kernellab.grading.notebooks import (
+    MOST_LINES,
+    CodeLine,
+    cells_behind,
+    code_lines,
+    course_notebook,
+    parse_notebook,
+)
 from kernellab.grading.submission import Submission
 from kernellab.grading.written import model_answers
 
@@ -60,35 +66,35 @@ class _Text:
     given: Collection[str]  # the handout's lines
 
 
-def likely_copies(lab: CourseLab, names: Iterable[str], students: Sequence[Submission]) -> list[LikelyCopy]:
+def likely_copies(lab: CourseLab, names: Collection[str], students: Sequence[Submission]) -> list[LikelyCopy]:
     """Pairs of classmates and then copies of the model, each with the most alike first. A group counts as one."""
-    exercises, printed = list(names), cache(_fingerprints)
-    handout = course_notebook(lab).cells
+    handout = parse_notebook(course_notebook(lab)).cells
     skeletons = [*handout, *(cell.replace("TODO", "") for cell in handout)]
-    given = {mark for cell in skeletons for mark in printed(cell, False)}
-    given |= {mark for question in lab.definition.questions.values() for mark in printed(question, True)}
+    given = {mark for cell in skeletons for mark in _fingerprints(cell, False)}
+    given |= {
+        mark for question in lab.definition.questions.values() for mark in _fingerprints(question, True)
+    }
 
     lines = {line for cell in handout for line in cell.split("\n")}
 
     def own(text: str, is_prose: bool) -> _Text:
         return _Text(
-            text, {mark: at for mark, at in printed(text, is_prose).items() if mark not in given}, lines
+            text, {mark: at for mark, at in _fingerprints(text, is_prose).items() if mark not in given}, lines
         )
 
     def texts(cells: Sequence[str], written: Mapping[str, str]) -> dict[str, _Text]:
-        found = {
-            name: "\n\n".join(cells[n].strip("\n") for n in cells_behind(cells, name)) for name in exercises
-        }
+        found = {name: "\n\n".join(cells[n].strip("\n") for n in cells_behind(cells, name)) for name in names}
         found |= {WRITTEN + name: text for name, text in written.items()}
         return {name: own(text, name.startswith(WRITTEN)) for name, text in found.items()}
 
-    model = texts(course_notebook(lab, solution=True).cells, model_answers(lab))
+    model = texts(parse_notebook(course_notebook(lab, solution=True)).cells, model_answers(lab))
     work = {
         one.group or one.student: texts(one.notebook.cells, one.written) for one in students if one.notebook
     }
     return _between_classmates(work, model) + _from_the_model(work, model)
 
 
+@cache
 def _fingerprints(text: str, is_prose: bool) -> Prints:
     tokens, line, done = [], 1, 0
     for match in (re.compile(r"\w+") if is_prose else _TOKEN).finditer(text.casefold() if is_prose else text):
@@ -131,7 +137,7 @@ def _between_classmates(
         LikelyCopy(
             one, other, tuple(shares), _beside(work[one], work[other], shares) if rank < MOST_SHOWN else ()
         )
-        for rank, (_, one, other, shares) in enumerate(sorted(found, key=lambda entry: entry[:3]))
+        for rank, (_, one, other, shares) in enumerate(sorted(found))
     ]
 
 
@@ -158,7 +164,7 @@ def _from_the_model(work: Mapping[str, Mapping[str, _Text]], model: Mapping[str,
         LikelyCopy(
             one, "", tuple(shares), _beside(work[one], model, shares, matching) if rank < MOST_SHOWN else ()
         )
-        for rank, (_, one, shares) in enumerate(sorted(found, key=lambda entry: entry[:2]))
+        for rank, (_, one, shares) in enumerate(sorted(found))
     ]
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from kernellab.course import Decision
 from kernellab.course.loading import CourseLab
-from kernellab.grading.assessment import Assessment
+from kernellab.grading.assessment import Assessment, Incident
 from kernellab.grading.assignment import WRITTEN, Assignment
-from kernellab.grading.excerpts import CodeLine, cells_behind, code_lines
-from kernellab.grading.grade import Grade, figure
+from kernellab.grading.grade import Grade
 from kernellab.grading.limits import clipped
-from kernellab.grading.notebooks import Notebook
+from kernellab.grading.notebooks import CodeLine, Notebook, cells_behind, code_lines
 from kernellab.grading.submission import Submission
+from kernellab.grading.tables import figure
 from kernellab.judge.results import Results
 from kernellab.judge.verdict import Status, status_text
 from kernellab.views.document import Panel
@@ -74,17 +74,7 @@ def feedback_page(
 ) -> str:
     notebook, incidents, answers, code_of = submission.notebook, [], [], {}
     if assessment and notebook:
-        for incident in assessment.incidents:
-            lines = list(enumerate(notebook.cells[incident.cell].lstrip("\n").split("\n"), 1))
-            first = max(0, incident.line - 1 - _CONTEXT_LINES)
-            where = f"Cell {notebook.numbers[incident.cell]}" + (
-                f", line {incident.line}," if incident.line else ""
-            )
-            code = "\n".join(
-                f"{'>' if number == incident.line else ' '}{number:3} {clipped(line, 200)}"
-                for number, line in lines[first : first + 2 * _CONTEXT_LINES + 1]
-            )
-            incidents.append((f"{where} {_INCIDENT_TEXT[incident.kind]}", incident.text, code))
+        incidents = [_in_context(notebook, incident) for incident in assessment.incidents]
         answers = [(text, submission.written.get(name)) for name, text in lab.definition.questions.items()]
         code_of = {name: _code(notebook, assessment, name) for name in assignment.weights}
     return render(
@@ -100,6 +90,22 @@ def feedback_page(
         answers=answers,
         questions=[WRITTEN + name for name in lab.definition.questions],
         code_of=code_of,
+    )
+
+
+def _in_context(notebook: Notebook, incident: Incident) -> tuple[str, str, str]:
+    """A heading, the error, and the lines around it."""
+    lines = list(enumerate(notebook.cells[incident.cell].lstrip("\n").split("\n"), 1))
+    first = max(0, incident.line - 1 - _CONTEXT_LINES)
+    code = "\n".join(
+        f"{'>' if number == incident.line else ' '}{number:3} {clipped(line, 200)}"
+        for number, line in lines[first : first + 2 * _CONTEXT_LINES + 1]
+    )
+    where = f", line {incident.line}," if incident.line else ""
+    return (
+        f"Cell {notebook.numbers[incident.cell]}{where} {_INCIDENT_TEXT[incident.kind]}",
+        incident.text,
+        code,
     )
 
 
@@ -129,17 +135,16 @@ def gradescope_results(
     lab: CourseLab, assignment: Assignment, grade: Grade, assessment: Assessment | None
 ) -> str:
     """Gradescope needs a score. Where there is none yet, it gets the points so far, and the text says so."""
-    tests = [
-        {"name": f"{exercise.name}: {exercise.title}", "max_score": exercise.weight}
-        | ({} if exercise.points is None else {"score": exercise.points})
-        | ({} if exercise.points is None else {"status": "passed" if passed else "failed"})
-        | {"output": f"{panel_text(exercise.evidence)}{advice}", "output_format": "text"}
-        for exercise in _exercises(lab, assignment, grade, assessment)
-        for advice in [
-            f"\n\nWhat to do next: {exercise.next_step}" * exercise.is_lost * bool(exercise.next_step)
-        ]
-        for passed in [grade.statuses[exercise.name] == "passed"]
-    ]
+    tests = []
+    for exercise in _exercises(lab, assignment, grade, assessment):
+        test = {"name": f"{exercise.name}: {exercise.title}", "max_score": exercise.weight}
+        if exercise.points is not None:
+            has_passed = grade.statuses[exercise.name] == "passed"
+            test |= {"score": exercise.points, "status": "passed" if has_passed else "failed"}
+        output = panel_text(exercise.evidence)
+        if exercise.is_lost and exercise.next_step:
+            output += f"\n\nWhat to do next: {exercise.next_step}"
+        tests.append(test | {"output": output, "output_format": "text"})
     so_far = max(0.0, (grade.judged_score or 0) * grade.scale - grade.penalty)
     status = f"Status: {grade.status}. {_ABOUT_THE_SCORE.get(grade.status, '')}".strip()
     results = {

@@ -8,7 +8,7 @@ from kernellab.grading.grade import Grade
 from kernellab.grading.gradebook import Gradebook, GradebookRow
 from kernellab.grading.tables import plain_number
 
-FILLED_FILE, FILLED_VERSION = ".kernellab/filled.json", 1
+FILLED_FILE = ".kernellab/filled.json"
 _EXCUSED = ("EX", "N/A")  # Canvas's marks for a student who is excused, and for one who was not set the work
 
 
@@ -34,7 +34,7 @@ class FilledRecord:
     ours: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     standing: tuple[Standing, ...] = ()
     column: str = ""  # that they were put in
-    version: int = FILLED_VERSION
+    version: int = 1
 
 
 @dataclass

@@ -1,27 +1,58 @@
 """The folder that `--out` names: what it keeps from run to run, and the files that every run writes afresh."""
 
 import csv
-from collections.abc import Collection, Iterator
+import secrets
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from kernellab.core.errors import UsageError
 from kernellab.core.storage import T, from_json, to_json, write_atomically
 from kernellab.course.receipt import digest
-from kernellab.grading.assessment import ASSESSMENT_VERSION, Assessment
-from kernellab.grading.roster import ROSTER_VERSION, Roster
-from kernellab.grading.settings import BATCH_VERSION, Settings
+from kernellab.grading.assessment import Assessment
+from kernellab.grading.limits import MB, Limits
+from kernellab.grading.roster import Roster
 
 GRADES_FILE, CLASS_FILE, GRADEBOOK_FILE = "grades.csv", "class.html", "gradebook.csv"
+COPIES_FILE, UPLOAD_FILE = "copies.html", "feedback.zip"
 BATCH_FILE, ROSTER_FILE, EDITED_FOLDER = "batch.json", "submissions.json", "edited"
-EXPORT_FILE = ".kernellab/gradebook-as-exported.csv"
+EXPORT_FILE, GROUPS_FILE = ".kernellab/gradebook-as-exported.csv", ".kernellab/groups-as-exported.csv"
 _LOCK_FILE, _WRITTEN_FILE = ".kernellab/lock", ".kernellab/written.json"
-_WRITTEN_VERSION = 1
 # What a folder without a record of its files may hold from an earlier run.
 _GENERATED = (GRADEBOOK_FILE, "results.json", "feedback/*.html", "gradescope/*/results.json")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The format of batch.json. A field that an option of `kernellab grade` sets has that option's name."""
+
+    lab: str = ""
+    seed: int = field(default_factory=lambda: secrets.randbits(52))
+    weights: Mapping[str, float] = field(default_factory=dict)
+    partial: float = 0.5
+    timeout: int = int(Limits.seconds)
+    memory: int = Limits.memory_bytes // MB
+    gpu: bool = False
+    course: str | None = None  # None for the built-in one
+    column: str | None = None
+    due: str | None = None
+    cutoff: str | None = None
+    late_penalty: str | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)  # with which the marks were given
+    version: int = 2
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.timeout, self.memory * MB)
+
+    def with_options(self, **options: Any) -> "Settings":
+        """An option that is None was not given, and keeps its value."""
+        given = {name: value for name, value in options.items() if value is not None}
+        return replace(self, **given, version=Settings.version)
 
 
 @dataclass(frozen=True)
@@ -29,7 +60,7 @@ class _Written:
     """The SHA-256 of each file as the grader left it: the only proof that nobody has edited it since."""
 
     files: dict[str, str] = field(default_factory=dict)
-    version: int = _WRITTEN_VERSION
+    version: int = 1
 
 
 class MarksFolder:
@@ -45,19 +76,12 @@ class MarksFolder:
         self.path = path
         self._as_read = self._state()
         batch, roster, written = self._as_read
-        self.settings = (
-            from_json(Settings, batch, str(path / BATCH_FILE), BATCH_VERSION) if batch else Settings()
-        )
-        self.roster = (
-            from_json(Roster, roster, str(path / ROSTER_FILE), ROSTER_VERSION) if roster else Roster()
-        )
-        self._earlier = {
-            found.relative_to(path).as_posix(): ""
-            for pattern in (_GENERATED if batch and not written else ())
-            for found in path.glob(pattern)
-        }
-        if written:
-            self._earlier = from_json(_Written, written, str(path / _WRITTEN_FILE), _WRITTEN_VERSION).files
+        self.settings = read_record(path / BATCH_FILE, Settings) if batch else Settings()
+        self.roster = read_record(path / ROSTER_FILE, Roster) if roster else Roster()
+        self._earlier = read_record(path / _WRITTEN_FILE, _Written).files if written else {}
+        if batch and not written:
+            found = (file for pattern in _GENERATED for file in path.glob(pattern))
+            self._earlier = {file.relative_to(path).as_posix(): "" for file in found}
         self._written: dict[str, str] = {}
         self.copies: dict[str, Path] = {}  # of the files that were edited by hand, by name
 
@@ -68,11 +92,9 @@ class MarksFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system frees the lock when its process ends, however that happens."""
-        lock, busy = (
-            FileLock(self.path / _LOCK_FILE, timeout=0),
-            UsageError(
-                f"Another `kernellab grade` is using {self.path}. Wait for it to end, and run this command again."
-            ),
+        lock = FileLock(self.path / _LOCK_FILE, timeout=0)
+        busy = UsageError(
+            f"Another `kernellab grade` is using {self.path}. Wait for it to end, and run this command again."
         )
         try:
             lock.acquire()
@@ -106,7 +128,7 @@ class MarksFolder:
     def stored(self, key: str) -> Assessment | None:
         path = self.path / "results" / f"{key}.json"
         with suppress(FileNotFoundError, UsageError):
-            return from_json(Assessment, path.read_bytes(), str(path), ASSESSMENT_VERSION)
+            return from_json(Assessment, path.read_bytes(), str(path), Assessment.version)
         return None
 
     def store(self, key: str, assessment: Assessment) -> None:
@@ -163,10 +185,9 @@ class MarksFolder:
             write_atomically(self.copies[name], content)
 
 
-def read_record(folder: Path, name: str, kind: type[T], version: int) -> T:
-    """What the last run noted in that file; or nothing, before the first."""
-    path = folder / name
-    return from_json(kind, path.read_bytes(), str(path), version) if path.is_file() else kind()
+def read_record(path: Path, kind: type[T]) -> T:
+    """What the last run noted in that file; or nothing, before the first. `kind` has a `version`."""
+    return from_json(kind, path.read_bytes(), str(path), vars(kind)["version"]) if path.is_file() else kind()
 
 
 def _is_same(one: Path, other: Path) -> bool:

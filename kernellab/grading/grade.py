@@ -1,15 +1,19 @@
-"""A student's grade: the assignment's points, given to the verdicts on their submission."""
+"""A student's grade: the assignment's points for their verdicts, then lateness and the instructor's decisions."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from kernellab.grading.adjustments import ADJUSTMENTS_FILE, Adjustment
 from kernellab.grading.assessment import Assessment
 from kernellab.grading.assignment import WRITTEN, Assignment
 from kernellab.grading.limits import clipped
 from kernellab.grading.partial_credit import PartialCredit
+from kernellab.grading.sheets import SHEETS_FOLDER
 from kernellab.grading.submission import Submission
+from kernellab.grading.tables import figure
+from kernellab.grading.times import Deadline, time_text
 from kernellab.judge.verdict import Status, Verdict
 
 _NO_CREDIT: dict[bool | None, str] = {
@@ -132,6 +136,81 @@ def _faults(verdict: Verdict) -> tuple[str, ...]:
     return tuple(dict.fromkeys(faults))
 
 
-def figure(value: float | None) -> str:
-    """A score, or nothing where there is none."""
-    return "" if value is None else f"{value:.4f}".rstrip("0").rstrip(".")
+def final_grade(
+    grade: Grade,
+    assignment: Assignment,
+    submission: Submission,
+    deadline: Deadline,
+    adjustments: Sequence[Adjustment],
+    doubts: Sequence[str] = (),
+    changes: Sequence[str] = (),
+) -> Grade:
+    """Of two adjustments the later counts. A whole mark settles everything but the `doubts`, which are about them.
+
+    `changes` say why a written answer is to be marked again.
+    """
+    comments: dict[str, str] = {}
+    for one in (one for one in adjustments if one.comment):
+        comments[one.exercise] = f"{comments.get(one.exercise, '')}\n{one.comment}".strip()
+    marks = {one.exercise: one for one in adjustments if one.is_excused or one.points is not None}
+    whole = marks.pop("", None)
+    adjusted = tuple(name for name, one in marks.items() if one.where.startswith(ADJUSTMENTS_FILE))
+    if marks:
+        points = dict.fromkeys(assignment.points) | dict(grade.points)
+        for name, one in marks.items():
+            points[name] = one.points
+            if one.is_excused:
+                del points[name]
+        left = math.fsum(assignment.points.get(name, 0.0) for name in points)
+        grade = replace(grade, points=points, scale=assignment.max_score / (left or 1))
+        whole = whole or (None if left else Adjustment("", is_excused=True))
+    grade = replace(
+        _with_lateness(grade, assignment, submission, deadline), comments=comments, adjusted=adjusted
+    )
+    if whole:
+        return replace(
+            grade,
+            status="needs-review" if doubts else "excused" if whole.is_excused else "graded",
+            points={} if whole.is_excused else grade.points,
+            whole_mark=whole.points,
+            penalty=0.0,
+            adjusted=("", *adjusted),
+            doubts=tuple(doubts),
+        )
+    if not marks and grade.status not in ("graded", "needs-review"):
+        return replace(grade, doubts=(*grade.doubts, *doubts))
+    doubts = [*grade.doubts, *doubts, *(changes if None in grade.points.values() else ()), *_open(grade)]
+    return replace(grade, status="needs-review" if doubts else "graded", doubts=tuple(doubts))
+
+
+def _open(grade: Grade) -> list[str]:
+    names = [name for name, points in grade.points.items() if points is None]
+    sheets = [
+        f"{SHEETS_FOLDER}/{name.removeprefix(WRITTEN)}.csv" for name in names if name.startswith(WRITTEN)
+    ]
+    exercises = [name for name in names if not name.startswith(WRITTEN)]
+    doubts = [f"Give points for {', '.join(exercises)} in {ADJUSTMENTS_FILE}."] if exercises else []
+    return [*doubts, f"Yet to be marked in {', '.join(sheets)}."] if sheets else doubts
+
+
+def _with_lateness(grade: Grade, assignment: Assignment, submission: Submission, deadline: Deadline) -> Grade:
+    """Where there is a time and a due date they decide, and else the LMS's own word."""
+    deadline, time = deadline.extended(submission.due), submission.time
+    is_late = deadline.is_late(time) if time and deadline.due else submission.is_late
+    grade = replace(grade, is_late=is_late)
+    if not is_late or not submission.notebook:
+        return grade
+    share = deadline.share_lost(time)
+    if share is None or (not time and (deadline.cutoff or (submission.due and share))):
+        doubt = f"It is late, but its time is not known. Put that in {ADJUSTMENTS_FILE}, as “submitted”."
+        return replace(grade, doubts=(*grade.doubts, doubt))
+    if not share:
+        return grade
+    when = (
+        f"It came at {time_text(time)}, and was due at {time_text(deadline.due)}. "
+        if time and deadline.due
+        else ""
+    )
+    penalty = share * assignment.max_score
+    note = f"{when}Late work loses {deadline.penalty_text}: here {figure(penalty)}."
+    return replace(grade, penalty=penalty, notes=(*grade.notes, note))

@@ -10,7 +10,7 @@ from kernellab.core.storage import to_json
 from kernellab.course.handout import solution_files
 from kernellab.course.loading import CourseLab, built_in_course
 from kernellab.grading.assignment import Assignment, files_under
-from kernellab.grading.settings import Settings
+from kernellab.grading.folder import Settings
 from kernellab.grading.uploads import zipped
 
 _FOLDER, _SCRIPTS = Path(__file__).with_name("autograder"), ("setup.sh", "run_autograder")

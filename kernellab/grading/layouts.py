@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC
@@ -15,7 +14,7 @@ import yaml
 from kernellab.core.errors import UsageError
 from kernellab.grading.download import File, unzipped
 from kernellab.grading.notebooks import Unreadable
-from kernellab.grading.submission import Submission
+from kernellab.grading.submission import Submission, by_name, named_apart
 from kernellab.grading.times import time_or_none
 
 # Its number is a participant's or a group's. Those in no group share a folder without one.
@@ -68,7 +67,7 @@ def find_submissions(files: list[File], lab_ids: Collection[str]) -> tuple[list[
         work = tuple(file for piece in pieces for file in piece.files if file.parts[-1])
         submissions.append(replace(latest, student=latest.student or latest.id, files=work))
     ignored = [file.path for file, owners in owned if not owners and file.path != _GRADESCOPE_METADATA]
-    return named_apart(submissions), ignored
+    return sorted(named_apart(submissions), key=by_name), ignored
 
 
 def _with_owners(files: list[File]) -> list[tuple[File, list[Submission]]]:
@@ -104,16 +103,6 @@ def _may_hold_a_notebook(file: File) -> bool:
     with suppress(Unreadable):
         return any(one.is_named_as_notebook for one in unzipped(file))
     return True
-
-
-def named_apart(submissions: Sequence[Submission]) -> list[Submission]:
-    """In order. Namesakes get their ids."""
-    names = Counter(one.student for one in submissions)
-    apart = [
-        replace(one, student=f"{one.student} ({one.id})") if one.id and names[one.student] > 1 else one
-        for one in submissions
-    ]
-    return sorted(apart, key=lambda one: (one.student.casefold(), one.student, one.id))
 
 
 def _owners(

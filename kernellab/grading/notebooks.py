@@ -1,11 +1,16 @@
-"""A submitted file as code cells. Nothing else of a notebook is read, so no editor's metadata can matter."""
+"""A submitted file as code cells, and the cells that make up one answer.
+
+Nothing else of a notebook is read, so no editor's metadata can matter.
+"""
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
-from kernellab.grading.limits import MB, MOST_CODE_BYTES, MOST_CODE_CELLS
+from kernellab.course.loading import CourseLab
+from kernellab.grading.limits import MB, MOST_CODE_BYTES, MOST_CODE_CELLS, clipped
 
 ANSWERING_METHODS = ("answer", "tests", "decide")  # of `Lab`
 OPEN_GAP = re.compile(r"^\s*TODO\b", re.MULTILINE)
@@ -19,6 +24,9 @@ _OTHER_FORMATS = (
 _OPENS = re.compile(r"""^[^#\n]*\bLab\(\s*(?:name\s*=\s*)?["']?([\w-]+)""", re.MULTILINE)
 # These only wrap a cell. Without them its statements can be followed one by one.
 _WRAPPER = re.compile(r"\A(\s*)%%(?=(?:time|capture)\b)")
+MOST_LINES = 300
+_DEFINED = re.compile(r"^(?:def\s+(\w+)|(\w+)\s*=(?!=))", re.MULTILINE)
+_PARAMETERS = re.compile(r"\bdef \w+(\([^()]*)")
 
 
 class Unreadable(Exception):
@@ -49,6 +57,12 @@ def parse_notebook(content: bytes) -> Notebook:
             f"has more than {MOST_CODE_CELLS:,} code cells or {MOST_CODE_BYTES // MB} MB of code"
         )
     return Notebook(tuple(code.values()), tuple(code))
+
+
+def course_notebook(lab: CourseLab, solution: bool = False) -> bytes:
+    """The handout or the model solution. It has no cells if the course lacks it."""
+    path = (lab.with_solutions() if solution else lab).notebook(solution)
+    return path.read_bytes() if path.is_file() else b'{"cells": []}'
 
 
 def cells_answering(cells: Sequence[str], name: str) -> list[int]:
@@ -105,3 +119,42 @@ def text_of(source: object, number: int) -> str:
     if not all(isinstance(part, str) for part in parts):
         raise Unreadable(f"is damaged: the source of cell {number} is not text")
     return re.sub(r"\r\n?", "\n", "".join(parts)).lstrip("\ufeff").encode(errors="replace").decode()
+
+
+@dataclass(frozen=True)
+class CodeLine:
+    number: int
+    text: str
+    is_marked: bool
+
+
+def cells_behind(cells: Sequence[str], name: str) -> list[int]:
+    """The cell that hands in the answer, after the earlier ones that define what it uses."""
+    answering = cells_answering(cells, name)
+    found = [n for n in answering if not OPEN_GAP.search(cells[n])][-1:] or answering[-1:]
+    if not found:
+        return []
+    defined, used = _names(cells[found[0]])
+    wanted = used - defined - {"lab"}
+    for index in reversed(range(found[0])):
+        defined, used = _names(cells[index])
+        if wanted & defined and "lab" not in defined:
+            found.insert(0, index)
+            wanted = (wanted | used) - defined - {"lab"}
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _names(cell: str) -> tuple[frozenset[str], frozenset[str]]:
+    """Those that it defines, and those that it mentions and are not its functions' own."""
+    defined = frozenset(function or variable for function, variable in _DEFINED.findall(cell))
+    own = re.findall(r"[(,]\s*(\w+)", " ".join(_PARAMETERS.findall(cell)))
+    mentioned = re.findall(r"(?<![.\w])[^\W\d]\w*", re.sub(r"(?:#|//) .*", "", cell))
+    return defined, frozenset(mentioned).difference(own)
+
+
+def code_lines(cell: str, marked: Collection[int] = ()) -> list[CodeLine]:
+    lines = cell.strip("\n").split("\n")
+    first = max(0, min(marked, default=0) - MOST_LINES + 20)
+    numbered = list(enumerate(lines, 1))[first : first + MOST_LINES]
+    return [CodeLine(number, clipped(text, 300), number in marked) for number, text in numbered]

@@ -1,14 +1,11 @@
 """The class that a marks folder remembers, and how another download changes it."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernellab.course.receipt import digest
-from kernellab.grading.submission import Submission
-
-ROSTER_VERSION = 1
+from kernellab.grading.submission import Submission, by_name, named_apart
 
 
 @dataclass(frozen=True)
@@ -23,7 +20,7 @@ class Roster:
     """The format of submissions.json."""
 
     students: tuple[Enrolled, ...] = ()
-    version: int = ROSTER_VERSION
+    version: int = 1
 
     @property
     def submissions(self) -> list[Submission]:
@@ -86,16 +83,15 @@ def merge(roster: Roster, download: Path, handed_in: Iterable[Submission], is_wh
         if (len(handed_in) == 1 or one.download != source) and not is_whole_class
     ]
     dropped = [one.submission.student for one in earlier.values() if one not in kept]
-    students = sorted(_named_apart([*kept, *arrived]), key=_by_name)
+    students = [*kept, *arrived]
+    apart = named_apart([one.submission for one in students])
+    students = [replace(one, submission=work) for one, work in zip(students, apart, strict=True)]
+    students.sort(key=lambda one: by_name(one.submission))
     return Merged(Roster(tuple(students)), len(kept), outdated, dropped)
 
 
 def _fingerprint(work: Submission) -> str:
     return digest(ascii((work.file, work.notebook)).encode())[:16]
-
-
-def _by_name(one: Enrolled) -> tuple[str, str, str]:
-    return one.submission.student.casefold(), one.submission.student, one.submission.id
 
 
 def _place_of(new: Submission, before: Sequence[Submission]) -> int | None:
@@ -108,15 +104,3 @@ def _place_of(new: Submission, before: Sequence[Submission]) -> int | None:
     else:
         same = [n for n, old in enumerate(before) if new.student in (old.student, old.id)]
     return same[0] if len(same) == 1 else None
-
-
-def _named_apart(students: Sequence[Enrolled]) -> list[Enrolled]:
-    """Namesakes from two downloads would share a feedback page."""
-    names = Counter(one.submission.student for one in students)
-    return [
-        replace(one, submission=replace(work, student=f"{work.student} ({work.id})"))
-        if names[work.student] > 1 and work.id
-        else one
-        for one in students
-        for work in [one.submission]
-    ]

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from kernellab.core.errors import UsageError
 from kernellab.course.loading import CourseLab
-from kernellab.grading.adjustments import Adjustment, read_points, whose
+from kernellab.grading.adjustments import Adjustment, read_points, short_digest, whose
 from kernellab.grading.assignment import WRITTEN, Assignment
-from kernellab.grading.changes import short_digest
 from kernellab.grading.submission import Submission
 from kernellab.grading.tables import TableRow, as_text, csv_text, plain_number, read_rows
 from kernellab.grading.written import model_answers

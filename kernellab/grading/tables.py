@@ -124,3 +124,8 @@ def as_text(value: str) -> str:
     line = " ".join(value.split())
     parts = (f"'{part}" if part.lstrip(' "').startswith(tuple("=+-@")) else part for part in line.split(";"))
     return ";".join(parts)
+
+
+def figure(value: float | None) -> str:
+    """A score, or nothing where there is none."""
+    return "" if value is None else f"{value:.4f}".rstrip("0").rstrip(".")

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from kernellab.core.errors import UsageError
 from kernellab.course.loading import stands_for
-from kernellab.grading.enrolment import name_words
-from kernellab.grading.filling import FILLED_FILE, FILLED_VERSION, FilledRecord
+from kernellab.grading.filling import FILLED_FILE, FilledRecord
 from kernellab.grading.folder import GRADES_FILE, read_record
-from kernellab.grading.grade import figure
-from kernellab.grading.tables import as_text, csv_text, plain_number, read_rows
+from kernellab.grading.submission import name_words
+from kernellab.grading.tables import as_text, csv_text, figure, plain_number, read_rows
 
 
 @dataclass(frozen=True)
@@ -58,17 +57,14 @@ def read_lab(folder: Path) -> TermLab:
             raise UsageError(
                 f"{path}, row {row.number}: a score is not a number. Grade that lab again."
             ) from None
-        student, identity, status = (
-            row["student"].removeprefix("'"),
-            row["id"].removeprefix("'"),
-            row["status"],
-        )
+        student, identity = row["student"].removeprefix("'"), row["id"].removeprefix("'")
+        status = row["status"]
         note = "" if status in ("graded", "excused") else status
         mark = TermMark(
             student, identity, 0.0 if status == "past-cutoff" else share, status == "excused", note
         )
         marks[student if identity in marks else identity or student] = mark
-    for one in read_record(folder, FILLED_FILE, FilledRecord, FILLED_VERSION).standing:
+    for one in read_record(folder / FILLED_FILE, FilledRecord).standing:
         if one.mark:
             note = f"the gradebook's {one.mark} counts"
             marks[one.id] = TermMark(one.student, one.id, one.share, one.is_excused, note)
@@ -156,14 +152,7 @@ def term_csv(
         percent = round(100 * total / most, 2) if total is not None and most else None
         cells = ["EX" if mark.is_excused else figure(points.get(lab)) for lab, mark in marks.items()]
         notes = "; ".join(f"{lab}: {mark.note}" for lab, mark in marks.items() if mark.note)
-        lines.append(
-            [
-                as_text(row.student),
-                as_text(row.id),
-                *cells,
-                *map(figure, (total, most, percent)),
-                as_text(notes),
-            ]
-        )
+        totals = map(figure, (total, most, percent))
+        lines.append([as_text(row.student), as_text(row.id), *cells, *totals, as_text(notes)])
         unfinished += [f"{row.student}: {notes}"] * (total is None)
     return csv_text(lines), unfinished

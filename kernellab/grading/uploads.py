@@ -6,8 +6,6 @@ import re
 import zipfile
 from collections.abc import Collection, Mapping
 
-UPLOAD_FILE = "feedback.zip"
-
 
 def feedback_zip(pages: Mapping[str, str]) -> bytes:
     """Canvas gives each file the name of the one that was handed in, so it must be of that kind."""

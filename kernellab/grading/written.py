@@ -9,7 +9,7 @@ from rapidfuzz import fuzz, process
 
 from kernellab.course.loading import CourseLab
 from kernellab.grading.limits import clipped
-from kernellab.grading.notebooks import Unreadable, cells_of, text_of
+from kernellab.grading.notebooks import Unreadable, cells_of, course_notebook, text_of
 from kernellab.judge.written import plain_text, written_in
 
 _WRITE = re.compile(r"""(?m)^[^#\n]*\.write\(\s*(?:name\s*=\s*)?["']([\w-]+)["']""")
@@ -30,8 +30,8 @@ class Lesson:
 
 
 def lesson_of(lab: CourseLab) -> Lesson:
-    path, prompts, openings, last = lab.notebook(), dict[str, str](), list[str](), ""
-    for is_code, text in _cells(path.read_bytes()) if path.is_file() else ():
+    prompts, openings, last = dict[str, str](), list[str](), ""
+    for is_code, text in _cells(course_notebook(lab)):
         if not is_code:
             lines = [line.strip() for line in text.strip().split("\n")]
             openings, last = [*openings, lines[0]], lines[-1]
@@ -41,13 +41,8 @@ def lesson_of(lab: CourseLab) -> Lesson:
 
 
 def model_answers(lab: CourseLab) -> dict[str, str]:
-    path = lab.with_solutions().notebook(solution=True)
-    cells = _cells(path.read_bytes()) if path.is_file() else ()
-    return {
-        name: answer
-        for name, answer in written_in(text for is_code, text in cells if is_code).items()
-        if answer
-    }
+    code = (text for is_code, text in _cells(course_notebook(lab, solution=True)) if is_code)
+    return {name: answer for name, answer in written_in(code).items() if answer}
 
 
 def answers_in(content: bytes, lesson: Lesson) -> dict[str, str]:

@@ -17,8 +17,8 @@ from kernellab.course.places import Mistake
 from kernellab.grading import limits
 from kernellab.grading.assignment import make_assignment
 from kernellab.grading.batch import assess
+from kernellab.grading.candidates import read_helpers
 from kernellab.grading.download import File
-from kernellab.grading.helpers import read_helpers
 from kernellab.grading.notebooks import parse_notebook
 from kernellab.grading.repeats import RememberingSession
 from kernellab.judge import emulated

@@ -7,8 +7,7 @@ import nbformat
 import pytest
 
 from kernellab.core.errors import UsageError
-from kernellab.grading.deadline import read_deadline
-from kernellab.grading.times import read_time, time_text
+from kernellab.grading.times import read_deadline, read_time, time_text
 from tests.grading.support import earning, write_files
 
 HEADER = (

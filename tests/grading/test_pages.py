@@ -9,8 +9,7 @@ from examples.make_sample_class import GRADEBOOK
 from kernellab.core.errors import UsageError
 from kernellab.grading import batch
 from kernellab.grading.copies import likely_copies
-from kernellab.grading.excerpts import cells_behind
-from kernellab.grading.notebooks import parse_notebook
+from kernellab.grading.notebooks import cells_behind, parse_notebook
 from kernellab.grading.submission import Submission
 from kernellab.grading.term import read_lab, read_worth, term_csv, term_rows
 from tests.browser.support import CHROMIUM, chromium

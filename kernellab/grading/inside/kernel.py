@@ -1,4 +1,7 @@
-"""The Jupyter kernel that a graded notebook runs in. It says where it has got to, and drops all output."""
+"""The Jupyter kernel that a graded notebook runs in.
+
+It tells where it has got to and what `Lab` is given, and drops all output.
+"""
 
 # ruff: noqa: E402
 import gc
@@ -8,8 +11,10 @@ gc.disable()  # collecting while the libraries load finds nothing, and takes a s
 sys.modules.update(dict.fromkeys(("debugpy", "jedi")))  # type: ignore[arg-type]
 
 import os
+import pickle
 import traceback
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import CodeType, SimpleNamespace
 from typing import Any
@@ -21,14 +26,22 @@ from ipykernel.zmqshell import ZMQInteractiveShell
 from traitlets import Type
 from traitlets.config import Config
 
+from kernellab.core import trace_only
 from kernellab.core.process import bytes_under, discard, open_replies
 from kernellab.core.storage import from_json, to_json
 from kernellab.core.trace_only import NotRun
-from kernellab.grading.inside.listener import start_tracing
+from kernellab.course import Problem
+from kernellab.course.loading import COURSE_VARIABLE, Course
+from kernellab.direct.switch import use_emulator
+from kernellab.frontends import cuda_c
 from kernellab.grading.inside.omissions import Omissions, is_the_sandboxs_doing
 from kernellab.grading.limits import MOST_PROCESSES, MOST_SCRATCH_BYTES, clipped
-from kernellab.grading.messages import REQUEST_VARIABLE, Message, NotebookRequest
+from kernellab.grading.messages import HIDDEN_FILE, REQUEST_VARIABLE, Message, NotebookRequest
 from kernellab.grading.notebooks import ANSWERING_METHODS
+from kernellab.grading.validation import checked_given
+from kernellab.judge.answers import Answer
+from kernellab.judge.listener import Listener
+from kernellab.judge.session import Session
 
 _IGNORED_MAGICS = ("pip", "conda", "mamba", "micromamba", "uv", "timeit", "matplotlib", "autoreload")
 _MEMORY_TO_KEEP = 0.75  # of the limit. The rest is for compiling the answers that follow.
@@ -168,11 +181,50 @@ class GradingKernel(IPythonKernel):
         return reply
 
 
+@dataclass(frozen=True)
+class GraderListener(Listener):
+    request: NotebookRequest
+    send: Callable[[Message], None]
+
+    def opening(self, lab: str) -> None:
+        if Course(Path(os.environ[COURSE_VARIABLE])).match(lab) != self.request.lab:
+            raise NotRun
+        self.send(Message("opened"))
+
+    def wants(self, exercise: str) -> bool:
+        return exercise in self.request.exercises
+
+    def session(self, exercise: str, problem: Problem) -> Session:
+        if self.request.is_hidden:
+            cases = pickle.loads(Path(os.environ[COURSE_VARIABLE], HIDDEN_FILE).read_bytes())[exercise]
+            problem = replace(problem, cases=cases)
+        return Session(problem, card=self.request.gpu)
+
+    def answered(self, exercise: str, answer: Answer) -> None:
+        short = replace(answer, given=answer.given and checked_given(answer.given))
+        self.send(Message("answer", name=exercise, text=to_json(short)))
+
+    def predicted(self, name: str, value: float) -> None:
+        self.send(Message("predicted", name=name, number=value))
+
+    def written(self, question: str, text: str) -> None:
+        self.send(Message("written", name=question, text=clipped(text)))
+
+
+def _start_tracing(request: NotebookRequest, send: Callable[[Message], None]) -> None:
+    """A compiler or a lab that cannot be loaded is the grader's fault, and must show as such: so load them now."""
+    cuda_c.version()
+    _ = Course(Path(os.environ[COURSE_VARIABLE])).lab(request.lab).definition
+    Listener.current = GraderListener(request, send)
+    trace_only.switch_on()
+    use_emulator()  # for its device arrays
+
+
 def main() -> None:
     Shell.tracker = tracker = StatementTracker(
         from_json(NotebookRequest, os.environ[REQUEST_VARIABLE], "The request")
     )
-    start_tracing(tracker.request, tracker.send)
+    _start_tracing(tracker.request, tracker.send)
     config = Config(
         HistoryManager={"enabled": False},
         InteractiveShell={"ast_node_interactivity": "none"},
