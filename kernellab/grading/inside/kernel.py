@@ -8,7 +8,7 @@ import gc
 import sys
 
 gc.disable()  # collecting while the libraries load finds nothing, and takes a sixth of the time
-sys.modules.update(dict.fromkeys(("debugpy", "jedi")))  # type: ignore[arg-type]
+sys.modules.update(dict.fromkeys(("coverage", "debugpy", "jedi")))  # type: ignore[arg-type]
 
 import os
 import pickle

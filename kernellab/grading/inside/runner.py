@@ -17,7 +17,9 @@ from kernellab.grading.messages import NO_NETWORK, REQUEST_VARIABLE, Message, No
 
 # Optional imports of jsonschema and papermill that a notebook made here has no use for. The first alone
 # takes two seconds.
-_UNUSED = ("rfc3987_syntax", "rfc3986_validator", "black", "boto3", "pyarrow", "gcsfs", "azure", "github")
+_UNUSED = (
+    "rfc3987_syntax", "rfc3986_validator", "isoduration", "black", "boto3", "pyarrow", "gcsfs", "azure", "github",
+)  # fmt: skip
 _FOREVER = 10**7  # seconds: the grader keeps the time
 
 
