@@ -5,7 +5,7 @@ from kernellab.cli import app
 from kernellab.grading import batch, sandbox
 from kernellab.grading.assessment import Assessment
 from kernellab.judge.verdict import Verdict
-from tests.grading.support import SOLVED, Marks
+from tests.grading.support import SOLVED, Marks, quick_lab
 
 
 def by_its_text(assignment, cells, *_):
@@ -16,6 +16,11 @@ def by_its_text(assignment, cells, *_):
             for name in assignment.weights
         }
     )
+
+
+@pytest.fixture(scope="session")
+def quick_course(tmp_path_factory):
+    return quick_lab(tmp_path_factory.mktemp("course")).course.root
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import re
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +11,13 @@ from pathlib import Path
 import pytest
 
 from examples.make_sample_class import working_cells
-from kernellab.course.loading import built_in_course
+from kernellab.course.loading import Course, built_in_course
 from kernellab.grading.sandbox import why_uncontained
 
 LAB = built_in_course().lab("03")
 SOLVED = working_cells(solution=True)
-SETUP = [SOLVED["auto"], SOLVED["03_transpose"]]
+# Without the explorers, which would load Matplotlib in every run.
+SETUP = [SOLVED["auto"], SOLVED["03_transpose"].replace(", explore, vary", "")]
 PASSES = ("tile", "pad", "swizzle", "coarsen", "vectorize")
 
 needs_bubblewrap = pytest.mark.skipif(bool(why_uncontained()), reason=str(why_uncontained()))
@@ -48,6 +51,14 @@ def write_files(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return folder
+
+
+def quick_lab(folder):
+    """A copy of lab 03 without the one case that takes the judge a second."""
+    shutil.copytree(LAB.course.root / "reference", folder / "reference")
+    text = re.sub(r'.*"large and ragged".*\n', "", LAB.reference.read_text(encoding="utf-8"))
+    files = {"labs/03_transpose.ipynb": LAB.notebook().read_bytes(), "reference/transpose.py": text}
+    return Course(write_files(folder, files)).lab("03")
 
 
 @dataclass

@@ -11,7 +11,9 @@ import psutil
 import pytest
 
 from examples.make_sample_class import FOLDER, sample_files
+from kernellab.core.errors import UsageError
 from kernellab.course.loading import built_in_course
+from kernellab.grading import judge_process
 from kernellab.grading.assignment import make_assignment, read_weights
 from kernellab.grading.batch import assess
 from kernellab.grading.notebooks import parse_notebook
@@ -19,6 +21,18 @@ from kernellab.grading.sandbox import why_uncontained
 from tests.grading.support import LAB, SOLVED, Marks, graded, lab_notebook, quick_notebook, write_files
 
 pytestmark = pytest.mark.slow
+
+# It checks the plans of the large cases, but does not run them: tests/labs/test_every_lab.py runs the same kernels.
+JUDGE_WITHOUT_LARGE_RUNS = """
+from kernellab.grading.answer_judge import main
+from kernellab.judge.session import Session
+
+trials = Session.trials
+Session.trials = lambda self, plan_of, cases, real_sizes=(): trials(
+    self, plan_of, cases, [case for case in real_sizes if case.use != "large"]
+)
+main()
+"""
 
 
 def wait_for(condition, seconds=180):
@@ -60,15 +74,18 @@ def test_the_sample_class_is_in_step_with_the_lab():
 
 
 def test_one_notebook_as_in_a_gradescope_autograder(command, tmp_path):
-    lab = built_in_course().lab("02")
-    (row,) = graded(command, lab.notebook(solution=True), tmp_path, lab="02").rows.values()
+    lab = built_in_course().lab("00")
+    (row,) = graded(command, lab.notebook(solution=True), tmp_path, lab="00").rows.values()
     assert (row["status"], row["score"], row["notes"]) == ("graded", row["max_score"], "")
     assert json.loads((tmp_path / "results.json").read_text())["score"] == float(row["max_score"])
 
 
 @pytest.mark.parametrize("lab", built_in_course().labs(), ids=lambda lab: lab.id)
-def test_every_labs_solution_runs_cleanly_in_the_sandbox(lab):
+def test_every_labs_solution_runs_cleanly_in_the_sandbox(lab, monkeypatch):
     """Every cell is run. To save time, only the last marked exercises are judged."""
+    child, command = judge_process.Child, [sys.executable, "-P", "-c", JUDGE_WITHOUT_LARGE_RUNS]
+    monkeypatch.setattr(judge_process, "Child", lambda _, *rest: child(command, *rest))
+    monkeypatch.setattr(judge_process, "_idle", [])
     names = tuple(read_weights(lab.definition))[-2 if lab.definition.test_designs else -1 :]
     cells = parse_notebook(lab.notebook(solution=True).read_bytes()).cells
     assessment = assess(make_assignment(lab, dict.fromkeys(names, 1), 5), cells)
@@ -77,7 +94,7 @@ def test_every_labs_solution_runs_cleanly_in_the_sandbox(lab):
     assert all(assessment.written[name] for name in lab.definition.questions)
 
 
-def test_after_ctrl_c_or_a_kill_only_what_is_missing_or_changed_is_graded(command, tmp_path):
+def test_after_ctrl_c_or_a_kill_only_what_is_missing_or_changed_is_graded(command, quick_course, tmp_path):
     folder, out, stored = tmp_path / "class", tmp_path / "marks", {}
     slow = lab_notebook("import time; time.sleep(600)")  # so that the signal never comes too late
     for done, busy, sent, status in (
@@ -86,7 +103,8 @@ def test_after_ctrl_c_or_a_kill_only_what_is_missing_or_changed_is_graded(comman
     ):
         write_files(folder, {f"{done}.ipynb": quick_notebook(done), f"{busy}.ipynb": slow})
         with ExitStack() as stack:
-            grader = start(stack, "kernellab", "grade", folder, "--lab", "03", "--out", out, "--jobs", 1)
+            options = ("--lab", "03", "--course", quick_course, "--out", out, "--jobs", 1)
+            grader = start(stack, "kernellab", "grade", folder, *options)
             wait_for(lambda stored=stored: len(results_in(out)) > len(stored))
             children = wait_for(lambda grader=grader: grader.children(recursive=True)[1:])
             grader.send_signal(sent)
@@ -96,13 +114,13 @@ def test_after_ctrl_c_or_a_kill_only_what_is_missing_or_changed_is_graded(comman
         stored = results_in(out)
     write_files(folder, {"a.ipynb": lab_notebook(), "b.ipynb": quick_notebook("b").encode("utf-16")})
     write_files(folder, {"c.ipynb": quick_notebook("c")})
-    marks = graded(command, folder, out)
+    marks = graded(command, folder, out, "--course", quick_course)
     assert [row["score"] for row in marks.rows.values()] == ["0", "1", "1"]
     assert "1 had been graded already" in marks.process.stdout
     assert stored.items() < results_in(out).items()
 
 
-def test_a_dask_cluster_that_loses_a_worker(tmp_path):
+def test_a_dask_cluster_that_loses_a_worker(quick_course, tmp_path):
     pytest.importorskip("distributed")
     folder = write_files(tmp_path / "class", {f"{name}.ipynb": quick_notebook(name) for name in "abc"})
     card, local = (
@@ -115,18 +133,17 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path):
         address = json.loads(card.read_text())["address"]
         options = (address, *local, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path)
         workers = [start(stack, "dask", "worker", *options) for _ in range(2)]
-        grader = start(
-            stack,
-            "kernellab",
-            "grade",
-            folder,
+        options = (
             "--lab",
             "03",
+            "--course",
+            quick_course,
             "--out",
             tmp_path / "marks",
             "--scheduler",
             address,
         )
+        grader = start(stack, "kernellab", "grade", folder, *options)
         busy = wait_for(lambda: [worker for worker in workers if len(worker.children(recursive=True)) > 1])
         busy[0].kill()
         assert grader.wait(300) == 0
@@ -145,10 +162,9 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path):
         (("--column", "Lab 03"), "--gradebook"),
     ],
 )
-def test_wrong_use_is_refused_before_anything_is_written(command, tmp_path, options, message):
-    process = command("grade", FOLDER / "submissions", "--lab", "03", "--out", tmp_path / "marks", *options)
-    assert process.returncode == 2
-    assert message in process.stderr
+def test_wrong_use_is_refused_before_anything_is_written(kernellab, tmp_path, options, message):
+    with pytest.raises(UsageError, match=message):
+        kernellab("grade", FOLDER / "submissions", "--lab", "03", "--out", "marks", *options)
     assert not (tmp_path / "marks").exists()
 
 

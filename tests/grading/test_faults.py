@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from kernellab.course.loading import Course
 from kernellab.grading import limits
 from kernellab.grading.assignment import make_assignment
 from kernellab.grading.batch import assess
-from kernellab.grading.limits import Limits
 from tests.grading.support import (
     LAB,
     SETUP,
@@ -69,11 +69,11 @@ CLASS = {
         'lab.write("barrier", """\n$\\xi \\times 2$ is """typed"""\n""")',
     ),
     "crashes": lab_notebook(
-        TILE,
-        f"while True:\n    print('again')\n{PAD}",
-        f"{SWIZZLE}\nimport os\nos._exit(0)",
-        f"import ctypes\nctypes.string_at(0)\n{COARSEN}",
         VECTORIZE,
+        f"while True:\n    print('again')\n{PAD}",
+        f"import ctypes\nctypes.string_at(0)\n{COARSEN}",
+        f"{SWIZZLE}\nimport os\nos._exit(0)",
+        TILE,
     ),
     "hogs": quick_notebook(
         "",
@@ -101,12 +101,14 @@ CLASS = {
 
 
 @pytest.fixture(scope="module")
-def marks(command, tmp_path_factory):
+def marks(command, quick_course, tmp_path_factory):
     folder = write_files(
         tmp_path_factory.mktemp("class"), {f"{name}.ipynb": text for name, text in CLASS.items()}
     )
-    # The endless loop takes all of the usual limit. A lower one would stop a cold start on a slow machine too.
-    return graded(command, folder, folder / "marks", "--seed", SEED)
+    # The endless loop takes all of the limit. A much lower one would stop a cold start on a slow machine too.
+    return graded(
+        command, folder, folder / "marks", "--seed", SEED, "--timeout", 10, "--course", quick_course
+    )
 
 
 @pytest.mark.parametrize(
@@ -132,8 +134,8 @@ def test_marks(marks, student, status, score, points):
 def test_feedback_names_each_failing_cell_and_its_error(marks):
     assert "Cell 3, line 1, raised an error" in marks.page("errors")
     assert "SyntaxError" in marks.page("errors")
-    assert "time limit of 30 s" in marks.page("crashes")
-    assert "Cell 6, line 2, was stopped" in marks.page("crashes")
+    assert "time limit of 10 s" in marks.page("crashes")
+    assert "Cell 5, line 2, was stopped" in marks.page("crashes")
     assert "more than 2,048 MB" in marks.page("hogs")
     assert "cannot be given to NumPy" in marks.page("patcher")
 
@@ -175,11 +177,11 @@ def test_gradescope_gets_a_provisional_score_if_something_was_not_judged(marks):
     assert [test.get("score") for test in results["tests"]] == [0, 0, 0, None, 1]
 
 
-def test_runs_are_bounded_and_what_was_never_reached_has_no_mark(monkeypatch):
+def test_runs_are_bounded_and_what_was_never_reached_has_no_mark(quick_course, monkeypatch):
     monkeypatch.setattr(limits, "MOST_RUNS", 2)
     monkeypatch.setattr(limits, "IDLE_FACTOR", 0.1)  # a short wait, with all the usual time to compile
     crowd = "import subprocess\nmany = [subprocess.Popen(['sleep', '60']) for _ in range(40)]"
-    assignment = make_assignment(LAB, {"tile": 1, "vectorize": 1}, 0, limits=Limits(seconds=30))
+    assignment = make_assignment(Course(quick_course).lab("03"), {"tile": 1, "vectorize": 1}, 0)
     assessment = assess(assignment, (*SETUP, VECTORIZE, crowd, "import time\ntime.sleep(60)", TILE))
     statuses = {name: verdict.status for name, verdict in assessment.verdicts.items()}
     assert statuses == {"vectorize": "passed", "tile": "not-judged"}

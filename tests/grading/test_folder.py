@@ -44,6 +44,11 @@ def test_settings_are_given_once(grade, tmp_path):
     assert (settings["partial"], settings["timeout"]) == (0.25, 7)
 
 
+def test_the_usual_limits(mark, grade):
+    settings = json.loads(mark().text("batch.json"))
+    assert (settings["timeout"], settings["memory"]) == (30, 2048)
+
+
 def test_one_more_notebook_does_not_drop_the_class(grade, tmp_path):
     write_files(tmp_path, {"c.ipynb": TILE, "mailed.ipynb": BOTH})
     grade("c.ipynb", "--lab", "03")

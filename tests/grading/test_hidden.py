@@ -12,7 +12,6 @@ from kernellab.authoring.solutions import model_answer
 from kernellab.core.storage import to_json
 from kernellab.course.copying import copy_course
 from kernellab.course.hidden import hidden_problems
-from kernellab.course.loading import Course
 from kernellab.course.places import Mistake
 from kernellab.grading import limits
 from kernellab.grading.assignment import make_assignment
@@ -22,18 +21,15 @@ from kernellab.grading.download import File
 from kernellab.grading.notebooks import parse_notebook
 from kernellab.grading.repeats import RememberingSession
 from kernellab.judge import emulated
-from tests.grading.support import LAB, SETUP, SOLVED, write_files
+from tests.grading.support import LAB, SETUP, SOLVED, quick_lab, write_files
 
 HEAD = "import numpy as np\nfrom kernellab.course import Case\n"
 
 
 def lab_with(folder, cases):
     """Lab 03 with these hidden cases, and with a smaller large one."""
-    for part in ("reference", "kernels/transpose"):
-        shutil.copytree(LAB.course.root / part, folder / part, ignore=shutil.ignore_patterns("recorded"))
-    text = re.sub(r'.*"large and ragged".*\n', "", LAB.reference.read_text(encoding="utf-8"))
-    files = {"labs/03_transpose.ipynb": LAB.notebook().read_bytes(), "reference/transpose.py": text}
-    return Course(write_files(folder, files | {"hidden/transpose.py": HEAD + cases})).lab("03")
+    shutil.copytree(LAB.course.root / "kernels/transpose", folder / "kernels/transpose")
+    return quick_lab(write_files(folder, {"hidden/transpose.py": HEAD + cases}))
 
 
 def files_of(contents):

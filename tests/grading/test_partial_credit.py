@@ -1,6 +1,7 @@
 """Given code earns nothing, and an honest step towards a pass earns its share."""
 
 import shutil
+from functools import cache
 
 import pytest
 
@@ -13,9 +14,15 @@ from tests.labs.support import COURSE, verdict
 COUNTED = [lab for lab in COURSE.labs() if lab.definition.passes]
 
 
+@cache
+def credit_for(lab_id):
+    """As in a class, each earlier solution is run once."""
+    return PartialCredit(COURSE.lab(lab_id), 0)
+
+
 @pytest.mark.parametrize("lab", COUNTED, ids=lambda lab: lab.id)
 def test_the_given_code_earns_nothing_in_any_pass(lab):
-    definition, credit, earning = lab.definition, PartialCredit(lab, 0), []
+    definition, credit, earning = lab.definition, credit_for(lab.id), []
     for given in (step for step in definition.passes if step.kind == "worked"):
         for step in (step for step in definition.passes[definition.passes.index(given) :] if step.is_marked):
             problem = definition.problem_of(step)
@@ -42,7 +49,7 @@ def test_the_given_code_earns_nothing_in_any_pass(lab):
 )
 def test_only_progress_on_the_passes_own_count_earns_it(source, edit, judged_as, is_earned):
     found = verdict("03", source, *edit, judged_as=judged_as)
-    assert (found.status, PartialCredit(COURSE.lab("03"), 0).is_earned(found)) == ("not-shown", is_earned)
+    assert (found.status, credit_for("03_transpose").is_earned(found)) == ("not-shown", is_earned)
 
 
 def test_test_cases_earn_it_by_catching_a_fault():
