@@ -123,7 +123,7 @@ def test_a_double_multiply_add_is_rounded_once():
     a, b = rng.standard_normal((2, 500)) * 2.0 ** rng.integers(-440, 440, (2, 500))
     c = -a * b * (1 + rng.integers(1, 9, 500) * 2.0 ** -rng.integers(0, 53, 500))
     exact = [float(Fraction(x) * Fraction(y) + Fraction(z)) for x, y, z in zip(a, b, c, strict=True)]
-    assert double_fma(a, b, c, "rn").tolist() == exact
+    assert double_fma(a, b, c).tolist() == exact
 
 
 def test_a_loop_that_only_one_warp_went_round_is_still_looked_at_for_races():

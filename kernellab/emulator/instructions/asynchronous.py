@@ -29,11 +29,14 @@ def copy(d: Decoder) -> Op:
         return Op(_commit, 4)
     if action is None:
         return _start(d)
-    allowed = d.operands(1)[0] if action == "wait_group" else None
-    if not isinstance(allowed, Immediate | None):
-        d.malformed("needs a constant")
-    pending = None if allowed is None else allowed.value % 2**16
+    pending = pending_groups(d) if action == "wait_group" else None
     return Op(lambda group: _wait(group, pending), 4, ends_segment=True)
+
+
+def pending_groups(d: Decoder) -> int:
+    """How many of its latest groups a `wait_group` does not wait for."""
+    (pending,) = d.operands(1)
+    return pending.value % 2**16 if isinstance(pending, Immediate) else d.malformed("needs a constant")
 
 
 def _start(d: Decoder) -> Op:
@@ -49,12 +52,10 @@ def _start(d: Decoder) -> Op:
     width = size.value
     (to, to_offset), (of, of_offset) = d.address(operands[0]), d.address(operands[1])
     read_count = _bytes_to_read(d, operands[3] if len(operands) > 3 + hints else size, width)
-    reading = Site("load", "global", width, 4, d.line, issued=((0, width),))
-    writing = Site(
-        "store", "shared", width, 4, d.line, issued=((0, width),), service="serial", engine="cp.async"
-    )
+    reading = d.site("load", "global", width, 4)
+    writing = d.site("store", "shared", width, 4, service="serial", engine="cp.async")
     # A short source is read byte by byte, since its array may end there, and counted by its first byte.
-    first_byte = Site("load", "global", 1, 1, d.line, issued=((0, width),))
+    first_byte = Site("load", "global", 1, 1, d.line, issued=reading.issued)
     later_byte = Site("load", "global", 1, 1, d.line)
 
     def fetch(group: Group) -> Array:
@@ -136,21 +137,17 @@ def _wait(group: Group, allowed: int | None, mbarriers: Array | None = None) -> 
 
 def _finish(group: Group, copy: AsyncCopy, mbarriers: Array | None) -> None:
     """`mbarriers` are those of the group's threads, if they only tell these of their copies and do not wait."""
-    site, access, overlap = copy.site, copy.access, group.wave.overlap
-    assert access.region.in_flight is not None and overlap
+    wave, access, threads = group.wave, copy.access, copy.access.lanes.threads
+    assert access.region.in_flight is not None and wave.overlap
     if mbarriers is None:
-        overlap.land(access, copy.started)
+        wave.overlap.land(access, copy.started)
     else:
-        overlap.hand_over(
-            access, copy.started, mbarriers[group.lanes.threads.searchsorted(access.lanes.threads)]
-        )
-        inflight.record(
-            group.wave, site, access, group.wave.order.queue_engine(access.lanes.threads, "cp.async")
-        )
-    group.wave.budget.charge(40, access.lanes.size)
+        wave.overlap.hand_over(access, copy.started, mbarriers[group.lanes.threads.searchsorted(threads)])
+        inflight.record(wave, copy.site, access, wave.order.queue_engine(threads, "cp.async"))
+    wave.budget.charge(40, len(threads))
     access.scatter(access.region.in_flight, np.zeros(1, CARRIERS[access.width]))
-    group.wave.copies_in_flight[access.lanes.threads] -= 1
-    races.land(group.wave, site, access)
+    wave.copies_in_flight[threads] -= 1
+    races.land(wave, copy.site, access)
 
 
 def _arrive_when_copied(d: Decoder) -> Op:

@@ -1,14 +1,15 @@
 """Atomics. The threads of a group take their turns in ascending order, all addresses at once."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from kernellab.emulator import loadstore, marks
 from kernellab.emulator.budget import Budget
-from kernellab.emulator.instructions.decoder import DTYPES, Decoder, Op, instruction, registers_in
+from kernellab.emulator.instructions.decoder import DTYPES, Decoder, Function, Op, instruction, registers_in
+from kernellab.emulator.instructions.floating import extreme_of
 from kernellab.emulator.instructions.moves import (
     SCOPES,
     interleave,
@@ -33,6 +34,7 @@ COMBINERS: dict[str, np.ufunc] = {
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
 }
+_OF_FLOATS: dict[str, Function] = {"add": np.add, "min": extreme_of("min"), "max": extreme_of("max")}
 _COUNTERS = {
     "inc": np.frompyfunc(lambda old, bound: 0 if old >= bound else old + 1, 2, 1),
     "dec": np.frompyfunc(lambda old, bound: bound if old == 0 or old > bound else old - 1, 2, 1),
@@ -55,51 +57,57 @@ def _by_address(index: Array) -> Array:
     return np.argsort(index.astype(np.min_scalar_type(index.max(initial=0))), kind="stable")
 
 
+def queues(index: Array) -> tuple[Array, Array, Array]:
+    """The threads in the order of their addresses, and where in that each address's queue starts and ends."""
+    order = _by_address(index)
+    starts = np.flatnonzero(run_starts(index[order]))
+    return order, starts, np.append(starts[1:], len(index))
+
+
+def in_turns(starts: Array, ends: Array) -> Iterator[Array]:
+    """The first place of every queue, then the second of those that have one, and so on."""
+    while len(starts):
+        yield starts
+        more = starts + 1 < ends
+        starts, ends = starts[more] + 1, ends[more]
+
+
 @dataclass(frozen=True)
-class _Rounded:
+class Rounded:
     """Stands in for a ufunc, on the bits of floats that NumPy does not combine as the card does."""
 
-    function: np.ufunc
+    name: str
     form: Format
     types = ()
 
     def __call__(self, a: Array, b: Array) -> Array:
-        x, y = widen(a, self.form), widen(b, self.form)
-        result = self.function(x, y)
-        if self.function is not np.add:  # -0.0 is less than +0.0
-            result = np.where(
-                (x == y) & (np.signbit(x) == (self.function is np.fmin)), x, np.where(x == y, y, result)
-            )
-        return narrow(result, self.form).view(a.dtype)
+        form, flush = self.form, self.form is F32
+        result = _OF_FLOATS[self.name](widen(a, form, flush), widen(b, form, flush))
+        return narrow(result, form, flush=flush).view(a.dtype)
 
     def accumulate(self, queue: Array, dtype: object) -> Array:
         return np.concatenate(list(itertools.accumulate(queue[:, None], self)))
 
 
 def apply_in_turn(
-    combine: np.ufunc | _Rounded, cells: Array, index: Array, values: Array, budget: Budget
+    combine: np.ufunc | Rounded, cells: Array, index: Array, values: Array, budget: Budget
 ) -> Array:
     """cells[index] = combine(cells[index], values), one thread after another. Returns what each found."""
-    order = _by_address(index)
+    order, starts, ends = queues(index)
     index, values = index[order], values[order]
-    starts = np.flatnonzero(run_starts(index))
-    ends = np.append(starts[1:], len(index))
     found = np.empty(len(index), cells.dtype)
     in_python = combine.types == ["OO->O"]
     budget.charge(2000 if in_python else 100, len(index))
     long = ends - starts > LONG_QUEUE
     for start, end in zip(starts[long].tolist(), ends[long].tolist(), strict=True):
-        budget.charge(40 * (end - start) * isinstance(combine, _Rounded), 0)
+        budget.charge(40 * (end - start) * isinstance(combine, Rounded), 0)
         queue = np.concatenate((cells[index[start : start + 1]], values[start:end]))
         states = combine.accumulate(queue, dtype=object if in_python else cells.dtype)
         found[start:end], cells[index[start]] = states[:-1], states[-1]
-    turns, ends = starts[~long], ends[~long]
-    while len(turns):
+    for turns in in_turns(starts[~long], ends[~long]):
         budget.charge(12, len(turns))
         found[turns] = before = cells[index[turns]]
         cells[index[turns]] = combine(before, values[turns])
-        more = turns + 1 < ends
-        turns, ends = turns[more] + 1, ends[more]
     result = np.empty_like(found)
     result[order] = found
     return result
@@ -128,9 +136,8 @@ def _compare_and_swap(cells: Array, index: Array, expected: Array, values: Array
         waiting = waiting[(current == expected[waiting]) & (current != values[waiting])]
         if not len(waiting):
             break
-        waiting = waiting[_by_address(index[waiting])]
-        starts = np.flatnonzero(run_starts(index[waiting]))
-        middles = (starts + np.append(starts[1:], len(waiting)) - 1) // 2
+        order, starts, ends = queues(index[waiting])
+        waiting, middles = waiting[order], (starts + ends - 1) // 2
         cells[index[waiting[middles]]] = values[waiting[middles]]
         waiting = np.delete(waiting, middles)
     return found
@@ -138,9 +145,9 @@ def _compare_and_swap(cells: Array, index: Array, expected: Array, values: Array
 
 def _updater(name: str, kind: str, site: Site) -> Callable[..., Array | None]:
     """A function of an access, the budget and the operands. It may return None if no one needs the result."""
-    combine: np.ufunc | _Rounded | None = (COMBINERS | _COUNTERS).get(name)
+    combine: np.ufunc | Rounded | None = (COMBINERS | _COUNTERS).get(name)
     if kind in _HALVES and (name != "add" or kind.startswith("bf16")):
-        combine = _Rounded({"add": np.add, "min": np.fmin, "max": np.fmax}[name], FORMATS[kind])
+        combine = Rounded(name, FORMATS[kind])
     dtype = DTYPES[kind.removesuffix("x2")]
     count = site.width // dtype.itemsize  # of the elements that each thread updates
 
@@ -189,7 +196,7 @@ def atomic(d: Decoder) -> Op:
         d.require("noftz")
     arity, returns = 1 + (name == "cas"), d.opcode == "atom"
     operands = d.operands(returns + 1 + arity + take_cache_hints(d))
-    count = int((d.option("v2", "v4", "v8") or "v1")[1])
+    count = d.vector_length("v2", "v4", "v8")
     results = operands[0] if returns else Vector((Sink(),) * count)
     writers = d.targets(results, count, kind)
     base, offset = d.address(operands[returns])
@@ -197,11 +204,8 @@ def atomic(d: Decoder) -> Op:
     width = count * TYPE_BITS[kind] // 8
     if width > WIDEST or (count > 1 and kind not in FORMATS):
         d.unsupported()
-    site = Site(
-        "atomic", space, width, width // count, d.line, strong=True, issued=((0, width),), service="serial"
-    )
-    site.registers = registers_in(results)
-    site.reaches_cluster = "shared::cluster" in d.statement.modifiers
+    site = d.site("atomic", space, width, width // count, strong=True, service="serial")
+    site.registers, site.reaches_cluster = registers_in(results), d.reaches_cluster
     site.acquires = order not in ("relaxed", "release")
     site.is_block_scoped = scope == "cta"
     update = _updater(name, kind, site)

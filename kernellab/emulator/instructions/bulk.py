@@ -13,17 +13,18 @@ import numpy as np
 
 from kernellab.core.evidence import FindingCode
 from kernellab.core.plan import TENSOR_MAP_BYTES
-from kernellab.emulator import boxes, clusters, diagnostics, loadstore, proxy
+from kernellab.emulator import boxes, clusters, loadstore, proxy
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.clocks import distinct
 from kernellab.emulator.instructions import reductions
+from kernellab.emulator.instructions.asynchronous import pending_groups
 from kernellab.emulator.instructions.decoder import Decoder, Op, Reader, instruction
 from kernellab.emulator.instructions.mbarrier import barrier_site, find
 from kernellab.emulator.instructions.moves import interleave, state_space
 from kernellab.emulator.lanes import Array, Group, some, spread
 from kernellab.emulator.memory import CARRIERS, WIDEST, RegionAccess, Site
 from kernellab.emulator.ptx.layout import NEAR_SPACING, WINDOWS
-from kernellab.emulator.ptx.syntax import TYPE_BITS, Address, Immediate, Operand, SourceLine
+from kernellab.emulator.ptx.syntax import TYPE_BITS, Address, Immediate, Operand
 from kernellab.emulator.wave import Wave
 
 MAX_PIECES = 1 << 23  # of one instruction: several times all the shared memory of a wave
@@ -34,7 +35,7 @@ class _Pieces(NamedTuple):
     copy: Array  # for each piece, the place in the group of the thread that starts it
     source: Array
     target: Array
-    inside: Array | None = None  # how many of its bytes lie within the global array; None if all do
+    inside: Array  # how many of its bytes lie within the global array
     kind: str = ""  # of a tensor's elements
 
 
@@ -53,12 +54,10 @@ def _addresses(d: Decoder, operand: Operand, is_generic: bool = False) -> Reader
     return read
 
 
-def _stop(
-    group: Group, code: FindingCode, line: SourceLine | None, at: Array, /, **details: int | str
-) -> NoReturn:
+def _stop(d: Decoder, group: Group, code: FindingCode, at: Array, /, **details: int | str) -> NoReturn:
     """`at` has the places in the group of the threads at fault. A card would end the launch."""
     if group.wave.knows_address:
-        diagnostics.report(group.wave, code, line, int(group.lanes.threads[at[0]]), **details)
+        d.report(group, code, at[0], **details)
     raise Halt
 
 
@@ -67,18 +66,17 @@ def _cut_bytes(d: Decoder, target: Operand, source: Operand, size: Operand) -> _
 
     def cut(group: Group) -> Iterator[_Pieces]:
         sizes = spread(read_size(group).astype(np.int64), group.size)
+        sources, targets = read_source(group), read_target(group)
         if len(odd := np.flatnonzero(sizes % WIDEST)):
-            name = group.wave.memory.nearest(
-                int(max(read_source(group)[odd[0]], read_target(group)[odd[0]]))
-            ).name
-            _stop(group, "misaligned-size", d.line, odd, array=name, bytes=int(sizes[odd[0]]))
+            name = group.wave.memory.nearest(int(max(sources[odd[0]], targets[odd[0]]))).name
+            _stop(d, group, "misaligned-size", odd, array=name, bytes=int(sizes[odd[0]]))
         counts = np.minimum(sizes, _LARGEST_COPY) // WIDEST
         if counts.sum() > MAX_PIECES:
-            _stop(group, "out-of-budget", d.line, np.flatnonzero(counts))
+            _stop(d, group, "out-of-budget", np.flatnonzero(counts))
         copy = np.arange(group.size).repeat(counts)
         along = WIDEST * (np.arange(len(copy)) - (np.cumsum(counts) - counts)[copy])
         if len(copy):
-            yield _Pieces(copy, read_source(group)[copy] + along, read_target(group)[copy] + along)
+            yield _Pieces(copy, sources[copy] + along, targets[copy] + along, np.full(len(copy), WIDEST))
 
     return cut
 
@@ -91,9 +89,13 @@ def _tensor_at(wave: Wave, address: int) -> boxes.Tensor | None:
     return boxes.decode(region.data[start : start + TENSOR_MAP_BYTES].tobytes())
 
 
-def _cut_boxes(d: Decoder, tensor: Operand, shared: Operand, is_load: bool) -> _Cutter:
-    axes = int(d.choice([f"{n}d" for n in range(1, 6)])[0])
+def _axes(d: Decoder) -> int:
     d.flag("tile")
+    return int(d.choice(("1d", "2d", "3d", "4d", "5d"))[0])
+
+
+def _cut_boxes(d: Decoder, tensor: Operand, shared: Operand, is_load: bool) -> _Cutter:
+    axes = _axes(d)
     place, corner = d.items(tensor, 2)
     read_map, read_start = _addresses(d, place, is_generic=True), _addresses(d, shared)
     read_corner = d.sources(corner, axes, "s32")
@@ -104,9 +106,7 @@ def _cut_boxes(d: Decoder, tensor: Operand, shared: Operand, is_load: bool) -> _
             users, found = np.flatnonzero(which == number), _tensor_at(group.wave, address)
             if found is None:
                 space = group.wave.memory.nearest(address).space
-                _stop(
-                    group, "invalid-tensor-map", d.line, users, cause="local" if space == "local" else "bytes"
-                )
+                _stop(d, group, "invalid-tensor-map", users, cause="local" if space == "local" else "bytes")
             corners = [spread(read(group), group.size)[users].astype(np.int64) for read in read_corner]
             starts = read_start(group)[users]
             _check_boxes(d, group, users, found, corners, starts, is_load)
@@ -114,10 +114,7 @@ def _cut_boxes(d: Decoder, tensor: Operand, shared: Operand, is_load: bool) -> _
             far, inside = (part.ravel() for part in found.in_global(corners))
             near = found.in_shared(starts).ravel()
             source, target = (far, near) if is_load else (near, far)
-            is_whole = inside.min() == WIDEST
-            yield _Pieces(
-                users.repeat(found.pieces), source, target, None if is_whole else inside, found.kind
-            )
+            yield _Pieces(users.repeat(found.pieces), source, target, inside, found.kind)
 
     return cut
 
@@ -134,36 +131,31 @@ def _check_boxes(
     memory = group.wave.memory
     array = memory.nearest(tensor.address).name
     if len(tensor.shape) != len(corners):
-        details = {"cause": "axes", "axes": len(tensor.shape), "given": len(corners)}
-        _stop(group, "invalid-tensor-map", d.line, users, array=array, **details)  # type: ignore[arg-type]
+        axes, given = len(tensor.shape), len(corners)
+        _stop(d, group, "invalid-tensor-map", users, array=array, cause="axes", axes=axes, given=given)
     if len(users) * tensor.pieces > MAX_PIECES:
-        _stop(group, "out-of-budget", d.line, users)
+        _stop(d, group, "out-of-budget", users)
     if some(past := starts % boxes.SHARED_ALIGNMENT):
         start = int(clusters.mapped(starts, *np.zeros((2, 1), np.int64))[(past > 0).argmax()])
         tile = memory.nearest(WINDOWS["shared"] + start).name
         offset = start % NEAR_SPACING
-        _stop(group, "misaligned-box", d.line, users[past > 0], array=tile, space="shared", offset=offset)
+        _stop(d, group, "misaligned-box", users[past > 0], array=tile, space="shared", offset=offset)
     if some(past := corners[0] * tensor.item % WIDEST):
         first, step = int(corners[0][(past > 0).argmax()]), WIDEST // tensor.item
         _stop(
-            group,
-            "misaligned-box",
-            d.line,
-            users[past > 0],
-            array=array,
-            space="global",
-            first=first,
-            step=step,
+            d, group, "misaligned-box", users[past > 0], array=array, space="global", first=first, step=step
         )
     if not is_load and some(before := np.min(corners, axis=0) < 0):
-        _stop(group, "box-before-array", d.line, users[before], array=array, first=int(np.min(corners)))
+        _stop(d, group, "box-before-array", users[before], array=array, first=int(np.min(corners)))
 
 
 def _in_global(
-    wave: Wave, site: Site, threads: Array, addresses: Array, inside: Array | None
+    group: Group, site: Site, pieces: _Pieces
 ) -> Iterator[tuple[Group, Site, Array, Array | slice]]:
     """The accesses that make up these pieces, each with the places of its values among those of its width."""
-    if inside is None:
+    wave, threads, inside = group.wave, group.lanes.threads[pieces.copy], pieces.inside
+    addresses = pieces.source if site.operation == "load" else pieces.target
+    if inside.min() == WIDEST:
         yield proxy.pieces_of(wave, threads), site, addresses, slice(None)
         return
     if len(whole := np.flatnonzero(inside == WIDEST)):
@@ -185,6 +177,7 @@ def _global_accesses(pieces: Group, site: Site, addresses: Array, counted: Site)
 class _Ends:
     """The two sides of one instruction."""
 
+    decoder: Decoder
     source: Site
     target: Site
     reduction: str | None
@@ -193,27 +186,18 @@ class _Ends:
     def locate(self, cut: _Cutter, group: Group) -> None:
         site = self.source if self.source.space == "global" else self.target
         for pieces in cut(group) if site.space == "global" else ():
-            addresses = pieces.source if site is self.source else pieces.target
-            for part in _in_global(
-                group.wave, site, group.lanes.threads[pieces.copy], addresses, pieces.inside
-            ):
-                loadstore.locate(*part[:3], 0)
+            for movers, part, addresses, _ in _in_global(group, site, pieces):
+                loadstore.locate(movers, part, addresses, 0)
 
     def fetch(self, group: Group, pieces: _Pieces, engines: Array | None) -> Array:
-        wave, threads = group.wave, group.lanes.threads[pieces.copy]
-        values = np.zeros(len(threads), CARRIERS[WIDEST])
+        wave, values = group.wave, np.zeros(len(pieces.copy), CARRIERS[WIDEST])
         if self.source.space == "shared":
-            used = slice(None) if pieces.inside is None else np.flatnonzero(pieces.inside)
-            if len(threads[used]):
-                readers, engines = (
-                    proxy.pieces_of(wave, threads[used]),
-                    None if engines is None else engines[used],
-                )
+            if len(used := np.flatnonzero(pieces.inside)):
+                readers = proxy.pieces_of(wave, group.lanes.threads[pieces.copy[used]])
+                engines = None if engines is None else engines[used]
                 values[used] = proxy.read(readers, self.source, pieces.source[used], engines)
             return values
-        for readers, site, addresses, places in _in_global(
-            wave, self.source, threads, pieces.source, pieces.inside
-        ):
+        for readers, site, addresses, places in _in_global(group, self.source, pieces):
             part = np.zeros(readers.size, CARRIERS[site.width])
             for access in _global_accesses(readers, site, addresses, self.source):
                 loadstore.inspect(wave, site, access)
@@ -222,14 +206,12 @@ class _Ends:
         return values
 
     def to_global(self, group: Group, pieces: _Pieces, values: Array) -> None:
-        wave, threads, kind = group.wave, group.lanes.threads[pieces.copy], self.kind or pieces.kind
+        wave, kind = group.wave, self.kind or pieces.kind
         if self.reduction and not reductions.takes(self.reduction, kind):
             name = wave.memory.nearest(int(pieces.target[0])).name
             details = {"array": name, "cause": "type", "reduction": self.reduction, "type": kind}
-            _stop(group, "invalid-tensor-map", self.target.line, pieces.copy, **details)
-        for writers, site, addresses, places in _in_global(
-            wave, self.target, threads, pieces.target, pieces.inside
-        ):
+            _stop(self.decoder, group, "invalid-tensor-map", pieces.copy, **details)
+        for writers, site, addresses, places in _in_global(group, self.target, pieces):
             part = values.view(CARRIERS[site.width])[places]
             for access in _global_accesses(writers, site, addresses, self.target):
                 if self.reduction:
@@ -254,10 +236,8 @@ def _engines(wave: Wave, barriers: Array) -> Array | None:
 @instruction("cp.bulk")
 def bulk_copy(d: Decoder) -> Op:
     d.require("async", "bulk")
-    if action := d.option("commit_group", "wait_group", "prefetch"):
-        return (
-            _commit(d) if action == "commit_group" else _wait(d) if action == "wait_group" else _prefetch(d)
-        )
+    if action := d.option(*_ACTIONS):
+        return _ACTIONS[action](d)
     reduction = d.choice(reductions.TYPES) if d.flag("reduce") else None
     is_tensor, spaces, hints = d.flag("tensor"), (state_space(d), state_space(d)), d.flag("L2::cache_hint")
     if spaces not in (("shared", "global"), ("global", "shared"), *[("shared", "shared")] * (not is_tensor)):
@@ -278,9 +258,9 @@ def bulk_copy(d: Decoder) -> Op:
     reading = Site("load", spaces[1], WIDEST, item, d.line, engine="bulk")
     writing = Site("atomic" if reduction else "store", spaces[0], WIDEST, item, d.line, engine="bulk")
     writing.strong, writing.result_used = bool(reduction), False
-    writing.reaches_cluster = "shared::cluster" in d.statement.modifiers
+    writing.reaches_cluster = d.reaches_cluster
     reading.reaches_cluster = spaces == ("shared", "shared")
-    ends = _Ends(reading, writing, reduction, kind)
+    ends = _Ends(d, reading, writing, reduction, kind)
     if to_shared:
         return _signalling_copy(d, cut, ends, rest[0], d.source(rest[1], "u16") if multicasts else None)
 
@@ -310,9 +290,8 @@ def _signalling_copy(d: Decoder, cut: _Cutter, ends: _Ends, barrier: Operand, re
 
     def multicast(group: Group, pieces: _Pieces, masks: Array) -> None:
         wave, values = group.wave, ends.fetch(group, pieces, None)
-        inside = WIDEST if pieces.inside is None else pieces.inside
         wave.collector.add(
-            ends.source, "multicast_bytes", int((inside * (np.bitwise_count(masks) > 1)).sum())
+            ends.source, "multicast_bytes", int(pieces.inside[np.bitwise_count(masks) > 1].sum())
         )
         own = group.lanes.block % wave.program.cluster_size
         for rank in (rank for rank in range(16) if np.bitwise_or.reduce(masks) >> rank & 1):
@@ -324,8 +303,7 @@ def _signalling_copy(d: Decoder, cut: _Cutter, ends: _Ends, barrier: Operand, re
     def run(group: Group) -> None:
         for pieces in cut(group):
             if ends.source.space == "global" and group.wave.roles is not None:
-                inside = WIDEST if pieces.inside is None else pieces.inside
-                np.add.at(group.wave.roles[0], group.lanes.warp[pieces.copy], inside)
+                np.add.at(group.wave.roles[0], group.lanes.warp[pieces.copy], pieces.inside)
             if read_mask:
                 multicast(group, pieces, spread(read_mask(group), group.size)[pieces.copy])
             else:
@@ -340,11 +318,8 @@ def _commit(d: Decoder) -> Op:
 
 
 def _wait(d: Decoder) -> Op:
-    only_read = d.flag("read")
-    (pending,) = d.operands(1)
-    if not isinstance(pending, Immediate):
-        d.malformed("needs a constant")
-    return Op(lambda group: proxy.wait(group, "bulk", pending.value % 2**16, for_stores=not only_read), 8)
+    only_read, pending = d.flag("read"), pending_groups(d)
+    return Op(lambda group: proxy.wait(group, "bulk", pending, for_stores=not only_read), 8)
 
 
 def _prefetch(d: Decoder) -> Op:
@@ -352,9 +327,11 @@ def _prefetch(d: Decoder) -> Op:
     d.require("L2", "global")
     d.flag("L2::cache_hint")
     if d.flag("tensor"):
-        d.choice([f"{n}d" for n in range(1, 6)])
-        d.flag("tile")
+        _axes(d)
     return Op()
+
+
+_ACTIONS = {"commit_group": _commit, "wait_group": _wait, "prefetch": _prefetch}
 
 
 @instruction("st.async", "red.async")
@@ -366,22 +343,15 @@ def asynchronous_store(d: Decoder) -> Op:
     kind = d.choice(
         reductions.TYPES[reduction] if reduction else [f"{t}{n}" for t in "busf" for n in (32, 64)]
     )
-    count, item = int((d.option("v2", "v4") or "v1")[1]), TYPE_BITS[kind] // 8
+    count, item = d.vector_length("v2", "v4"), TYPE_BITS[kind] // 8
     if space not in (None, "shared") or count * item > WIDEST:
         d.unsupported()
     target, value, barrier = d.operands(3)
-    read_target, readers, read_barrier = (
-        _addresses(d, target),
-        d.sources(value, count, kind),
-        _addresses(d, barrier),
-    )
-    site = Site("atomic" if reduction else "store", space, count * item, item, d.line, engine="st.async")
-    site.reaches_cluster, site.issued, site.service = (
-        True,
-        ((0, site.width),),
-        "serial" if reduction else "plain",
-    )
-    ends, signalling = _Ends(site, site, reduction, kind), barrier_site(d, "atomic", space)
+    read_target, readers = _addresses(d, target), d.sources(value, count, kind)
+    read_barrier = _addresses(d, barrier)
+    site = d.site("atomic" if reduction else "store", space, count * item, item, engine="st.async")
+    site.reaches_cluster, site.service = True, "serial" if reduction else "plain"
+    ends, signalling = _Ends(d, site, site, reduction, kind), barrier_site(d, "atomic", space)
 
     def run(group: Group) -> None:
         wave, barriers = group.wave, find(group, signalling, read_barrier(group), 0)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernellab.emulator import diagnostics
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.instructions.decoder import Barrier, Decoder, Op, instruction
 from kernellab.emulator.lanes import Array, Group, some, spread
@@ -106,7 +105,7 @@ def _failed_assertion(d: Decoder) -> Op:
     def run(group: Group) -> None:
         wave, thread = group.wave, int(group.lanes.threads[0])
         assertion = _string(wave, thread, _word(wave, thread, slot))[:200]
-        diagnostics.report(wave, "assertion-failed", d.line, thread, assertion=assertion)
+        d.report(group, "assertion-failed", assertion=assertion)
         raise Halt
 
     return Op(run)
@@ -115,7 +114,7 @@ def _failed_assertion(d: Decoder) -> Op:
 @instruction("trap", "brkpt")
 def trap(d: Decoder) -> Op:
     def run(group: Group) -> None:
-        diagnostics.report(group.wave, "trap", d.line, int(group.lanes.threads[0]))
+        d.report(group, "trap")
         raise Halt
 
     return Op(run)
@@ -132,17 +131,9 @@ def check_index(d: Decoder) -> Op:
         if some(outside):
             position = int(np.argmax(outside))
             address, wrong, length, axis = (int(spread(value, group.size)[position]) for value in values)
-            region, thread = group.wave.memory.nearest(address), int(group.lanes.threads[position])
+            region = group.wave.memory.nearest(address)
             details = {"index": wrong, "size": length, "axis": axis}
-            diagnostics.report(
-                group.wave,
-                "index-out-of-bounds",
-                d.line,
-                thread,
-                array=region.name,
-                space=region.space,
-                **details,
-            )
+            d.report(group, "index-out-of-bounds", position, array=region.name, space=region.space, **details)
 
     return Op(run, 4)
 
@@ -159,7 +150,7 @@ def _stack_level(group: Group, key: tuple[Operand, int], like: Array, depth: int
     stack = wave.call_stack.get(key, np.zeros((0, wave.geometry.size, *like.shape[1:]), like.dtype))
     if depth >= len(stack):
         if depth >= MAX_RECURSION or sum(part.nbytes for part in wave.call_stack.values()) > MAX_STACK_BYTES:
-            diagnostics.report(wave, "stack-overflow", d.line, int(group.lanes.threads[0]))
+            d.report(group, "stack-overflow")
             raise Halt
         more = np.zeros((depth + 4 - len(stack) // 2, *stack.shape[1:]), stack.dtype)
         stack = wave.call_stack[key] = np.concatenate((stack, more))

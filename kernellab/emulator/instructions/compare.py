@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kernellab.emulator.instructions.decoder import BITS, FLOATS, INTEGERS, Decoder, Op, constant, instruction
+from kernellab.emulator.instructions.floating import halves
 from kernellab.emulator.instructions.rounding import FORMATS, flushed, widen
 from kernellab.emulator.lanes import Array, Group
 from kernellab.emulator.ptx.syntax import TYPE_BITS, Operand
@@ -61,9 +62,7 @@ def _outcomes(
     def outcomes(group: Group) -> list[Array]:
         a, b = first(group), second(group)
         if kind.endswith("x2"):
-            results = [
-                test((a >> shift).astype(np.uint16), (b >> shift).astype(np.uint16)) for shift in (0, 16)
-            ]
+            results = list(map(test, halves(a), halves(b)))
         else:
             result = test(a, b)
             results = [result, ~result] if both else [result]

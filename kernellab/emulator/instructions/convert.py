@@ -1,7 +1,5 @@
 """Conversions between integers and floats of every width."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from kernellab.emulator.instructions import rounding
@@ -10,15 +8,15 @@ from kernellab.emulator.instructions.decoder import (
     FLOATS,
     INTEGERS,
     Decoder,
+    Function,
     Op,
     constant,
     instruction,
 )
-from kernellab.emulator.instructions.floating import halves_joined, saturated, take_clamp
+from kernellab.emulator.instructions.floating import halves, halves_joined, saturated, take_clamp
 from kernellab.emulator.instructions.rounding import F32, F64, FORMATS, MODES, flushed, narrow, widen
 from kernellab.emulator.lanes import Array, some
 
-Conversion = Callable[[Array], Array]
 _WHOLE = (*INTEGERS, "u8", "s8")
 _WHOLE_MODES = tuple(f"{mode}i" for mode in MODES)
 _FP8_PAIRS = frozenset(f"{kind}x2" for kind in rounding.FP8_VALUES)
@@ -36,16 +34,15 @@ def convert(d: Decoder) -> Op:
         return d.pure(lambda a, b: halves_joined(half(b), half(a)), to, of, of, passes=100)
     if to in _WHOLE:
         build, passes = (_between_integers, 2) if of in _WHOLE else (_float_to_integer, 20)
-    else:
-        build, passes = (_integer_to_float, 8) if of in _WHOLE else (_between_floats, 20)
-        if to not in ("f32", "f64") or not {"rz", "rm", "rp"}.isdisjoint(d.modifiers):
-            passes = 150  # NumPy has no fast way to these
-        if of in _WHOLE:
-            return d.pure(build(d, to, of), to, of, passes=passes, integer_conversions=1)
-    return d.pure(build(d, to, of), to, of, passes=passes)
+        return d.pure(build(d, to, of), to, of, passes=passes)
+    is_native = to in ("f32", "f64") and {"rz", "rm", "rp"}.isdisjoint(d.modifiers)  # NumPy has a fast way
+    if of in _WHOLE:
+        passes = 8 if is_native else 150
+        return d.pure(_integer_to_float(d, to), to, of, passes=passes, integer_conversions=1)
+    return d.pure(_between_floats(d, to, of), to, of, passes=20 if is_native else 150)
 
 
-def _between_integers(d: Decoder, to: str, of: str) -> Conversion:
+def _between_integers(d: Decoder, to: str, of: str) -> Function:
     dtype = DTYPES[to]
     if not d.flag("sat"):
         return lambda a: a.astype(dtype)
@@ -54,7 +51,7 @@ def _between_integers(d: Decoder, to: str, of: str) -> Conversion:
     return lambda a: np.minimum(np.maximum(a, low), high).astype(dtype)
 
 
-def _integer_to_float(d: Decoder, to: str, of: str) -> Conversion:
+def _integer_to_float(d: Decoder, to: str) -> Function:
     form, mode, clamps = FORMATS[to], d.choice(MODES), d.flag("sat")
     d.flag("ftz")  # no integer is subnormal
     if mode == "rn" and form in (F32, F64) and not clamps:
@@ -70,7 +67,7 @@ def _integer_to_float(d: Decoder, to: str, of: str) -> Conversion:
     return compute
 
 
-def _float_to_integer(d: Decoder, to: str, of: str) -> Conversion:
+def _float_to_integer(d: Decoder, to: str, of: str) -> Function:
     whole, flush = rounding.TO_INTEGER[d.choice(_WHOLE_MODES)[:-1]], d.flag("ftz") and of == "f32"
     d.flag("sat")  # these always saturate
     dtype, limits = DTYPES[to], np.iinfo(DTYPES[to])
@@ -87,7 +84,7 @@ def _float_to_integer(d: Decoder, to: str, of: str) -> Conversion:
     return compute
 
 
-def _between_floats(d: Decoder, to: str, of: str) -> Conversion:
+def _between_floats(d: Decoder, to: str, of: str) -> Function:
     form, flush, finite = FORMATS[to], d.flag("ftz"), d.flag("satfinite")
     whole = d.option(*_WHOLE_MODES)
     mode = d.option(*MODES, "rna") or "rn"
@@ -118,8 +115,8 @@ def _eight_bits(d: Decoder) -> Op:
     d.require("rn")
     if to == "f16x2":
         values = rounding.FP8_VALUES.get(of[:-2])
-        halves = d.unsupported() if values is None else narrow(clamp(values), FORMATS[to])
-        return d.pure(lambda a: halves_joined(halves[a & 0xFF], halves[a >> 8]), to, of, passes=20)
+        table = d.unsupported() if values is None else narrow(clamp(values), FORMATS[to])
+        return d.pure(lambda a: halves_joined(table[a & 0xFF], table[a >> 8]), to, of, passes=20)
     d.require("satfinite")
     form = FORMATS.get(of) or d.unsupported()
 
@@ -129,7 +126,7 @@ def _eight_bits(d: Decoder) -> Op:
 
     if of == "f32":
         return d.pure(joined, to, of, of, passes=300)
-    return d.pure(lambda a: joined((a >> 16).astype(np.uint16), a.astype(np.uint16)), to, of, passes=300)
+    return d.pure(lambda a: joined(*reversed(halves(a))), to, of, passes=300)
 
 
 def _pack(d: Decoder) -> Op:

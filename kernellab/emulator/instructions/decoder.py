@@ -11,8 +11,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from kernellab.core.errors import InvalidPlan, Unsupported
+from kernellab.core.evidence import FindingCode
+from kernellab.emulator import diagnostics
 from kernellab.emulator.lanes import Array, Group
-from kernellab.emulator.memory import Site
+from kernellab.emulator.memory import Operation, Site
 from kernellab.emulator.ptx.syntax import (
     TYPE_BITS,
     Address,
@@ -73,6 +75,9 @@ class Barrier:
     of_cluster: bool = False
 
 
+_NOP = Statement("nop")
+
+
 def _nothing(group: Group) -> None:
     pass
 
@@ -91,7 +96,7 @@ class Op:
     polls: bool = False  # whether a loop around it may be waiting for another thread
     locate: Run | None = None  # of a bulk copy: finds its places in global memory, and moves nothing
     # The rest is filled in by `decode`.
-    statement: Statement = field(default_factory=lambda: Statement("nop"))
+    statement: Statement = _NOP
     reads: tuple[int, ...] = ()
     writes: tuple[int, ...] = ()
     address: Address | None = None
@@ -162,6 +167,7 @@ class Decoder:
         self.opcode = statement.opcode
         self.line = statement.line
         self.modifiers = list(statement.modifiers)
+        self.reaches_cluster = "shared::cluster" in statement.modifiers
         self.reads: list[int] = []
         self.writes: list[int] = []
         self.first_address: Address | None = None
@@ -176,6 +182,10 @@ class Decoder:
 
     def malformed(self, problem: str) -> NoReturn:
         raise InvalidPlan(f"Malformed PTX: `{self.statement.name[:100]}` {problem}.")
+
+    def report(self, group: Group, code: FindingCode, at: int = 0, /, **details: int | str) -> None:
+        """A fault that is found as the instruction runs. `at` is the thread's place in the group."""
+        diagnostics.report(group.wave, code, self.line, int(group.lanes.threads[at]), **details)
 
     def option(self, *names: str) -> str | None:
         """Take the first modifier that is one of `names`."""
@@ -194,6 +204,9 @@ class Decoder:
     def require(self, *names: str) -> None:
         for name in names:
             self.choice((name,))
+
+    def vector_length(self, *names: str) -> int:
+        return int((self.option(*names) or "v1")[1])
 
     def operands(self, *counts: int) -> tuple[Operand, ...]:
         if len(self.statement.operands) not in counts:
@@ -285,6 +298,10 @@ class Decoder:
         self.reads.append(index)
         # The very array, not a view of it: footprints are cached by its identity.
         return (lambda group: group.values[index]), operand.offset
+
+    def site(self, operation: Operation, space: str | None, width: int, item: int, **more: Any) -> Site:
+        """Of an instruction of which the card makes one access."""
+        return Site(operation, space, width, item, self.line, issued=((0, width),), **more)
 
     def pure(self, function: Function, result: str, *kinds: str, passes: int = 1, **counts: int) -> Op:
         """The usual form: one destination, computed from the other operands."""

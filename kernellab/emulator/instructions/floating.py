@@ -1,7 +1,7 @@
 """Floating-point arithmetic, in half, bfloat16, single and double precision."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -25,28 +25,34 @@ _TINY = np.array(F32.tiny, np.float32)
 @dataclass(frozen=True)
 class Arithmetic:
     arity: int
-    single: Function  # on float32, to nearest
-    wide: Function  # on narrower values held in float64, with the mode: exact enough to be rounded again
-    double: Function  # on float64, with the mode
-    flops: int
-    passes: int = 1  # of `double`, to nearest
+    nearest: Function  # on float64, and but for a multiply-add on float32 too
+    directed: Function  # on float64, with a mode
+    # On narrower values held in float64, with a mode, where `nearest` is not exact enough to be rounded again.
+    odd: Function | None = None
+    flops: int = 1
+    passes: int = 1  # on float64, to nearest
+
+    def wide(self, mode: str) -> Function:
+        return partial(self.odd, mode=mode) if self.odd else self.nearest
 
 
-_ONE = np.ones(1)
 _FMA = Arithmetic(
-    3, rounding.single_fma, lambda a, b, c, mode: odd_sum(a * b, c, mode), rounding.double_fma, 2, 70
+    3, rounding.double_fma, rounding.directed_fma, lambda a, b, c, mode: odd_sum(a * b, c, mode), 2, 70
 )
 _ARITHMETIC = {
-    "add": Arithmetic(2, np.add, odd_sum, rounding.double_sum, 1),
-    "sub": Arithmetic(2, np.subtract, lambda a, b, mode: odd_sum(a, -b, mode), rounding.double_difference, 1),
-    "mul": Arithmetic(2, np.multiply, lambda a, b, _: a * b, rounding.double_product, 1),
+    "add": Arithmetic(2, np.add, rounding.directed_sum, odd_sum),
+    "sub": Arithmetic(
+        2,
+        np.subtract,
+        lambda a, b, mode: rounding.directed_sum(a, -b, mode),
+        lambda a, b, mode: odd_sum(a, -b, mode),
+    ),
+    "mul": Arithmetic(2, np.multiply, rounding.directed_product),
     "fma": _FMA,
     "mad": _FMA,
-    "div": Arithmetic(2, np.divide, lambda a, b, _: a / b, rounding.double_quotient, 1, 4),
-    "rcp": Arithmetic(
-        1, np.reciprocal, lambda a, _: 1 / a, lambda a, mode: rounding.double_quotient(_ONE, a, mode), 0, 4
-    ),
-    "sqrt": Arithmetic(1, np.sqrt, lambda a, _: np.sqrt(a), rounding.double_root, 0, 6),
+    "div": Arithmetic(2, np.divide, rounding.directed_quotient, passes=4),
+    "rcp": Arithmetic(1, np.reciprocal, partial(rounding.directed_quotient, np.ones(1)), passes=4),
+    "sqrt": Arithmetic(1, np.sqrt, rounding.directed_root, passes=6),
 }
 # The card's approximations are not specified bit for bit. These are at least as close to the truth.
 _APPROXIMATE: dict[str, Function] = {
@@ -55,11 +61,11 @@ _APPROXIMATE: dict[str, Function] = {
     "sin": np.sin,
     "cos": np.cos,
     "tanh": np.tanh,
-    "rcp": lambda a: 1 / a,
+    "rcp": np.reciprocal,
     "sqrt": np.sqrt,
     "rsqrt": lambda a: 1 / np.sqrt(a),
 }
-_CLASSES: dict[str, Callable[[Array], Array]] = {
+_CLASSES: dict[str, Function] = {
     "finite": np.isfinite,
     "infinite": np.isinf,
     "number": lambda a: a == a,
@@ -79,6 +85,11 @@ def take_clamp(d: Decoder) -> Function | None:
     return (lambda value: np.where(value <= 0, 0, value)) if d.flag("relu") else None
 
 
+def halves(word: Array) -> tuple[Array, Array]:
+    """The low one first."""
+    return word.astype(np.uint16), (word >> 16).astype(np.uint16)
+
+
 def halves_joined(low: Array, high: Array) -> Array:
     return high.view(np.uint16).astype(np.uint32) << 16 | low.view(np.uint16)
 
@@ -87,8 +98,7 @@ def by_halves(function: Function) -> Function:
     """The same on both halves of 32-bit words."""
 
     def compute(*words: Array) -> Array:
-        low = function(*(word.astype(np.uint16) for word in words))
-        high = function(*((word >> 16).astype(np.uint16) for word in words))
+        low, high = map(function, *map(halves, words))
         return halves_joined(low, high)
 
     return compute
@@ -142,13 +152,12 @@ def _single_source(d: Decoder, operand: Operand, flush: bool) -> Reader:
     return read_flushed
 
 
-def _single(d: Decoder, arithmetic: Arithmetic, **counts: int) -> Op:
-    """The common case, float32 to nearest, in NumPy's own float32."""
+def _single(d: Decoder, arity: int, function: Function, wide: Function, passes: int = 7, **counts: int) -> Op:
+    """The common case, float32 to nearest, in NumPy's own float32. `wide` does the same in float64."""
     flush = d.flag("ftz")
-    destination, *operands = d.operands(1 + arithmetic.arity)
+    destination, *operands = d.operands(1 + arity)
     readers = [_single_source(d, operand, flush) for operand in operands]
     write, (index, _) = d.target(destination, "f32"), d.register(destination, "f32")
-    function = arithmetic.single
 
     def run(group: Group) -> None:
         values = [read(group) for read in readers]
@@ -156,12 +165,12 @@ def _single(d: Decoder, arithmetic: Arithmetic, **counts: int) -> Op:
         # Zeros are common, and need nothing done. NaNs and subnormals take the long way.
         if not _all_normal(result) and some(~(np.abs(result) > _TINY) & (result != 0)):
             group.wave.budget.charge(50, group.size)
-            result = narrow(arithmetic.wide(*(widen(value, F32) for value in values), "rn"), F32, "rn", flush)
+            result = narrow(wide(*(widen(value, F32) for value in values)), F32, "rn", flush)
         write(group, result)
         if flush:
             group.normal[index] = group.values[index]
 
-    return Op(run, 16 if arithmetic is _FMA else 7, counts)
+    return Op(run, passes, counts)
 
 
 @instruction(*_ARITHMETIC, *_APPROXIMATE, floats=True)
@@ -177,15 +186,15 @@ def arithmetic(d: Decoder) -> Op:
         # It multiplies by a reciprocal, which for the largest divisors is flushed to zero.
         return _through_double(d, kind, 2, lambda a, b: a * flushed(1 / b, F32), "rn", **counts)
     mode = "rn" if d.opcode == "div" and d.flag("full") else d.option(*MODES) or "rn"
+    arity, wide = operation.arity, operation.wide(mode)
+    if kind == "f64" and mode == "rn":
+        return d.pure(operation.nearest, kind, *[kind] * arity, passes=operation.passes, **counts)
     if kind == "f64":
-        passes = operation.passes if mode == "rn" else 240
-        kinds = [kind] * operation.arity
-        return d.pure(lambda *values: operation.double(*values, mode), kind, *kinds, passes=passes, **counts)
-    if kind == "f32" and mode == "rn" and "sat" not in d.modifiers:
-        return _single(d, operation, **counts)
-    return _through_double(
-        d, kind, operation.arity, lambda *values: operation.wide(*values, mode), mode, **counts
-    )
+        return d.pure(partial(operation.directed, mode=mode), kind, *[kind] * arity, passes=240, **counts)
+    if kind != "f32" or mode != "rn" or "sat" in d.modifiers:
+        return _through_double(d, kind, arity, wide, mode, **counts)
+    function, passes = (rounding.single_fma, 16) if operation is _FMA else (operation.nearest, 7)
+    return _single(d, arity, function, wide, passes, **counts)
 
 
 def _approximate(d: Decoder, kind: str) -> Op:
@@ -202,18 +211,25 @@ def _approximate(d: Decoder, kind: str) -> Op:
     return _through_double(d, kind, 1, function, special_function_ops=1)
 
 
-@instruction("min", "max", floats=True)
-def extreme(d: Decoder) -> Op:
-    kind, keeps_nan, is_min = d.choice(FLOATS), d.flag("NaN"), d.opcode == "min"
+def extreme_of(name: str, keeps_nan: bool = False) -> Function:
+    """`min` or `max`, for which -0.0 is less than +0.0."""
+    is_min = name == "min"
     choose = (np.minimum if is_min else np.maximum) if keeps_nan else (np.fmin if is_min else np.fmax)
     settle = np.bitwise_or if is_min else np.bitwise_and
 
     def compute(a: Array, b: Array) -> Array:
         result, equal = choose(a, b), a == b
-        if some(equal):  # -0.0 is less than +0.0
+        if some(equal):
             bits = f"u{a.itemsize}"
             result = np.where(equal, settle(a.view(bits), b.view(bits)).view(a.dtype), result)
         return result
+
+    return compute
+
+
+@instruction("min", "max", floats=True)
+def extreme(d: Decoder) -> Op:
+    kind, choose = d.choice(FLOATS), extreme_of(d.opcode, d.flag("NaN"))
 
     def by_magnitude(a: Array, b: Array) -> Array:
         return np.copysign(choose(np.abs(a), np.abs(b)), np.where(np.signbit(a) != np.signbit(b), -1, 1))
@@ -221,9 +237,7 @@ def extreme(d: Decoder) -> Op:
     if d.flag("xorsign"):
         d.require("abs")
         return _through_double(d, kind, 2, by_magnitude)
-    if kind == "f32":
-        return _single(d, Arithmetic(2, compute, lambda a, b, _: compute(a, b), compute, 0))
-    return _through_double(d, kind, 2, compute)
+    return _single(d, 2, choose, choose) if kind == "f32" else _through_double(d, kind, 2, choose)
 
 
 @instruction("abs", "neg", floats=True)
@@ -231,7 +245,7 @@ def sign(d: Decoder) -> Op:
     kind = d.choice(FLOATS)
     function = np.abs if d.opcode == "abs" else np.negative
     if kind == "f32":
-        return _single(d, Arithmetic(1, function, lambda a, _: function(a), function, 0))
+        return _single(d, 1, function, function)
     return d.pure(function, kind, kind) if kind == "f64" else _through_double(d, kind, 1, function)
 
 

@@ -28,7 +28,7 @@ def saturate(value: Array) -> Array:
     return np.clip(value, -(2**31), 2**31 - 1).astype(np.int32)
 
 
-def high_half(a: Array, b: Array) -> Array:
+def _high_half(a: Array, b: Array) -> Array:
     if a.itemsize < 8:
         wide = f"{a.dtype.kind}{2 * a.itemsize}"
         return (np.multiply(a, b, dtype=wide) >> 8 * a.itemsize).astype(a.dtype)
@@ -55,7 +55,7 @@ def _product(d: Decoder, kind: str) -> tuple[Binary, str, int]:
             d.unsupported()
         wide = f"{kind[0]}{2 * TYPE_BITS[kind]}"
         return partial(np.multiply, dtype=DTYPES[wide]), wide, 3
-    return (np.multiply, kind, 1) if part == "lo" else (high_half, kind, 24 if TYPE_BITS[kind] == 64 else 5)
+    return (np.multiply, kind, 1) if part == "lo" else (_high_half, kind, 24 if TYPE_BITS[kind] == 64 else 5)
 
 
 @instruction("add", "sub", "addc", "subc", floats=False)

@@ -20,22 +20,31 @@ from kernellab.emulator.instructions.decoder import (
     Collective,
     Compute,
     Decoder,
+    Function,
     Op,
     Reader,
     Writer,
     instruction,
 )
 from kernellab.emulator.instructions.integer import saturate
-from kernellab.emulator.instructions.moves import state_space
-from kernellab.emulator.instructions.rounding import FORMATS, FP8_VALUES, narrow, widen
+from kernellab.emulator.instructions.moves import as_columns, state_space
+from kernellab.emulator.instructions.rounding import FORMATS, FP8_VALUES, narrow
 from kernellab.emulator.lanes import WHOLE_WARP, Array, Group, spread
-from kernellab.emulator.memory import CARRIERS, Site
+from kernellab.emulator.memory import CARRIERS, Operation, Site
 from kernellab.emulator.ptx.layout import WINDOWS
 from kernellab.emulator.ptx.syntax import TYPE_BITS, Immediate, Operand
 
 _QUAD, _IN_QUAD = np.divmod(np.arange(WARP_SIZE)[:, None], 4)
-_INPUTS = ("f16", "bf16", "tf32", "f64", "s8", "u8", *FP8_VALUES)
+AS_FLOAT32: dict[str, Function] = {
+    "f16": lambda raw: raw.view(np.float16).astype(np.float32),
+    "bf16": lambda raw: np.left_shift(raw.view(np.uint16), 16, dtype=np.uint32).view(np.float32),
+    "tf32": lambda raw: (raw.view(np.uint32) & 0xFFFFE000).view(np.float32),
+    **{kind: values.astype(np.float32).take for kind, values in FP8_VALUES.items()},
+    "s8": lambda raw: raw.view(np.int8).astype(np.float32),
+    "u8": lambda raw: raw.astype(np.float32),
+}
 _ACCUMULATORS = ("f16", "f32", "s32", "f64")
+# For each type of factor, those of its sums.
 _SUMS = {
     **dict.fromkeys(("bf16", "tf32"), ("f32",)),
     **dict.fromkeys(("s8", "u8"), ("s32",)),
@@ -77,10 +86,7 @@ class Fragment:
 
     def elements(self, registers: Sequence[Array], threads: int) -> Array:
         """[thread, element], as raw bits."""
-        table = np.empty((threads, len(registers)), registers[0].dtype)
-        for column, register in enumerate(registers):
-            table[:, column] = register
-        return table.view(CARRIERS[self.item])[:, : self.rows.shape[1]]
+        return as_columns(registers, threads).view(CARRIERS[self.item])[:, : self.rows.shape[1]]
 
     def as_registers(self, elements: Array) -> list[Array]:
         words = np.ascontiguousarray(elements).view(DTYPES[self.register_kind]).T.copy()
@@ -89,11 +95,7 @@ class Fragment:
     def matrices(self, registers: Sequence[Array], threads: int) -> Array:
         """[warp, row, column], in float64."""
         raw = self.elements(registers, threads)
-        if self.kind == "tf32":
-            raw = raw & 0xFFFFE000
-        values = widen(raw, FORMATS[self.kind]) if self.kind in FORMATS else raw.view(DTYPES[self.kind])
-        if self.kind in FP8_VALUES:
-            values = FP8_VALUES[self.kind][raw]
+        values = AS_FLOAT32[self.kind](raw) if self.kind in AS_FLOAT32 else raw.view(DTYPES[self.kind])
         matrices = np.empty((threads // WARP_SIZE, *self.shape))
         matrices[:, self.rows, self.columns] = values.reshape(-1, *self.rows.shape)
         return matrices
@@ -136,8 +138,13 @@ def _together(
     )
 
 
-def _shape(d: Decoder) -> Shape:
-    name = d.choice([modifier for modifier in d.modifiers if re.fullmatch(r"m\d\d?n\d\d?k\d\d?", modifier)])
+def can_multiply(left: str, right: str, total: str) -> bool:
+    are_alike = _SUMS.get(left) == _SUMS.get(right) and TYPE_BITS[left] == TYPE_BITS[right]
+    return are_alike and total in _SUMS.get(left, ())
+
+
+def take_shape(d: Decoder, pattern: str = r"m\d\d?n\d\d?k\d\d?") -> Shape:
+    name = d.choice([modifier for modifier in d.modifiers if re.fullmatch(pattern, modifier)])
     m, n, k = map(int, re.findall(r"\d+", name))
     return m, n, k
 
@@ -157,13 +164,18 @@ def transpose(d: Decoder) -> Op:
     return Op(passes=10, collective=collective)
 
 
-@instruction("ldmatrix")
-def load_rows(d: Decoder) -> Op:
+def _rows(d: Decoder, operation: Operation) -> tuple[int, bool, Site]:
+    """How many matrices, whether they are transposed, and the access to one row."""
     d.require("m8n8", "b16")
     count, transposes = int(d.choice(("x1", "x2", "x4"))[1]), d.flag("trans")
+    return count, transposes, d.site(operation, state_space(d), 16, 2, service="plain")
+
+
+@instruction("ldmatrix")
+def load_rows(d: Decoder) -> Op:
+    count, transposes, site = _rows(d, "load")
     destination, address = d.operands(2)
     base, offset = d.address(address)
-    site = Site("load", state_space(d), 16, 2, d.line, issued=((0, 16),), service="plain")
 
     def compute(group: Group, _: Array, addresses: Array) -> Sequence[Array]:
         group.wave.order.pass_warp_barrier(group.lanes)
@@ -183,11 +195,9 @@ def load_rows(d: Decoder) -> Op:
 
 @instruction("stmatrix")
 def store_rows(d: Decoder) -> Op:
-    d.require("m8n8", "b16")
-    count, transposes = int(d.choice(("x1", "x2", "x4"))[1]), d.flag("trans")
+    count, transposes, site = _rows(d, "store")
     address, source = d.operands(2)
     base, offset = d.address(address)
-    site = Site("store", state_space(d), 16, 2, d.line, issued=((0, 16),), service="plain")
 
     def compute(group: Group, _: Array, addresses: Array, *registers: Array) -> Sequence[Array]:
         group.wave.order.pass_warp_barrier(group.lanes)
@@ -207,13 +217,12 @@ def store_rows(d: Decoder) -> Op:
 def _multiply(d: Decoder, shape: Shape, kinds: Sequence[str], is_wmma: bool) -> Op:
     """`kinds` are those of D, A, B and C."""
     shapes = _WMMA_SHAPES if is_wmma else _MMA_SHAPES
-    sums = _SUMS.get(kinds[1], ())
-    are_alike = _SUMS.get(kinds[2]) == sums and TYPE_BITS[kinds[1]] == TYPE_BITS[kinds[2]]
-    if not {kinds[0], kinds[3]} <= set(sums) or not are_alike or shape not in shapes[kinds[1]]:
+    total, left, right, addend = kinds
+    if not (can_multiply(left, right, total) and addend in _SUMS[left] and shape in shapes[left]):
         d.unsupported()
     result, *inputs = (fragment(role, shape, kind, is_wmma) for role, kind in zip("cabc", kinds, strict=True))
-    clamps = kinds[0] == "s32" and d.flag("satfinite")
-    if kinds[0] == "f64":
+    clamps = total == "s32" and d.flag("satfinite")
+    if total == "f64":
         d.flag("rn")
     destination, *operands = d.operands(4)
     pairs = zip(inputs, operands, strict=True)
@@ -244,12 +253,12 @@ def _multiply(d: Decoder, shape: Shape, kinds: Sequence[str], is_wmma: bool) -> 
 def mma(d: Decoder) -> Op:
     if (d.choice(("row", "col")), d.choice(("row", "col"))) != ("row", "col"):
         d.unsupported()
-    return _multiply(d, _shape(d), [d.choice((*_INPUTS, "f32", "s32")) for _ in range(4)], is_wmma=False)
+    return _multiply(d, take_shape(d), [d.choice((*_SUMS, "f32", "s32")) for _ in range(4)], is_wmma=False)
 
 
 @instruction("wmma")
 def wmma(d: Decoder) -> Op:
-    action, shape = d.choice(("load", "store", "mma")), _shape(d)
+    action, shape = d.choice(("load", "store", "mma")), take_shape(d)
     by_rows = d.choice(("row", "col")) == "row"
     if action == "mma":
         d.choice(("row", "col"))
@@ -258,7 +267,7 @@ def wmma(d: Decoder) -> Op:
             kinds[1:1] = ["f16", "f16"]
         return _multiply(d, shape, kinds, is_wmma=True) if len(kinds) == 4 else d.unsupported()
     role, kind = d.choice("abc" if action == "load" else "d").replace("d", "c"), d.choice(_WMMA_SHAPES)
-    if shape not in _WMMA_SHAPES[kind] or kind not in (_ACCUMULATORS if role == "c" else _INPUTS):
+    if shape not in _WMMA_SHAPES[kind] or kind not in (_ACCUMULATORS if role == "c" else _SUMS):
         d.unsupported()
     return _transfer(d, fragment(role, shape, kind, True), by_rows, loads=action == "load")
 
@@ -278,7 +287,7 @@ def _transfer(d: Decoder, part: Fragment, by_rows: bool, loads: bool) -> Op:
     if crosswise:
         run, lines, places = 2, lines - lines % 8 + places % 8, places - places % 8 + lines % 8
     width = run * part.item
-    site = Site("load" if loads else "store", state_space(d), width, part.item, d.line, issued=((0, width),))
+    site = d.site("load" if loads else "store", state_space(d), width, part.item)
     site.service = "load" if loads else "plain"
 
     def addresses(group: Group, start: Array, pitch: Array) -> list[Array]:

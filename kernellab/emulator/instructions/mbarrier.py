@@ -18,10 +18,8 @@ _COUNT_MASK = (1 << 20) - 1
 
 
 def barrier_site(d: Decoder, operation: Operation, space: str | None) -> Site:
-    site = Site(
-        operation, space, 8, 8, d.line, strong=operation != "store", result_used=False, is_mbarrier=True
-    )
-    site.reaches_cluster = "shared::cluster" in d.statement.modifiers
+    site = Site(operation, space, 8, 8, d.line, result_used=False, is_mbarrier=True)
+    site.strong, site.reaches_cluster = operation != "store", d.reaches_cluster
     return site
 
 

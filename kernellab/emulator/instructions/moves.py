@@ -1,5 +1,7 @@
 """Moves between registers, address conversions, loads, stores and fences."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kernellab.emulator import loadstore
@@ -78,13 +80,16 @@ def split(values: Array, kind: str) -> Array:
     return np.ascontiguousarray(values).view(DTYPES[kind]).reshape(len(values), -1).T.copy()
 
 
-def interleave(parts: list[Array]) -> Array:
-    if len(parts) == 1:
-        return parts[0].view(CARRIERS[parts[0].itemsize])
-    table = np.empty((max(len(part) for part in parts), len(parts)), parts[0].dtype)
+def as_columns(parts: Sequence[Array], size: int) -> Array:
+    table = np.empty((size, len(parts)), parts[0].dtype)
     for column, part in enumerate(parts):
         table[:, column] = part
-    return table.view(CARRIERS[table.itemsize * len(parts)]).ravel()
+    return table
+
+
+def interleave(parts: list[Array]) -> Array:
+    table = parts[0] if len(parts) == 1 else as_columns(parts, max(map(len, parts))).ravel()
+    return table.view(CARRIERS[table.itemsize * len(parts)])
 
 
 @instruction("cvta")
@@ -99,7 +104,7 @@ def convert_address(d: Decoder) -> Op:
 def is_in_space(d: Decoder) -> Op:
     window = WINDOWS[state_space(d) or d.unsupported()]
     if window:
-        is_own = window == WINDOWS["shared"] and "shared::cluster" not in d.statement.modifiers
+        is_own = window == WINDOWS["shared"] and not d.reaches_cluster
         size = REMOTE if is_own else WINDOW_BYTES
         return d.pure(lambda address: address - window < size, "pred", "u64", passes=2)
     first, last = WINDOWS["shared"], WINDOWS["param"] + WINDOW_BYTES
@@ -109,13 +114,11 @@ def is_in_space(d: Decoder) -> Op:
 def _site(d: Decoder, operation: Operation, kind: str, address: object) -> Site:
     """Takes the modifiers that loads and stores have in common."""
     space, item = state_space(d), TYPE_BITS[kind] // 8
-    width = item * int((d.option("v2", "v4") or "v1")[1])
+    width = item * d.vector_length("v2", "v4")
     if width > WIDEST:
         d.unsupported()
     strong = d.option("weak", "volatile", "relaxed", "acquire", "release") not in (None, "weak")
-    site = Site(operation, space, width, item, d.line, strong, issued=((0, width),))
-    site.service = "load" if operation == "load" else "plain"
-    site.reaches_cluster = "shared::cluster" in d.statement.modifiers
+    site = d.site(operation, space, width, item, strong=strong, reaches_cluster=d.reaches_cluster)
     match address:
         case Address(Immediate(symbol=symbol)) if symbol == CALL_FRAME:
             site.space, site.issued = "local", ()
@@ -151,7 +154,7 @@ def store(d: Decoder) -> Op:
     kind, releases = d.choice(MEMORY_TYPES), "release" in d.modifiers
     address, source, *_ = d.operands(2 + take_cache_hints(d))
     site, scope = _site(d, "store", kind, address), d.option(*SCOPES)
-    site.registers = registers_in(source)
+    site.registers, site.service = registers_in(source), "plain"
     base, offset = d.address(address)
     readers = d.sources(source, site.width // site.item, kind)
 

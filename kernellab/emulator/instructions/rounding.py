@@ -166,9 +166,8 @@ def _ordinary(*values: Array) -> Array:
     return mask
 
 
-def double_fma(a: Array, b: Array, c: Array, mode: str) -> Array:
-    if mode != "rn":
-        return _scaled_fma(a, b, c, mode)
+def double_fma(a: Array, b: Array, c: Array) -> Array:
+    """To nearest."""
     high, low = two_product(a, b)
     head, tail = two_sum(c, high)
     result, size = head + odd_sum(tail, low), np.abs(high)
@@ -176,10 +175,10 @@ def double_fma(a: Array, b: Array, c: Array, mode: str) -> Array:
     if not some(unsure := ~(np.isfinite(result) & (size > 2.0**-900) & (result != 0))):
         return result
     plain = (a == 0) | (b == 0) | ~(np.isfinite(a) & np.isfinite(b))
-    return _scaled_fma(a, b, c, mode) if some(unsure & ~plain) else np.where(plain, high + c, result)
+    return directed_fma(a, b, c, "rn") if some(unsure & ~plain) else np.where(plain, high + c, result)
 
 
-def _scaled_fma(a: Array, b: Array, c: Array, mode: str) -> Array:
+def directed_fma(a: Array, b: Array, c: Array, mode: str) -> Array:
     """For any operands and any mode."""
     (a_part, a_exponent), (b_part, b_exponent), (c_part, c_exponent) = np.frexp(a), np.frexp(b), np.frexp(c)
     product_exponent = a_exponent + b_exponent
@@ -197,21 +196,15 @@ def _scaled_fma(a: Array, b: Array, c: Array, mode: str) -> Array:
     return np.where(usual, result, -(-product - c) if mode == "rm" else product + c)
 
 
-def double_sum(a: Array, b: Array, mode: str) -> Array:
-    return a + b if mode == "rn" else double_fma(a, np.ones(1), b, mode)
+def directed_sum(a: Array, b: Array, mode: str) -> Array:
+    return directed_fma(a, np.ones(1), b, mode)
 
 
-def double_difference(a: Array, b: Array, mode: str) -> Array:
-    return a - b if mode == "rn" else double_sum(a, -b, mode)
+def directed_product(a: Array, b: Array, mode: str) -> Array:
+    return np.where(_ordinary(a, b), directed_fma(a, b, np.zeros(1), mode), a * b)
 
 
-def double_product(a: Array, b: Array, mode: str) -> Array:
-    return a * b if mode == "rn" else np.where(_ordinary(a, b), double_fma(a, b, np.zeros(1), mode), a * b)
-
-
-def double_quotient(a: Array, b: Array, mode: str) -> Array:
-    if mode == "rn":
-        return a / b
+def directed_quotient(a: Array, b: Array, mode: str) -> Array:
     (a_part, a_exponent), (b_part, b_exponent) = np.frexp(a), np.frexp(b)
     quotient = a_part / b_part
     high, low = two_product(quotient, b_part)
@@ -219,9 +212,7 @@ def double_quotient(a: Array, b: Array, mode: str) -> Array:
     return np.where(_ordinary(a, b), result, a / b)
 
 
-def double_root(a: Array, mode: str) -> Array:
-    if mode == "rn":
-        return np.sqrt(a)
+def directed_root(a: Array, mode: str) -> Array:
     half = np.frexp(a)[1] // 2
     part = np.ldexp(a, -2 * half)
     root = np.sqrt(part)

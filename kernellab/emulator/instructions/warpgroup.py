@@ -5,15 +5,15 @@ A product is worked out at once, in float32. Its tiles and its sums stay *in fli
 """
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from kernellab.core.evidence import WARPGROUP_SIZE
 from kernellab.core.sizes import round_up
-from kernellab.emulator import diagnostics, proxy
+from kernellab.emulator import proxy
 from kernellab.emulator.instructions.decoder import (
     Collective,
     Compute,
@@ -23,9 +23,9 @@ from kernellab.emulator.instructions.decoder import (
     Writer,
     instruction,
 )
-from kernellab.emulator.instructions.descriptors import CHUNK, chunk_addresses
 from kernellab.emulator.instructions.integer import saturate
-from kernellab.emulator.instructions.rounding import F16, F32, FP8_VALUES, canonical
+from kernellab.emulator.instructions.matrix import AS_FLOAT32, can_multiply, take_shape
+from kernellab.emulator.instructions.rounding import F16, F32, canonical
 from kernellab.emulator.lanes import WHOLE_WARP, Array, Group, some, spread
 from kernellab.emulator.memory import WIDEST, Site
 from kernellab.emulator.ptx.syntax import TYPE_BITS, Immediate, Operand, Register, Vector
@@ -33,22 +33,9 @@ from kernellab.emulator.ptx.syntax import TYPE_BITS, Immediate, Operand, Registe
 M, K_BYTES = 64, 32
 REGISTERS_PER_SM = 1 << 16
 SUMS_AT_ONCE = 1 << 16  # few enough to stay in the host's caches
-_AS_FLOAT32: dict[str, Callable[[Array], Array]] = {
-    "f16": lambda raw: raw.view(np.float16).astype(np.float32),
-    "bf16": lambda raw: np.left_shift(raw.view(np.uint16), 16, dtype=np.uint32).view(np.float32),
-    "tf32": lambda raw: (raw.view(np.uint32) & 0xFFFFE000).view(np.float32),
-    **{kind: values.astype(np.float32).take for kind, values in FP8_VALUES.items()},
-    "s8": lambda raw: raw.view(np.int8).astype(np.float32),
-    "u8": lambda raw: raw.astype(np.float32),
-}
-# The types that may meet in one product, and those of their sums.
-_FAMILIES = {
-    ("f16",): ("f16", "f32"),
-    ("bf16",): ("f32",),
-    ("tf32",): ("f32",),
-    tuple(FP8_VALUES): ("f16", "f32"),
-    ("s8", "u8"): ("s32",),
-}
+CHUNK = 16  # bytes
+_ADDRESS_MASK = (1 << 18) - 1
+_ROW_BYTES = (CHUNK, 128, 64, 32)  # by a descriptor's two highest bits; rows of one chunk are not swizzled
 Matrices = Callable[[Group, Sequence[Array]], Array]
 
 
@@ -83,6 +70,25 @@ def wgmma(d: Decoder) -> Op:
     return Op(passes=8, collective=_together(d, compute))
 
 
+@lru_cache(maxsize=1024)
+def _chunk_addresses(descriptor: int, extent: int, transposed: bool) -> Array:
+    """Where in shared memory the chunks of an operand lie.
+
+    `extent` is M or N. The chunks are in the order [extent, 32 bytes of k]; transposed, [k, extent].
+    """
+    start, leading, stride = (CHUNK * (descriptor >> shift & 0x3FFF) for shift in (0, 16, 32))
+    base_offset, row_bytes = descriptor >> 49 & 7, _ROW_BYTES[descriptor >> 62]
+    rows, chunks = np.ogrid[:16, : extent // 8] if transposed else np.ogrid[:extent, :2]
+    if transposed and row_bytes == CHUNK:
+        leading, stride = stride, leading
+    per_row = row_bytes // CHUNK
+    addresses = start + rows // 8 * stride + rows % 8 * row_bytes
+    addresses = addresses + chunks // per_row * leading + chunks % per_row * CHUNK
+    # The swizzle goes by the address's own bits, and not by the row's number.
+    addresses ^= ((addresses >> 7) - base_offset) % per_row * CHUNK
+    return (addresses & _ADDRESS_MASK).ravel()
+
+
 def _in_shared(d: Decoder, site: Site, kind: str, extent: int, transposed: bool) -> Matrices:
     """Reads [warpgroup, extent, k] through a descriptor."""
 
@@ -90,13 +96,11 @@ def _in_shared(d: Decoder, site: Site, kind: str, extent: int, transposed: bool)
         issuers = group.lanes.threads[::WARPGROUP_SIZE]
         descriptors = spread(operands[0], group.size).reshape(-1, WARPGROUP_SIZE)
         if len(operands[0]) > 1 and some(odd := descriptors != descriptors[:, :1]):
-            diagnostics.report(
-                group.wave, "descriptors-differ", d.line, int(group.lanes.threads[odd.argmax()])
-            )
+            d.report(group, "descriptors-differ", int(odd.argmax()))
         addresses = np.array(
-            [chunk_addresses(each, extent, transposed) for each in descriptors[:, 0].tolist()]
+            [_chunk_addresses(each, extent, transposed) for each in descriptors[:, 0].tolist()]
         )
-        values = _AS_FLOAT32[kind](proxy.read_operand(group.wave, site, issuers, addresses))
+        values = AS_FLOAT32[kind](proxy.read_operand(group.wave, site, issuers, addresses))
         if transposed:
             return values.reshape(len(issuers), -1, extent).swapaxes(1, 2)
         return values.reshape(len(issuers), extent, -1)
@@ -108,7 +112,7 @@ def _in_registers(kind: str) -> Matrices:
     """Each warp holds 16 rows of A, as it does for mma."""
 
     def read(group: Group, operands: Sequence[Array]) -> Array:
-        values = _AS_FLOAT32[kind](_table(operands, group.size).view(np.uint8))
+        values = AS_FLOAT32[kind](_table(operands, group.size).view(np.uint8))
         # [half of k, half of the rows, warp, row, k]
         parts = values.reshape(2, 2, group.lanes.warps, 8, -1)
         return parts.transpose(2, 1, 3, 0, 4).reshape(group.size // WARPGROUP_SIZE, M, -1)
@@ -168,10 +172,9 @@ class _Sums:
 
 
 def _multiply(d: Decoder) -> Op:
-    shape = d.choice([name for name in d.modifiers if re.fullmatch(r"m64n\d{1,3}k\d{1,2}", name)])
-    _, n, k = map(int, re.findall(r"\d+", shape))
-    total, left, right = d.choice(("f16", "f32", "s32")), d.choice(_AS_FLOAT32), d.choice(_AS_FLOAT32)
-    is_known = any(left in kinds and right in kinds and total in sums for kinds, sums in _FAMILIES.items())
+    _, n, k = take_shape(d, r"m64n\d{1,3}k\d{1,2}")
+    total, left, right = d.choice(("f16", "f32", "s32")), d.choice(AS_FLOAT32), d.choice(AS_FLOAT32)
+    is_known = can_multiply(left, right, total)
     if not is_known or n not in range(8, 257, 8) or k * TYPE_BITS[left] != 8 * K_BYTES or "sp" in d.modifiers:
         d.unsupported()
     in_registers = isinstance(d.operands(*range(4, 9))[1], Vector)
@@ -180,10 +183,8 @@ def _multiply(d: Decoder) -> Op:
     sign = math.prod(_constant(d, operand, (1, -1)) for operand in options[:sign_count])
     *_, transposes_a, transposes_b = 0, 0, *(_constant(d, flag, (0, 1)) for flag in options[sign_count:])
     form = _Sums(total, total == "s32" and d.flag("satfinite"), sign < 0)
-    site, count = (
-        Site("load", "shared", CHUNK, CHUNK, d.line, engine="wgmma"),
-        n // (4 if total == "f16" else 2),
-    )
+    site = Site("load", "shared", CHUNK, CHUNK, d.line, engine="wgmma")
+    count = n // (4 if total == "f16" else 2)
     read_a = _in_registers(left) if in_registers else _in_shared(d, site, left, M, bool(transposes_a))
     read_b = _in_shared(d, site, right, n, bool(transposes_b))
     sources = [
@@ -247,10 +248,10 @@ def set_register_count(d: Decoder) -> Op:
 
     def report_refusal(group: Group) -> None:
         wave, (at_launch, (blocks, _), more) = group.wave, request(group)
-        pool, thread = at_launch * wave.geometry.block_size, int(group.lanes.threads[0])
+        pool = at_launch * wave.geometry.block_size
         extra = wave.extra_registers[blocks[0]].sum() + more[blocks == blocks[0]].sum()
         wanted = pool + WARPGROUP_SIZE * int(extra)
-        diagnostics.report(wave, "too-many-registers", d.line, thread, registers=wanted, limit=pool)
+        d.report(group, "too-many-registers", registers=wanted, limit=pool)
 
     collective = replace(_together(d, compute), admits=admits, report_refusal=report_refusal)
     return Op(passes=20, collective=collective)

@@ -69,6 +69,7 @@ class _Parser:
         self.tokens = [token for token in _TOKEN.findall(text.rstrip("\0")) if token]
         if len(self.tokens) > MAX_TOKENS:
             raise too_large(f"{len(self.tokens):,} tokens, of at most {MAX_TOKENS:,}")
+        self.tokens.append("")  # the end, which `take` refuses
         self.position = 0
         self.files: dict[int, str] = {}
         self.frames: Frames = ()
@@ -84,17 +85,17 @@ class _Parser:
         raise InvalidPlan(f"Malformed PTX at its line {line}: expected {expected}, found {match[1][:40]!r}.")
 
     def peek(self) -> str:
-        return self.tokens[self.position] if self.position < len(self.tokens) else ""
+        return self.tokens[self.position]
 
     def take(self) -> str:
-        token = self.peek()
+        token = self.tokens[self.position]
         self.position += 1
         if not token:
             self.fail("the rest of a statement")
         return token
 
     def accept(self, token: str) -> bool:
-        found = self.peek() == token
+        found = self.tokens[self.position] == token
         self.position += found
         return found
 
