@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from ml_dtypes import bfloat16
 
-from kernellab.core.errors import LaunchRefused, refusal
+from kernellab.core.errors import LaunchRefused
 from kernellab.core.evidence import FindingCode
 from kernellab.core.findings import make_finding
 from kernellab.core.plan import TENSOR_MAP_BYTES, Argument, TensorMap, Value
 from kernellab.frontends.c_signature import Parameter
-from kernellab.frontends.protocol import ArrayArgument
+from kernellab.frontends.protocol import ArrayArgument, check_count
 
 
 class _Mismatch(Exception):
@@ -22,11 +22,7 @@ class _Mismatch(Exception):
 
 
 def bind(kernel_name: str, parameters: Sequence[Parameter], args: Sequence[Any]) -> list[Argument]:
-    if len(args) != len(parameters):
-        names = ", ".join(parameter.name for parameter in parameters)
-        raise refusal(
-            "argument-count", kernel=kernel_name, expected=len(parameters), names=names, given=len(args)
-        )
+    check_count(kernel_name, [parameter.name for parameter in parameters], args)
     arguments, findings = [], []
     for parameter, arg in zip(parameters, args, strict=True):
         may_point = parameter.is_pointer is None and parameter.size == 8
@@ -69,9 +65,8 @@ def _value(parameter: Parameter, arg: Any) -> Argument:
         return arg
     if not isinstance(arg, int | float | complex | np.generic):
         raise _Mismatch("scalar-expected")
-    if (
-        wanted is None or wanted == np.dtype(bfloat16) or wanted.itemsize != parameter.size
-    ):  # a struct, a vector or an enum
+    if wanted is None or wanted == np.dtype(bfloat16) or wanted.itemsize != parameter.size:
+        # A struct, a vector or an enum.
         given = np.asarray(arg)
         if isinstance(arg, int) and parameter.size == 4 and -(2**31) <= arg < 2**31:
             given = given.astype(np.int32)

@@ -71,11 +71,8 @@ class Parameter:
     @property
     def type_name(self) -> str:
         if self.element is None:
-            return (
-                "pointer"
-                if self.is_pointer
-                else f"{self.size}-byte {'value' if self.is_pointer is None else 'struct'}"
-            )
+            whole = "value" if self.is_pointer is None else "struct"
+            return "pointer" if self.is_pointer else f"{self.size}-byte {whole}"
         lanes = self.size // self.element.itemsize
         name = _C_NAMES[self.element.str[1:]]
         return f"{name}{lanes if lanes > 1 else ''}{'*' if self.is_pointer else ''}"
@@ -113,14 +110,8 @@ def _parameter(name: str, code: int) -> Parameter:
     kind, size = code & 127, code >> 16
     if kind == _UNTYPED:
         return Parameter(name, None, size, None)
-    element = (
-        np.dtype(bfloat16)
-        if chr(kind) == "V"
-        else np.dtype(f"{chr(kind)}{code >> 8 & 255}")
-        if kind
-        else None
-    )
-    return Parameter(name, bool(code & 128), size, element)
+    element = bfloat16 if chr(kind) == "V" else f"{chr(kind)}{code >> 8 & 255}"
+    return Parameter(name, bool(code & 128), size, np.dtype(element) if kind else None)
 
 
 def _declared_names(source: str, kernel_name: str) -> list[str]:

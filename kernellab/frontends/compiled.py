@@ -29,17 +29,11 @@ class Compiled:
     scratch_bytes: int = 0  # of global memory, for each block
 
 
-def module_of(ptx: str, sources: Mapping[str, str], names: Mapping[str, str]) -> Module:
-    """With those of the author's Python files, and of the author's names for variables, that the PTX mentions."""
-    files = {
-        found: text
-        for found in re.findall(r'^\s*\.file\s+\d+\s+"(.*?)"', ptx, re.MULTILINE)
-        for name, text in sources.items()
-        if Path(found).name == Path(name).name
-    }
-    return Module(
-        ptx, files, {symbol: name for symbol, name in names.items() if re.search(rf"{symbol}\b", ptx)}
-    )
+def files_in(ptx: str, sources: Mapping[str, str]) -> dict[str, str]:
+    """Those of the author's Python files that the PTX mentions, by the names that it has for them."""
+    own = {Path(name).name: text for name, text in sources.items()}
+    mentioned = re.findall(r'^\s*\.file\s+\d+\s+"(.*?)"', ptx, re.MULTILINE)
+    return {name: own[Path(name).name] for name in mentioned if Path(name).name in own}
 
 
 def with_register_limit(ptx: str, registers: int) -> str:

@@ -224,13 +224,10 @@ def _compile_error(log: str, source: str, name: str) -> CompileError:
 
     diagnostics = _DIAGNOSTIC.findall(log)
     own = [(int(line), text) for file, line, text in diagnostics if file == SOURCE_NAME][:_MOST_ERRORS]
-    if source.count("{") > source.count("}") and all(
-        line >= len(source.rstrip().split("\n")) for line, _ in own
-    ):
-        reason = f"it has {source.count('{')} opening braces and {source.count('}')} closing ones."
-        return CompileError(
-            f"NVRTC cannot compile `{name}`: {reason}", numbered(len(source.rstrip().split("\n")))
-        )
+    opened, closed, last = source.count("{"), source.count("}"), len(source.rstrip().split("\n"))
+    if opened > closed and all(line >= last for line, _ in own):
+        reason = f"it has {opened} opening braces and {closed} closing ones."
+        return CompileError(f"NVRTC cannot compile `{name}`: {reason}", numbered(last))
     if own:
         places = [f"at {quoted(line)}:\n{text}{_remedy(text)}" for line, text in own]
         return CompileError(f"NVRTC cannot compile `{name}`, " + "\n".join(places), numbered(own[0][0]))

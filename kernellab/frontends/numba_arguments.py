@@ -1,7 +1,9 @@
 """The types that Numba gives a kernel's arguments, and the parameters that it makes of them."""
 
-from collections.abc import Iterator, Sequence
+import inspect
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +15,7 @@ from numba.cuda.typing.typeof import typeof
 
 from kernellab.core.errors import refusal
 from kernellab.core.plan import Argument, Value
-from kernellab.frontends.protocol import ArrayArgument
-
-_SCALARS = (types.Number, types.Boolean, types.NPDatetime, types.NPTimedelta, types.EnumMember)
+from kernellab.frontends.protocol import ArrayArgument, check_count, check_integer
 
 
 class RecordArgument(NamedTuple):
@@ -32,10 +32,56 @@ class ExtendedArgument(NamedTuple):
     plain: Any
 
 
-def argument_types(kernel: Kernel, names: Sequence[str], args: Sequence[Any]) -> tuple:
+@dataclass(frozen=True)
+class Typing:
+    """What finds an argument's type. numba-cuda-mlir has its own copy of all these."""
+
+    array: Callable[[Any, str], Any]  # of an array and its layout
+    base_tuple: Any
+    typeof: Callable[[Any], Any]
+    scalars: tuple[type, ...]
+    error: type[Exception]
+
+    def of(self, arg: Any, kernel: str, parameter: str) -> Any:
+        if isinstance(arg, ExtendedArgument):
+            return arg.kind
+        if isinstance(arg, RecordArgument):
+            return self.of(arg.array, kernel, parameter).dtype
+        if isinstance(arg, ArrayArgument):
+            try:
+                return self.array(
+                    arg, "C" if arg.flags.c_contiguous else "F" if arg.flags.f_contiguous else "A"
+                )
+            except (self.error, NotImplementedError):
+                raise refusal("unusable-dtype", parameter=parameter, dtype=str(arg.dtype)) from None
+        if isinstance(arg, tuple):
+            return self.base_tuple.from_types([self.of(item, kernel, parameter) for item in arg], type(arg))
+        check_integer(arg, kernel, parameter)
+        with suppress(ValueError, self.error):
+            if isinstance(kind := self.typeof(arg), self.scalars):
+                return kind
+        raise refusal("argument-type", kernel=kernel, parameter=parameter, given=type(arg).__name__)
+
+    def of_launch(self, kernel: Kernel, args: Sequence[Any]) -> tuple:
+        name, names = kernel.py_func.__name__, list(inspect.signature(kernel.py_func).parameters)
+        if kernel.targetoptions.get("device"):
+            raise refusal("device-function", kernel=name)
+        check_count(name, names, args)
+        return tuple(self.of(arg, name, parameter) for parameter, arg in zip(names, args, strict=True))
+
+
+_TYPING = Typing(
+    lambda arg, layout: types.Array(numpy_support.from_dtype(arg.dtype), arg.ndim, layout),
+    types.BaseTuple,
+    typeof,
+    (types.Number, types.Boolean, types.NPDatetime, types.NPTimedelta, types.EnumMember),
+    NumbaError,
+)
+
+
+def argument_types(kernel: Kernel, args: Sequence[Any]) -> tuple:
     """The signature to compile: the one that the arguments fit best, if the kernel declares any."""
-    name = kernel.py_func.__name__
-    given = tuple(_type_of(arg, name, parameter) for parameter, arg in zip(names, args, strict=True))
+    given = _TYPING.of_launch(kernel, args)
     declared = [] if kernel._can_compile else kernel.signatures
     if not declared or given in declared:
         return given
@@ -45,11 +91,15 @@ def argument_types(kernel: Kernel, names: Sequence[str], args: Sequence[Any]) ->
     }
     fitting = {signature: sorted(cost, reverse=True) for signature, cost in costs.items() if -1 not in cost}
     best = [signature for signature, cost in fitting.items() if cost == min(fitting.values())]
+    return only_signature(kernel, best, declared, given)
+
+
+def only_signature(kernel: Kernel, best: Sequence[tuple], declared: Sequence[tuple], given: tuple) -> tuple:
     if len(best) == 1:
         return tuple(best[0])
     raise refusal(
         "ambiguous-signature" if best else "signature-mismatch",
-        kernel=name,
+        kernel=kernel.py_func.__name__,
         declared=" or ".join(map(str, best or declared)),
         given=str(given),
     )
@@ -73,27 +123,6 @@ def _elements(kernel: Kernel, array: Any) -> Any:
     return (
         array.dtype.bitwidth if kernel.specialized and isinstance(array.dtype, types.Integer) else array.dtype
     )
-
-
-def _type_of(arg: Any, kernel: str, parameter: str) -> Any:
-    if isinstance(arg, ExtendedArgument):
-        return arg.kind
-    if isinstance(arg, RecordArgument):
-        return _type_of(arg.array, kernel, parameter).dtype
-    if isinstance(arg, ArrayArgument):
-        layout = "C" if arg.flags.c_contiguous else "F" if arg.flags.f_contiguous else "A"
-        try:
-            return types.Array(numpy_support.from_dtype(arg.dtype), arg.ndim, layout)
-        except (NumbaError, NotImplementedError):
-            raise refusal("unusable-dtype", parameter=parameter, dtype=str(arg.dtype)) from None
-    if isinstance(arg, tuple):
-        return types.BaseTuple.from_types([_type_of(item, kernel, parameter) for item in arg], type(arg))
-    if isinstance(arg, int) and not -(2**63) <= arg < 2**64:
-        raise refusal("integer-too-large", kernel=kernel, parameter=parameter, given=str(arg))
-    with suppress(ValueError, NumbaError):
-        if isinstance(kind := typeof(arg), _SCALARS):
-            return kind
-    raise refusal("argument-type", kernel=kernel, parameter=parameter, given=type(arg).__name__)
 
 
 def lay_out(kind: Any, arg: Any) -> Iterator[Argument]:

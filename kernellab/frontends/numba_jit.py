@@ -1,9 +1,10 @@
 """Numba kernels to PTX, with no driver. Private Numba names are used only in files named numba_*."""
 
 import inspect
+import re
 import warnings
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -27,10 +28,11 @@ from numba.cuda.dispatcher import CUDADispatcher as Kernel
 from numba.cuda.np import arrayobj
 
 from kernellab.core.card import Capability
-from kernellab.core.errors import Unsupported, refusal
+from kernellab.core.errors import Unsupported
+from kernellab.core.plan import Module
 from kernellab.core.sizes import ceil_div
 from kernellab.frontends import numba_exceptions, python_code
-from kernellab.frontends.compiled import Compiled, cached, module_of, with_register_limit
+from kernellab.frontends.compiled import Compiled, cached, files_in, with_register_limit
 from kernellab.frontends.numba_arguments import argument_types, lay_out
 from kernellab.frontends.numba_messages import compiler_errors
 from kernellab.frontends.protocol import Prepared
@@ -67,20 +69,8 @@ def parameter_names(kernel: Kernel, cc: Capability) -> list[str]:
     return list(inspect.signature(kernel.py_func).parameters)
 
 
-def check_launch(kernel: Kernel, names: Sequence[str], args: Sequence[Any]) -> None:
-    name = kernel_name(kernel)
-    if kernel.targetoptions.get("device"):
-        raise refusal("device-function", kernel=name)
-    if len(args) != len(names):
-        raise refusal(
-            "argument-count", kernel=name, expected=len(names), names=", ".join(names), given=len(args)
-        )
-
-
 def prepare(kernel: Kernel, args: Sequence[Any], cc: Capability) -> Prepared:
-    names = parameter_names(kernel, cc)
-    check_launch(kernel, names, args)
-    argtypes = argument_types(kernel, names, args)
+    argtypes = argument_types(kernel, args)
     arguments = [part for kind, arg in zip(argtypes, args, strict=True) for part in lay_out(kind, arg)]
     compiled = compile_once(kernel, argtypes, cc)
     return Prepared(compiled.module, compiled.entry, tuple(arguments), compiled.cooperative)
@@ -100,16 +90,14 @@ def compile_once(kernel: Kernel, argtypes: tuple, cc: Capability) -> Compiled:
 
 
 def compile_afresh(kernel: Kernel, argtypes: tuple, cc: Capability) -> Compiled:
-    sources = python_code.source_files(kernel)
-
     def compile_with(indexing: AbstractContextManager[None]) -> Compiled:
         with (
-            compiler_errors(kernel.py_func, sources),
+            compiler_errors(kernel),
             _without_a_device(cc),
-            _with_line_numbers(kernel),
+            device_functions_afresh(kernel, Kernel, lineinfo=True, opt=True),
             indexing,
         ):
-            return _compile(kernel, argtypes, cc, sources)
+            return _compile(kernel, argtypes, cc)
 
     counts: set[int] = set()
     plain = compile_with(_on_indexing(lambda builder, array, indices: counts.add(len(indices))))
@@ -198,22 +186,22 @@ def _without_a_device(cc: Capability) -> Iterator[None]:
             _shared_names[symbol] = target.name.split(".")[0]
         return symbol
 
-    with ExitStack() as stack:
-        device = SimpleNamespace(compute_capability=cc)
-        stack.enter_context(patch.object(dispatcher, "get_current_device", lambda: device))
-        stack.enter_context(patch.object(cudaimpl, "_get_unique_smem_id", noted_symbol))
-        stack.enter_context(numba_exceptions.with_lasting_codes())
-        stack.enter_context(warnings.catch_warnings(action="ignore"))
+    with (
+        patch.object(dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=cc)),
+        patch.object(cudaimpl, "_get_unique_smem_id", noted_symbol),
+        numba_exceptions.with_lasting_codes(),
+        warnings.catch_warnings(action="ignore"),
+    ):
         yield
 
 
 @contextmanager
-def _with_line_numbers(kernel: Kernel) -> Iterator[None]:
-    """Compile device functions afresh and with line numbers, and leave them as they were for Numba."""
+def device_functions_afresh(kernel: Any, dispatcher_class: Any, **options: Any) -> Iterator[None]:
+    """Compile them anew and with these options, and leave them as they were for their own library."""
     with ExitStack() as stack:
         for jitted, _ in python_code.reachable(kernel)[1:]:
-            if isinstance(jitted, Kernel) and jitted._can_compile:
-                stack.enter_context(patch.dict(jitted.targetoptions, lineinfo=True, opt=True))
+            if isinstance(jitted, dispatcher_class) and jitted._can_compile:
+                stack.enter_context(patch.dict(jitted.targetoptions, options))
                 stack.enter_context(patch.dict(jitted.overloads, clear=True))
         yield
 
@@ -256,7 +244,7 @@ def _check_indices(builder: ir.IRBuilder, array: Any, indices: Sequence[ir.Value
         builder.asm(signature, f"checkindex $0, $1, $2, {axis};", "l,l,l", operands, side_effect=True)
 
 
-def _compile(kernel: Kernel, argtypes: tuple, cc: Capability, sources: dict[str, str]) -> Compiled:
+def _compile(kernel: Kernel, argtypes: tuple, cc: Capability) -> Compiled:
     options = kernel.targetoptions
     fastmath = options.get("fastmath", False)
     result = compiler.compile_cuda(
@@ -297,9 +285,15 @@ def _compile(kernel: Kernel, argtypes: tuple, cc: Capability, sources: dict[str,
         flag = '!{{ i32 {}, !"Debug Info Version"'
         library._llvm_strs = [text.replace(flag.format(2), flag.format(1)) for text in library.llvm_strs]
         ptx = library.get_lto_ptx(cc=cc).rstrip("\0")
-    if registers := options.get("max_registers"):
+    return Compiled(module_of(kernel, ptx, _shared_names), function.name, library.use_cooperative)
+
+
+def module_of(kernel: Any, ptx: str, names: Mapping[str, str]) -> Module:
+    """With those of the author's files, and of the author's names for variables, that the PTX mentions."""
+    if registers := kernel.targetoptions.get("max_registers"):
         ptx = with_register_limit(ptx, int(registers))
-    return Compiled(module_of(ptx, sources, _shared_names), function.name, library.use_cooperative)
+    mentioned = {symbol: name for symbol, name in names.items() if re.search(rf"{symbol}\b", ptx)}
+    return Module(ptx, files_in(ptx, python_code.source_files(kernel)), mentioned)
 
 
 def intercept_launches(launch: Callable[..., None], is_active: Callable[[], bool]) -> None:
@@ -314,12 +308,10 @@ def intercept_launches(launch: Callable[..., None], is_active: Callable[[], bool
     def forall(self: Kernel, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Any:
         if not is_active() or ntasks < 0:
             return native_forall(self, ntasks, tpb, stream, sharedmem)
+        if not ntasks:
+            return lambda *_: None
         threads = tpb or 256
-        return (
-            configure(self, ceil_div(ntasks, threads), threads, stream, sharedmem)
-            if ntasks
-            else lambda *_: None
-        )
+        return configure(self, ceil_div(ntasks, threads), threads, stream, sharedmem)
 
     Kernel.configure, Kernel.forall = configure, forall
 

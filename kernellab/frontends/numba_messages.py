@@ -5,9 +5,10 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import FunctionType
+from typing import Any
 
 from kernellab.core.errors import CompileError, Unsupported, quote_line
+from kernellab.frontends import python_code
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _PLACE = re.compile(
@@ -42,7 +43,7 @@ _HINTS = {
 }
 
 
-def explain(error: Exception) -> tuple[str, list[tuple[str, int]]]:
+def _explain(error: Exception) -> tuple[str, list[tuple[str, int]]]:
     """The reason, and the files and lines that the error's text names, innermost first."""
     text = _COLOURS.sub("", str(error))
     kept: list[str] = []
@@ -58,16 +59,16 @@ def explain(error: Exception) -> tuple[str, list[tuple[str, int]]]:
 
 
 @contextmanager
-def compiler_errors(kernel: FunctionType, sources: dict[str, str]) -> Iterator[None]:
+def compiler_errors(kernel: Any) -> Iterator[None]:
     try:
         yield
     except Unsupported:
         raise
     except Exception as error:  # on code that it cannot handle, Numba raises anything at all
-        code = kernel.__code__
-        reason, named_places = explain(error)
+        code = kernel.py_func.__code__
+        reason, named_places = _explain(error)
         places = [*named_places, *_places_in_compiler(error), (code.co_filename, code.co_firstlineno)]
-        own = {Path(file).name: text for file, text in sources.items()}
+        own = {Path(file).name: text for file, text in python_code.source_files(kernel).items()}
         file, line = next((Path(file).name, line) for file, line in places if Path(file).name in own)
         text = "".join(own[file].splitlines()[line - 1 : line])
         message = f"Numba cannot compile `{code.co_name}`, at {quote_line(line, text)}:\n{reason}"

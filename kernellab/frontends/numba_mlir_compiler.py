@@ -3,7 +3,7 @@
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
@@ -21,11 +21,11 @@ from numba_cuda_mlir.numba_cuda.np import numpy_support
 from numba_cuda_mlir.numba_cuda.typing.typeof import typeof
 
 from kernellab.core.card import Capability, Card
-from kernellab.core.errors import refusal
 from kernellab.core.plan import Argument, Value
 from kernellab.core.sizes import ceil_div
-from kernellab.frontends import numba_jit, python_code
-from kernellab.frontends.compiled import Compiled, module_of, with_register_limit
+from kernellab.frontends.compiled import Compiled
+from kernellab.frontends.numba_arguments import Typing, only_signature
+from kernellab.frontends.numba_jit import device_functions_afresh, module_of
 from kernellab.frontends.numba_messages import compiler_errors
 from kernellab.frontends.protocol import ArrayArgument, Prepared
 
@@ -40,51 +40,25 @@ _compiled: weakref.WeakKeyDictionary[Any, dict[Any, Compiled]] = weakref.WeakKey
 _shared_names: dict[str, str] = {}
 
 
+def _array_type(arg: ArrayArgument, layout: str) -> Any:
+    aligned = array_is_aligned(arg.dtype, arg.skew + arg.as_view().offset, arg.strides)
+    return types.Array(numpy_support.from_dtype(arg.dtype), arg.ndim, layout, aligned=aligned)
+
+
+_TYPING = Typing(_array_type, types.BaseTuple, typeof, (types.Number, types.Boolean), NumbaError)
+
+
 def prepare(kernel: Kernel, args: Sequence[Any], cc: Capability) -> Prepared:
-    name, names = numba_jit.kernel_name(kernel), numba_jit.parameter_names(kernel, cc)
-    numba_jit.check_launch(kernel, names, args)
-    argtypes = _declared(
-        kernel, tuple(_type_of(arg, name, each) for each, arg in zip(names, args, strict=True))
-    )
+    argtypes = _TYPING.of_launch(kernel, args)
+    if not kernel._can_compile:  # it declares its signatures
+        best, _ = kernel._resolve_overload(argtypes)
+        argtypes = only_signature(kernel, best, kernel.overloads, argtypes)
     done = _compiled.setdefault(kernel, {})
     if (argtypes, cc) not in done:
         done[argtypes, cc] = _compile(kernel, argtypes, cc)
     compiled = done[argtypes, cc]
     arguments = (part for kind, arg in zip(argtypes, args, strict=True) for part in _lay_out(kind, arg))
     return Prepared(compiled.module, compiled.entry, tuple(arguments), compiled.cooperative)
-
-
-def _type_of(arg: Any, kernel: str, parameter: str) -> Any:
-    if isinstance(arg, ArrayArgument):
-        layout = "C" if arg.flags.c_contiguous else "F" if arg.flags.f_contiguous else "A"
-        aligned = array_is_aligned(arg.dtype, arg.skew + arg.as_view().offset, arg.strides)
-        try:
-            return types.Array(numpy_support.from_dtype(arg.dtype), arg.ndim, layout, aligned=aligned)
-        except (NumbaError, NotImplementedError):
-            raise refusal("unusable-dtype", parameter=parameter, dtype=str(arg.dtype)) from None
-    if isinstance(arg, tuple):
-        return types.BaseTuple.from_types([_type_of(item, kernel, parameter) for item in arg], type(arg))
-    if isinstance(arg, int) and not -(2**63) <= arg < 2**64:
-        raise refusal("integer-too-large", kernel=kernel, parameter=parameter, given=str(arg))
-    with suppress(ValueError, NumbaError):
-        if isinstance(kind := typeof(arg), (types.Number, types.Boolean)):
-            return kind
-    raise refusal("argument-type", kernel=kernel, parameter=parameter, given=type(arg).__name__)
-
-
-def _declared(kernel: Kernel, given: tuple) -> tuple:
-    """The signature that the arguments fit best, if the kernel declares any."""
-    if kernel._can_compile:
-        return given
-    best, _ = kernel._resolve_overload(given)
-    if len(best) == 1:
-        return tuple(best[0])
-    raise refusal(
-        "ambiguous-signature" if best else "signature-mismatch",
-        kernel=kernel.py_func.__name__,
-        declared=" or ".join(map(str, best or kernel.overloads)),
-        given=str(given),
-    )
 
 
 def _lay_out(kind: Any, arg: Any) -> Iterator[Argument]:
@@ -103,20 +77,13 @@ def _lay_out(kind: Any, arg: Any) -> Iterator[Argument]:
 
 def _compile(kernel: Kernel, argtypes: tuple, cc: Capability) -> Compiled:
     """The kernel and its device functions are left as they were for their own library."""
-    sources, ours = python_code.source_files(kernel), {"lineinfo": True, "debug": False, "chip": None}
-    with compiler_errors(kernel.py_func, sources), _without_a_device(cc), ExitStack() as stack:
-        for jitted, _ in python_code.reachable(kernel)[1:]:
-            if isinstance(jitted, Kernel) and jitted._can_compile:
-                stack.enter_context(patch.dict(jitted.targetoptions, ours))
-                stack.enter_context(patch.dict(jitted.overloads, clear=True))
+    ours = {"lineinfo": True, "debug": False, "chip": None}
+    with compiler_errors(kernel), _without_a_device(cc), device_functions_afresh(kernel, Kernel, **ours):
         twin = Kernel(kernel.py_func, {**kernel.targetoptions, **ours})
         result = twin.compile(argtypes)
         ptx = result.metadata["ptx"] or twin.inspect_lto_ptx(argtypes).rstrip("\0")
-    if registers := kernel.targetoptions.get("max_registers"):
-        ptx = with_register_limit(ptx, int(registers))
-    return Compiled(
-        module_of(ptx, sources, _shared_names), result.metadata["func_name"], bool(result.cooperative)
-    )
+    module = module_of(kernel, ptx, _shared_names)
+    return Compiled(module, result.metadata["func_name"], bool(result.cooperative))
 
 
 @contextmanager

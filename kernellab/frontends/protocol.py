@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from kernellab.core.card import Capability
+from kernellab.core.errors import refusal
 from kernellab.core.plan import Argument, Dim3, Module, View
 
 
@@ -33,9 +34,8 @@ class Prepared:
     cooperative: bool = False
     block: Dim3 | None = None  # where the compiler chooses it, and not the launch
     shared_bytes: int = 0  # dynamic shared memory that the compiler needs, on top of the launch's
-    scratch: tuple[int, int] | None = (
-        None  # an argument that is to point to scratch memory, and the bytes a block
-    )
+    # An argument that is to point to scratch memory, and the bytes a block.
+    scratch: tuple[int, int] | None = None
 
 
 class FrontEnd(Protocol):
@@ -54,3 +54,15 @@ class FrontEnd(Protocol):
 
     def prepare(self, kernel: Any, args: Sequence[Any], cc: Capability) -> Prepared:
         """Raises CompileError, or LaunchRefused if the arguments do not fit."""
+
+
+def check_count(kernel: str, names: Sequence[str], args: Sequence[Any]) -> None:
+    if len(args) != len(names):
+        raise refusal(
+            "argument-count", kernel=kernel, expected=len(names), names=", ".join(names), given=len(args)
+        )
+
+
+def check_integer(arg: Any, kernel: str, parameter: str) -> None:
+    if isinstance(arg, int) and not -(2**63) <= arg < 2**64:
+        raise refusal("integer-too-large", kernel=kernel, parameter=parameter, given=str(arg))

@@ -5,7 +5,7 @@ import dis
 import itertools
 import linecache
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any
@@ -20,20 +20,14 @@ def code_objects(code: CodeType) -> Iterator[CodeType]:
             yield from code_objects(constant)
 
 
-def global_names(function: FunctionType) -> list[str]:
-    return list(_global_names(function.__code__))
+def global_names(function: FunctionType) -> tuple[str, ...]:
+    return _operands(function.__code__, "LOAD_GLOBAL")
 
 
-@lru_cache(maxsize=1024)  # every launch asks, and disassembling can take longer than the kernel
-def _global_names(outermost: CodeType) -> list[str]:
-    return sorted(
-        {
-            instruction.argval
-            for code in code_objects(outermost)
-            for instruction in dis.get_instructions(code)
-            if instruction.opname == "LOAD_GLOBAL"
-        }
-    )
+@lru_cache(maxsize=2048)  # every launch asks, and disassembling can take longer than the kernel
+def _operands(outermost: CodeType, opname: str) -> tuple:
+    instructions = (each for code in code_objects(outermost) for each in dis.get_instructions(code))
+    return tuple(sorted({each.argval for each in instructions if each.opname == opname}))
 
 
 def outer_values(function: FunctionType) -> dict[str, Any]:
@@ -80,13 +74,7 @@ def open_gap(root: Any) -> str | None:
 
 def may_raise(root: Any) -> bool:
     """Whether code that is reachable from `root` has a `raise` or an `assert`."""
-    return any(_has_raise(function.__code__) for _, function in reachable(root))
-
-
-@lru_cache(maxsize=1024)
-def _has_raise(outermost: CodeType) -> bool:
-    instructions = (each for code in code_objects(outermost) for each in dis.get_instructions(code))
-    return any(instruction.opname == "RAISE_VARARGS" for instruction in instructions)
+    return any(_operands(function.__code__, "RAISE_VARARGS") for _, function in reachable(root))
 
 
 def _awaits_a_gap(function: FunctionType) -> bool:
@@ -99,11 +87,12 @@ def _awaits_a_gap(function: FunctionType) -> bool:
 
 def source_files(root: Any) -> dict[str, str]:
     """The text of each file or notebook cell that holds code reachable from `root`."""
-    functions = [function for _, function in reachable(root)]
-    return {
-        f.__code__.co_filename: "".join(linecache.getlines(f.__code__.co_filename, f.__globals__))
-        for f in functions
-    }
+    return files_of(function for _, function in reachable(root))
+
+
+def files_of(functions: Iterable[FunctionType]) -> dict[str, str]:
+    scopes = {function.__code__.co_filename: function.__globals__ for function in functions}
+    return {name: "".join(linecache.getlines(name, scope)) for name, scope in scopes.items()}
 
 
 def line_of_return(function: FunctionType) -> int:

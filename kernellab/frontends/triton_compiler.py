@@ -27,8 +27,8 @@ from kernellab.core.dtypes import kind_of
 from kernellab.core.errors import CompileError, quote_line, refusal
 from kernellab.core.evidence import WARP_SIZE
 from kernellab.core.plan import TRITON_HEADER, Argument, Module, Value
-from kernellab.frontends.compiled import Compiled, cached
-from kernellab.frontends.protocol import ArrayArgument, Prepared
+from kernellab.frontends.compiled import Compiled, cached, files_in
+from kernellab.frontends.protocol import ArrayArgument, Prepared, check_integer
 from kernellab.frontends.triton_source import TritonSource, source_of
 
 PTX_VERSION = 90  # that of CUDA 13.0, so that every toolkit of the series can link it
@@ -146,8 +146,7 @@ def _as_argument(arg: Any, kernel: str, parameter: str) -> Any:
         if kind_of(arg.dtype) not in "biuf":
             raise refusal("unusable-dtype", parameter=parameter, dtype=str(arg.dtype))
         return _Pointer(arg.dtype, arg.skew + arg.as_view().offset if isinstance(arg, ArrayArgument) else 0)
-    if isinstance(arg, int) and not -(2**63) <= arg < 2**64:
-        raise refusal("integer-too-large", kernel=kernel, parameter=parameter, given=str(arg))
+    check_integer(arg, kernel, parameter)
     if not isinstance(arg, int | float | triton.language.constexpr | triton.JITFunction | None):
         raise refusal("argument-type", kernel=kernel, parameter=parameter, given=type(arg).__name__)
     return arg
@@ -178,10 +177,8 @@ def _compile(tree: Any, options: Any, backend: Any, source: TritonSource) -> Com
         code = stage(code, metadata)
     # LLVM counts the lines of inline assembly as if they were further lines of the source.
     code = _INLINE_ASSEMBLY.sub(lambda text: re.sub(r"\n\s*\.loc\b.*", "", text[0]), code)
-    own = {Path(name).name: text for name, text in source.files.items()}
-    named = re.findall(r'^\s*\.file\s+\d+\s+"(.*?)"', code, re.MULTILINE)
     library = str(Path(triton.__file__).parent)
-    files = {name: own[Path(name).name] for name in named if Path(name).name in own and library not in name}
+    files = {name: text for name, text in files_in(code, source.files).items() if library not in name}
     module = Module(f"{TRITON_HEADER} {triton.__version__}\n{code}", files, {"global_smem": "shared memory"})
     return Compiled(
         module,

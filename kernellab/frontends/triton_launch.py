@@ -11,7 +11,7 @@ import triton
 from triton.runtime.autotuner import Autotuner, Heuristics
 
 from kernellab.core.card import Card
-from kernellab.core.errors import CompileError, NeedsGpu, both, refusal
+from kernellab.core.errors import NeedsGpu, both, refusal
 from kernellab.core.evidence import WARP_SIZE
 from kernellab.frontends import triton_compiler
 from kernellab.frontends.triton_jit import Configured
@@ -87,10 +87,8 @@ def _fits(tuner: Any, config: Any, args: list, keywords: dict[str, Any], card: C
         compiled = triton_compiler.specialize(
             Configured(tuner).jitted, list(bound.values()), options, card.compute_capability
         )[0]
-    except CompileError as error:
-        if isinstance(error, triton_compiler.StaticAssertionFailed):
-            return False
-        raise
+    except triton_compiler.StaticAssertionFailed:
+        return False
     return compiled.shared_bytes <= card.max_shared_bytes_per_block
 
 

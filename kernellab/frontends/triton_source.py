@@ -5,7 +5,6 @@ as a helper or a constant is defined again.
 """
 
 import ast
-import linecache
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
@@ -15,6 +14,8 @@ from typing import Any
 
 import triton.language as tl
 from triton.runtime.jit import JITCallable
+
+from kernellab.frontends.python_code import files_of
 
 _LIBRARIES = ("triton", "math", "builtins")
 
@@ -28,8 +29,7 @@ class TritonSource:
     @property
     def files(self) -> dict[str, str]:
         """The text of each file or notebook cell."""
-        codes = {jitted.fn.__code__.co_filename: jitted.fn for jitted in self.functions}
-        return {name: "".join(linecache.getlines(name, f.__globals__)) for name, f in codes.items()}
+        return files_of(jitted.fn for jitted in self.functions)
 
     def describe(self, value: Any) -> object:
         home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
