@@ -43,10 +43,6 @@ class Typing:
     error: type[Exception]
 
     def of(self, arg: Any, kernel: str, parameter: str) -> Any:
-        if isinstance(arg, ExtendedArgument):
-            return arg.kind
-        if isinstance(arg, RecordArgument):
-            return self.of(arg.array, kernel, parameter).dtype
         if isinstance(arg, ArrayArgument):
             try:
                 return self.array(
@@ -70,7 +66,16 @@ class Typing:
         return tuple(self.of(arg, name, parameter) for parameter, arg in zip(names, args, strict=True))
 
 
-_TYPING = Typing(
+class _NumbaTyping(Typing):
+    def of(self, arg: Any, kernel: str, parameter: str) -> Any:
+        if isinstance(arg, ExtendedArgument):
+            return arg.kind
+        if isinstance(arg, RecordArgument):
+            return self.of(arg.array, kernel, parameter).dtype
+        return super().of(arg, kernel, parameter)
+
+
+_TYPING = _NumbaTyping(
     lambda arg, layout: types.Array(numpy_support.from_dtype(arg.dtype), arg.ndim, layout),
     types.BaseTuple,
     typeof,
