@@ -1,5 +1,6 @@
 """Bulk and tensor copies, mbarriers and clusters, against what an H100 did."""
 
+import numpy as np
 import pytest
 
 import kernellab
@@ -10,7 +11,7 @@ from kernellab.emulator.sampling import sample_plan
 from tests.emulator import harness
 from tests.emulator.hopper_faults import CASES, PLANTED, edited
 from tests.emulator.truth import tma, tma_edges
-from tests.emulator.truth.case import array_of
+from tests.emulator.truth.case import array_of, ptx_kernel
 
 
 @pytest.mark.parametrize("case", tma.CASES, ids=lambda case: case.name)
@@ -77,3 +78,16 @@ def test_without_a_card_there_are_no_clusters():
     case = CASES["remote_arrival"]
     with pytest.raises(kernellab.CompileError):
         kernellab.emulate(case.kernel, case.grid, case.block, *case.args())
+
+
+@pytest.mark.parametrize(("name", "expected"), [("min", 0x8000), ("max", 0)])
+def test_a_bulk_reduction_takes_a_negative_zero_for_the_lesser(name, expected):
+    body = f""".shared .align 16 .b8 tile[16];
+    st.shared.v4.b32 [tile], {{0x8000, 0x8000, 0x8000, 0x8000}};
+    fence.proxy.async;
+    cp.reduce.async.bulk.global.shared::cta.bulk_group.{name}.f16 [out], [tile], 16;
+    cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"""
+    zeros = np.array([0, 0x8000] * 4, np.uint16)
+    kernel = ptx_kernel(["out"], body, target="sm_90")
+    assert not harness.run_ptx(kernel, 1, 1, zeros, card=card_to_emulate("H100")).findings
+    assert zeros.tolist() == [expected] * 8
