@@ -20,13 +20,13 @@ from kernellab.judge.verdict import status_text
 def bench_lab(lab: CourseLab, gpu: Gpu, session: Session, progress: Callable[[str], None]) -> LabRecord:
     definition, problem = lab.definition, lab.definition.problem
     beside = [step for step in definition.passes if step.problem and step.problem.cases_for("time")]
-    hosts = {step.name: model_answer(lab, step.name) for step in (*definition.ladder, *beside)}
+    timed = (*definition.ladder, *beside)
+    hosts = {step.name: model_answer(lab, step.name) for step in timed}
     verdicts = {}
-    for step in (*definition.ladder, *beside):
+    for step in timed:
         progress(f"{lab.id}: {step.name}")
-        verdicts[step.name] = verdict = session.on(definition.problem_of(step)).assess(
-            step, hosts[step.name]
-        )[0]
+        verdict, _ = session.on(definition.problem_of(step)).assess(step, hosts[step.name])
+        verdicts[step.name] = verdict
         if verdict.status != "passed":
             reasons = " ".join([verdict.message, *(finding.message for finding in verdict.findings)])
             raise SolutionFails(f"{lab.id}, `{step.name}`: {status_text(verdict)}. {reasons}")
@@ -34,7 +34,7 @@ def bench_lab(lab: CourseLab, gpu: Gpu, session: Session, progress: Callable[[st
     cases = problem.cases_for("time")
 
     def times_in(its: Problem, case: Case) -> CaseTimes:
-        steps = [step for step in (*definition.ladder, *beside) if case in definition.problem_of(step).cases]
+        steps = [step for step in timed if case in definition.problem_of(step).cases]
         return _case_times(
             session.on(its), case, {s.name: verdicts[s.name].timings[case.name] for s in steps}
         )

@@ -95,7 +95,6 @@ def _check_cases(lab: CourseLab, problem: Problem) -> None:
     sizes = [
         size for array in problem.spec.arrays().values() for size in array.shape if isinstance(size, str)
     ]
-    scalars = [name for name, argument in problem.spec.arguments.items() if isinstance(argument, Scalar)]
     for case in problem.cases:
         if case.needs_gpu and (case.make_metadata or problem.make_metadata):
             continue  # its sizes are known only once large arrays have been made
@@ -104,7 +103,7 @@ def _check_cases(lab: CourseLab, problem: Problem) -> None:
             if case.from_pass:
                 known(case.from_pass, [step.name for step in lab.definition.ladder], "pass")
             values = problem.sizes(case)
-        if missing := [name for name in (*sizes, *scalars) if name not in values]:
+        if missing := [name for name in (*sizes, *problem.spec.scalars()) if name not in values]:
             raise Mistake(
                 place,
                 f'the case “{case.name}” does not set `{missing[0]}`, which the spec names. Add "{missing[0]}" to its '
@@ -145,9 +144,7 @@ def _call(lab: CourseLab, function: Any, what: str, case: Case, /, *first: objec
 
 def _checked_inputs(lab: CourseLab, problem: Problem, case: Case) -> dict[str, np.ndarray]:
     make, sizes = case.make_inputs or problem.make_inputs, problem.sizes(case)
-    metadata = {
-        name: array for name, array in problem.metadata(case).items() if isinstance(array, np.ndarray)
-    }
+    metadata = problem.metadata_arrays(case)
     made = _call(lab, make, "the input maker", case, np.random.default_rng(0), **sizes, **metadata)
     place, wanted = _defined_at(lab, make), problem.spec.arrays("input", "inout")
     if not isinstance(made, Mapping):

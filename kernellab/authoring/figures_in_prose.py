@@ -39,32 +39,30 @@ def fill_figures(lab: CourseLab, prose: str, place_at: Callable[[int], Place] | 
         names += [n for n in (*bare_moves(problem), *(peer.name for peer in problem.peers)) if n not in names]
 
     def figure(match: re.Match) -> str:
-        form, given = (
-            _FORMS[known(match[1], _FORMS, "placeholder")],
-            match[2].split(" / ") if match[2] else [],
-        )
+        kind, case_name = known(match[1], _FORMS, "placeholder"), match[3]
+        form, given = _FORMS[kind], match[2].split(" / ") if match[2] else []
         if len(given) != len(form.replace("/", "").split()):
             raise UsageError(
-                f"write this as {{{{{match[1]}{form}}}}}{', with passes or peers for capitals' * bool(form)}."
+                f"write this as {{{{{kind}{form}}}}}{', with passes or peers for capitals' * bool(form)}."
             )
         asked = [known(name, names, "pass or peer") for name in given]
-        if match[3]:
-            known(match[3], cases, "timed case")
+        if case_name:
+            known(case_name, cases, "timed case")
         if record is None or own is None or not timed:
             return NOT_RECORDED
-        problem, case = cases[match[3]] if match[3] else timed[0]
-        times = next((t for t in (own, *own.other_cases) if t.case == str(case)), None) if match[3] else own
+        problem, case = cases[case_name] if case_name else timed[0]
+        times = own.times_in(case) if case_name else own
         timings = [{**times.passes, **times.peers}.get(name) if times else None for name in asked]
-        ms = [t for timing in timings if timing and (t := timing.wall if match[1] == "wall" else timing.p50)]
+        ms = [t for timing in timings if timing and (t := timing.wall if kind == "wall" else timing.p50)]
         if len(ms) < len(asked):
             return NOT_RECORDED
-        if match[1] == "gpu":
+        if kind == "gpu":
             return record.gpu
-        if match[1] == "gbs":
+        if kind == "gbs":
             return number(problem.compulsory_bytes(case) / ms[0] / 1e6)
-        if match[1] == "tflops":
+        if kind == "tflops":
             return number(problem.work(case) / ms[0] / 1e9)
-        if match[1] in ("ms", "wall"):
+        if kind in ("ms", "wall"):
             return number(ms[0])
         return f"{ms[1] / ms[0]:.2f}" if ms[1] < 10 * ms[0] else f"{ms[1] / ms[0]:,.0f}"
 

@@ -9,7 +9,7 @@ from kernellab.authoring.definition_checks import place_of
 from kernellab.authoring.editions import code_of
 from kernellab.authoring.lessons import INCLUDE, LessonCell
 from kernellab.course import Decision, Pass
-from kernellab.course.definition import known
+from kernellab.course.definition import Exercise, known
 from kernellab.course.loading import CourseLab
 from kernellab.course.places import (
     Mistake,
@@ -131,11 +131,16 @@ def _pictures(lab: CourseLab, call: _Call) -> Collection[str]:
     return listed
 
 
+def answering_method(exercise: Exercise) -> str:
+    """Of `Lab`."""
+    if isinstance(exercise, Pass):
+        return "answer"
+    return "decide" if isinstance(exercise, Decision) else "tests"
+
+
 def _check_exercises(lab: CourseLab, calls: list[_Call]) -> None:
     for exercise in lab.definition.exercises:
-        name = exercise.name
-        methods = {Pass: "answer", Decision: "decide"}
-        method = next((call for kind, call in methods.items() if isinstance(exercise, kind)), "tests")
+        name, method = exercise.name, answering_method(exercise)
         answers = [call for call in calls if (call.method, call.name) == (method, name)]
         if not answers:
             raise _never_answered(lab, name, method, type(exercise).__name__)

@@ -7,19 +7,13 @@ from nbformat import NotebookNode
 
 from kernellab.authoring import gaps
 from kernellab.authoring.definition_checks import place_of
+from kernellab.authoring.lesson_checks import answering_method
 from kernellab.authoring.lessons import LessonCell
 from kernellab.core.errors import KernellabError
 from kernellab.course import Pass
 from kernellab.course.definition import Exercise
 from kernellab.course.loading import CourseLab
-from kernellab.course.places import (
-    Mistake,
-    Place,
-    calls_in,
-    is_source,
-    place_of_text,
-    read_source,
-)
+from kernellab.course.places import Mistake, Place, calls_in, is_source, place_of_text, read_source
 from kernellab.course.sources import BESIDE, split_kernel_file
 from kernellab.judge.answers import Traced
 from kernellab.judge.results import Results
@@ -113,10 +107,7 @@ def _check_it_rejects(lab: CourseLab, step: Pass, before: Pass, results: Results
 
 def _failure(lab: CourseLab, exercise: Exercise, verdict: Verdict, seed: int) -> SolutionFails:
     name, file = exercise.name, lab.kernel_file(exercise.name)
-    places = [
-        place for method in ("answer", "tests", "decide") for place in _answers(lab, file, method, name)
-    ]
-    place, reasons, advice = places[0] if places else Place(file or lab.lesson), _reasons(verdict), ""
+    place, reasons, advice = _answered_at(lab, file, exercise), _reasons(verdict), ""
     if verdict.status == "not-shown" and isinstance(exercise, Pass):
         advice = f"Mend the kernel, or the bound at {place_of(lab, 'Pass', name)}."
     elif verdict.status == "wrong-result" and isinstance(exercise, Pass):
@@ -140,11 +131,12 @@ def _failure(lab: CourseLab, exercise: Exercise, verdict: Verdict, seed: int) ->
     )
 
 
-def _answers(lab: CourseLab, file: Path | None, method: str, name: str) -> list[Place]:
+def _answered_at(lab: CourseLab, file: Path | None, exercise: Exercise) -> Place:
+    method, name = answering_method(exercise), exercise.name
     if file:
-        return calls_in(file, method, name)
+        return next(iter(calls_in(file, method, name)), Place(file))
     written = re.search(rf"""lab\.{method}\(\s*["']{re.escape(name)}["']""", read_source(lab.lesson))
-    return [place_of_text(lab.lesson, written[0])] if written else []
+    return place_of_text(lab.lesson, written[0]) if written else Place(lab.lesson)
 
 
 def _reasons(verdict: Verdict) -> str:

@@ -29,9 +29,8 @@ class _AnswerCollector(HostTools):
 
 
 _NEXT_CELL = "\n# %% the next cell\n"
-_scopes: ContextVar[dict[str, dict[str, Any]]] = ContextVar(
-    "scopes"
-)  # of the files that have been run, by name
+# Of the files that have been run, by name.
+_scopes: ContextVar[dict[str, dict[str, Any]]] = ContextVar("scopes")
 
 
 def model_answer(
@@ -76,9 +75,8 @@ def _run_all(
     scopes: dict[str, dict[str, Any]] = {}
     token = _scopes.set(scopes)
     try:
-        for file, header, cell in zip(
-            files, headers, edit(_NEXT_CELL.join(cells)).split(_NEXT_CELL), strict=True
-        ):
+        edited = edit(_NEXT_CELL.join(cells)).split(_NEXT_CELL)
+        for file, header, cell in zip(files, headers, edited, strict=True):
             scopes[file.name] = _run(file, header, cell, edit is not str, as_cell)
     finally:
         _scopes.reset(token)

@@ -53,6 +53,8 @@ class Prose:
 class Decision:
     """A marked exercise, answered with `lab.decide`. It passes if every choice and number is right."""
 
+    is_marked = True
+
     name: str
     title: str
     parts: tuple[Choice | Number | Prose, ...]
@@ -67,10 +69,6 @@ class Decision:
     @property
     def checked(self) -> tuple[Choice | Number, ...]:
         return tuple(part for part in self.parts if not isinstance(part, Prose))
-
-    @property
-    def is_marked(self) -> bool:
-        return True
 
 
 @dataclass(frozen=True)

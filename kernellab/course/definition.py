@@ -1,16 +1,16 @@
 """A lab as data: its problem, its passes and its questions."""
 
 import difflib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar
 
 from kernellab.core.errors import UsageError
 from kernellab.course.decisions import Decision, QuizQuestion
 from kernellab.course.metrics import EXECUTED, Criterion, Metric
 from kernellab.course.places import NamedTwice
 from kernellab.course.problem import Case, Problem
-from kernellab.course.spec import EXACT, Spec, require_tuple
+from kernellab.course.spec import EXACT, Spec, require_one_of, require_tuple
 
 # "worked" is given to the learner. The criteria of a "counted" pass reject the pass before it. A
 # "result-only" pass says the same thing in another way. An "exploration" carries no marks.
@@ -30,8 +30,7 @@ class Pass:
     uses: tuple[str, ...] = ()  # the kinds of instruction, of `metrics.EXECUTED`, that an answer must run
 
     def __post_init__(self) -> None:
-        if self.kind not in get_args(PassKind):
-            raise UsageError(f"A Pass's kind is one of {get_args(PassKind)}, not {self.kind!r}.")
+        require_one_of(self.kind, PassKind, "A Pass's kind")
         require_tuple(self.criteria, Criterion, f"The criteria of `{self.name}`")
         for kind in self.uses:
             known(kind, EXECUTED, "kind of instruction")
@@ -57,6 +56,7 @@ class TestDesign:
     """An exercise in which the learner writes the spec, the reference and the test cases."""
 
     __test__ = False  # not a pytest class
+    is_marked = True
 
     name: str
     title: str
@@ -69,6 +69,7 @@ class TestDesign:
 
 
 Exercise = Pass | TestDesign | Decision
+Named = TypeVar("Named", bound=Exercise | QuizQuestion)
 
 # The problem of a lab that has no kernels of its own. With no cases, there is nothing to run or time.
 _NO_PROBLEM = Problem(Spec("nothing", {}, EXACT), tuple, lambda rng: {}, (), int)
@@ -121,35 +122,34 @@ class Definition:
         return tuple(found)
 
     def find_pass(self, name: str) -> Pass:
-        by_name = {step.name: step for step in self.passes}
-        return by_name[known(name, by_name, "pass")]
+        return _find(name, self.passes, "pass")
 
     def find_test_design(self, name: str) -> TestDesign:
-        by_name = {design.name: design for design in self.test_designs}
-        return by_name[known(name, by_name, "test exercise")]
+        return _find(name, self.test_designs, "test exercise")
 
     def find_decision(self, name: str) -> Decision:
-        by_name = {decision.name: decision for decision in self.decisions}
-        return by_name[known(name, by_name, "decision")]
+        return _find(name, self.decisions, "decision")
 
     def find_quiz_question(self, name: str) -> QuizQuestion:
-        by_name = {question.name: question for question in self.quiz}
-        return by_name[known(name, by_name, "quiz question")]
+        return _find(name, self.quiz, "quiz question")
 
     def problem_of(self, step: Pass) -> Problem:
         """The pass's own problem; or the lab's, less the cases that start at a later pass."""
-        problem = step.problem or self._problem_so_far(step)
+        problem = step.problem or self.problem
+        cases = problem.cases if step.problem else self.cases_of(step, problem.cases)
+        if len(cases) < len(problem.cases):
+            problem = replace(problem, cases=cases)
         return replace(problem, library=step.library) if step.library else problem
 
-    def _problem_so_far(self, step: Pass) -> Problem:
+    def cases_of(self, step: Pass, cases: Iterable[Case]) -> tuple[Case, ...]:
+        """Those among `cases` that do not start at a later pass of the ladder."""
         names = [other.name for other in self.ladder]
-        cases = tuple(
+        return tuple(
             case
-            for case in self.problem.cases
-            if case.from_pass is None
-            or names.index(known(case.from_pass, names, "pass")) <= names.index(step.name)
+            for case in cases
+            if not case.from_pass
+            or step.name not in names[: names.index(known(case.from_pass, names, "pass"))]
         )
-        return self.problem if len(cases) == len(self.problem.cases) else replace(self.problem, cases=cases)
 
     def counted_cases(self, step: Pass) -> list[Case]:
         """Those that settle the pass's criteria."""
@@ -162,6 +162,11 @@ class Definition:
     def before(self, step: Pass) -> Pass | None:
         ladder = self.ladder
         return ladder[ladder.index(step) - 1] if step in ladder[1:] else None
+
+
+def _find(name: str, among: Iterable[Named], what: str) -> Named:
+    by_name = {each.name: each for each in among}
+    return by_name[known(name, by_name, what)]
 
 
 def known(name: object, names: Collection[str], what: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 from kernellab.course.loading import CARD_FILES, Course, CourseLab, built_in_course
 from kernellab.course.migration import files_in
-from kernellab.course.places import parsed
+from kernellab.course.moved_names import syntax_tree
 
 FOR_LEARNERS = ("labs/*.ipynb", "labs/pictures/**/*", "reference/**/*", "report_templates/**/*")
 SOLUTIONS = ("labs/solutions/*.ipynb", "labs/lessons/*.py", "kernels/**/*")
@@ -112,10 +112,7 @@ def _used_by(course: Course, file: PurePosixPath, data: list[str]) -> Iterator[s
 @lru_cache(maxsize=256)
 def _mentioned(source: bytes, stem: str) -> tuple[set[str], list[str], list[str]]:
     """A module's strings, its relative imports, and the names that it gives to `Course.lab`."""
-    try:
-        nodes = list(ast.walk(parsed(source.decode("utf-8-sig"))))
-    except (SyntaxError, ValueError):  # loading the lab will tell it
-        return set(), [], []
+    nodes = list(ast.walk(syntax_tree(source)))
     texts, labs = set(_texts(nodes, stem)), []
     modules = [text for text in texts if re.fullmatch(r"\.+[\w.]+", text)]  # as `import_module` takes them
     for node in nodes:

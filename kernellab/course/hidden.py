@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernellab.course.definition import Definition, known
 from kernellab.course.loading import CourseLab
 from kernellab.course.places import Mistake, Place, calls_in, mistakes_at, place_of_text
 from kernellab.course.problem import Case, Problem
@@ -43,15 +42,10 @@ def hidden_problems(lab: CourseLab) -> dict[str, Problem]:
             if any(case.name == other.name for other in cases[:number]):
                 raise Mistake(place, f"two hidden cases are called {case.name!r}. Rename one.")
         with mistakes_at(place):
-            own = tuple(case for case in cases if not _is_spared(definition, name, case))
+            own = definition.cases_of(step, cases)
         if own:
             problems[name] = replace(definition.problem_of(step), cases=own)
     return problems
-
-
-def _is_spared(definition: Definition, name: str, case: Case) -> bool:
-    ladder = [step.name for step in definition.ladder]
-    return bool(case.from_pass) and name in ladder[: ladder.index(known(case.from_pass, ladder, "pass"))]
 
 
 def as_traced(problem: Problem) -> tuple[Case, ...]:

@@ -34,15 +34,18 @@ class Course:
         names = (_LAB_FILE.fullmatch(path.name) for path in (self.root / "labs").rglob("[0-9]*_*"))
         return sorted({m[1] for m in names if m and (self.root / "reference" / f"{m[2]}.py").is_file()})
 
+    def _matches(self, name: str) -> list[str]:
+        return [lab_id for lab_id in self.lab_ids() if stands_for(name, lab_id)]
+
     def match(self, name: str) -> str | None:
         """The id of the lab that "3", "03", "transpose" or "03_transpose" stands for."""
-        return next((lab_id for lab_id in self.lab_ids() if stands_for(name, lab_id)), None)
+        return next(iter(self._matches(name)), None)
 
     def lab(self, name: str) -> "CourseLab":
-        same = [lab_id for lab_id in self.lab_ids() if stands_for(name, lab_id)]
+        same = self._matches(name)
         if len(same) > 1:
             raise UsageError(f"{name!r} could be {' or '.join(same)}. Give the lab's whole name.")
-        return CourseLab(self, self.match(name) or known(name, self.lab_ids(), "lab"))
+        return CourseLab(self, same[0] if same else known(name, self.lab_ids(), "lab"))
 
     def labs(self) -> list["CourseLab"]:
         return [CourseLab(self, lab_id) for lab_id in self.lab_ids()]

@@ -12,7 +12,7 @@ from kernellab.core.card import Arithmetic, Capability, Card, Ceilings
 from kernellab.core.dtypes import code_of
 from kernellab.core.errors import UsageError
 from kernellab.core.plan import Buffer, Call, Language, Plan, written_steps
-from kernellab.course.spec import Array, Scalar, Spec, require_tuple
+from kernellab.course.spec import Array, Spec, require_one_of, require_tuple
 
 # "check" and "count" cases run on the emulator, and criteria are read from the counts of a "count" case.
 # In a "large" case the emulator checks only the results. A "limit" case is one of the largest that the spec
@@ -40,8 +40,7 @@ class Case:
     sm_count: int | None = None  # for a "large" case: the SMs of the emulated card, in place of its 4
 
     def __post_init__(self) -> None:
-        if self.use not in get_args(Use):
-            raise UsageError(f"A Case's use is one of {get_args(Use)}, not {self.use!r}.")
+        require_one_of(self.use, Use, "A Case's use")
         if not isinstance(self.values, Mapping):
             raise UsageError(f'A Case\'s values are a dict such as {{"n": 1000}}, not {self.values!r}.')
 
@@ -97,10 +96,7 @@ class Problem:
             raise UsageError(
                 f"A Problem's languages are some of {get_args(Language)}, not {self.languages!r}."
             )
-        if self.arithmetic not in get_args(Arithmetic):
-            raise UsageError(
-                f"A Problem's arithmetic is one of {get_args(Arithmetic)}, not {self.arithmetic!r}."
-            )
+        require_one_of(self.arithmetic, Arithmetic, "A Problem's arithmetic")
 
     def runs_on(self, card: Card) -> bool:
         return card.compute_capability >= (self.needs or (0, 0))
@@ -126,8 +122,11 @@ class Problem:
             **{name: int(size) for name, size in found if not isinstance(size, np.ndarray)},
         }
 
+    def metadata_arrays(self, case: Case) -> dict[str, np.ndarray]:
+        return {name: array for name, array in self.metadata(case).items() if isinstance(array, np.ndarray)}
+
     def inputs(self, case: Case, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        arrays = {name: array for name, array in self.metadata(case).items() if isinstance(array, np.ndarray)}
+        arrays = self.metadata_arrays(case)
         return {**arrays, **(case.make_inputs or self.make_inputs)(rng, **self.sizes(case), **arrays)}
 
     def elements_in(self, case: Case) -> int:
@@ -165,9 +164,7 @@ class Problem:
 
     def scalars(self, case: Case) -> dict[str, Any]:
         arguments = self.host_arguments(case)
-        return {
-            name: arguments[name] for name, kind in self.spec.arguments.items() if isinstance(kind, Scalar)
-        }
+        return {name: arguments[name] for name in self.spec.scalars()}
 
     def compulsory_bytes(self, case: Case) -> int:
         """Each input read once and each output written once."""

@@ -37,6 +37,9 @@ class LabRecord(CaseTimes):
     date: str = ""
     versions: Mapping[str, str] = field(default_factory=dict)
 
+    def times_in(self, case: Case) -> CaseTimes | None:
+        return next((times for times in (self, *self.other_cases) if times.case == str(case)), None)
+
 
 @dataclass(frozen=True)
 class Record:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,6 +16,11 @@ def require_tuple(value: object, kind: type, what: str) -> None:
         raise UsageError(
             f"{what} must be a tuple, with a {kind.__name__} in each place. A tuple of one needs its comma: (one,)."
         )
+
+
+def require_one_of(value: object, literal: object, what: str) -> None:
+    if value not in get_args(literal):
+        raise UsageError(f"{what} is one of {get_args(literal)}, not {value!r}.")
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,9 @@ class Spec:
             for name, argument in self.arguments.items()
             if isinstance(argument, Array) and (not roles or argument.role in roles)
         }
+
+    def scalars(self) -> list[str]:
+        return [name for name, argument in self.arguments.items() if isinstance(argument, Scalar)]
 
     def rows(self) -> list[tuple[str, str]]:
         """The spec as a table. Code stands between backticks."""

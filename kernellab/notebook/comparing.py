@@ -7,7 +7,7 @@ from kernellab.course.recordings import record_for
 from kernellab.judge.lab_state import LabState
 from kernellab.judge.results import Results
 from kernellab.notebook.saved_work import restore
-from kernellab.notebook.verdict_log import Logbook, log_path
+from kernellab.notebook.verdict_log import logbook_of
 from kernellab.views.document import Panel, Table
 from kernellab.views.text import number
 
@@ -22,7 +22,7 @@ def comparison(state: LabState, name: str, other: CourseLab, with_saved_work: bo
     results = Results(other.id, own.backend, own.device, own.seed, own.versions, card=own.card)
     earlier = LabState(other, definition, state.session, results)
     if with_saved_work:
-        restore(earlier, Logbook(log_path(other), other.notebook()))
+        restore(earlier, logbook_of(other))
     right = [
         s for s in definition.ladder if (v := results.verdicts.get(s.name)) and v.is_correct and v.counters
     ]
@@ -51,16 +51,13 @@ def _figures(state: LabState, step: Pass, counted_as: LabState) -> list[str]:
     elements, timed = problem.elements_in(problem.cases_for("count")[0]), problem.cases_for("time")[0]
     counters = verdict.counters if verdict and verdict.is_correct else None
     estimate, record = state.results.estimates.get(step.name), record_for(state.lab)
-    times = record.labs.get(state.lab.id) if record else None
-    recorded = (
-        (t.passes.get(step.name) for t in (times, *times.other_cases) if t.case == str(timed))
-        if times
-        else ()
-    )
-    timings = (verdict.timings.get(timed.name) if verdict else None, next(iter(recorded), None))
+    own = record.labs.get(state.lab.id) if record else None
+    times = own.times_in(timed) if own else None
+    measured = verdict.timings.get(timed.name) if verdict else None
+    recorded = times.passes.get(step.name) if times else None
     figures = (
         *(metric.of(counters, elements) if counters else None for metric in counted_as.definition.shown),
         estimate.ms if estimate else None,
-        *(timing.p50 if timing else None for timing in timings),
+        *(timing.p50 if timing else None for timing in (measured, recorded)),
     )
     return ["" if figure is None else number(figure) for figure in figures]

@@ -111,9 +111,8 @@ class Lab(HostTools):
 
         def decorate(host: Function) -> Function:
             if listener.wants(name):
-                listener.answered(
-                    name, listener.session(name, self._definition.problem_of(step)).answer(host)
-                )
+                session = listener.session(name, self._definition.problem_of(step))
+                listener.answered(name, session.answer(host))
             if not trace_only.is_on():
                 self._keep(step, lambda: self._attempt(step, host, is_experiment=False).verdict)
             return host
@@ -454,11 +453,8 @@ class Lab(HostTools):
     def _withdraw_if_changed(self, cell: str) -> None:
         """A cell that fails before it reaches its answer says nothing new of code that has been judged."""
         for name, digest in self._cells.items():
-            if (
-                name in self._results.verdicts
-                and digest != cell_digest(cell)
-                and cells_answering([cell], name)
-            ):
+            is_changed = digest != cell_digest(cell) and cells_answering([cell], name)
+            if is_changed and name in self._results.verdicts:
                 self._withdraw(name)
 
     def _log(self, entry: LogEntry) -> None:

@@ -8,13 +8,10 @@ from dataclasses import dataclass, field
 from kernellab.core.errors import UsageError, cause_of
 from kernellab.course.loading import Course, CourseLab, built_in_course
 from kernellab.course.migration import Outdated
-from kernellab.grading.notebooks import (
-    Unreadable,
-    parse_notebook,
-)
+from kernellab.grading.notebooks import Unreadable, parse_notebook
 from kernellab.judge.verdict import FAILURES, STATUS_TEXT
 from kernellab.notebook.saved_work import AFRESH, SavedCell, State, read_work, saved_cells
-from kernellab.notebook.verdict_log import Logbook, cell_digest, log_path
+from kernellab.notebook.verdict_log import Logbook, cell_digest, logbook_of
 from kernellab.views.document import Panel, Table
 
 _COLUMNS: dict[str, tuple[State, ...]] = {
@@ -62,13 +59,13 @@ def progress_in(lab: CourseLab) -> LabProgress:
     except Exception as error:  # a course's own code can raise anything, and the other labs still count
         remedy = "If an upgrade left old files behind, `kernellab init` names them."
         return LabProgress(lab, trouble=f"{lab.id} cannot be opened: {cause_of(error)} {remedy}")
-    logbook = Logbook(log_path(lab), lab.notebook())
+    logbook = logbook_of(lab)
     try:
         cells = _learners_cells(lab, logbook)
     except UsageError as error:
         return LabProgress(lab, trouble=str(error))
     work = read_work(definition, logbook, cells, with_unsaved=False)
-    marked = [exercise.name for exercise in definition.exercises if getattr(exercise, "is_marked", True)]
+    marked = [exercise.name for exercise in definition.exercises if exercise.is_marked]
     remark = work.remark
     if unsaved := ", ".join(f"`{name}`" for name in work.unsaved if name in marked):
         remark = f"Save {lab.notebook().name}: it does not yet hold the code that you last ran for {unsaved}."

@@ -141,11 +141,8 @@ def restore(state: LabState, logbook: Logbook) -> SavedWork:
     for name, status in work.states.items():
         if verdict := state.recall(name, Verdict):
             results.verdicts[name] = verdict
-            if (
-                results.card
-                and (estimate := state.recall(name, Estimate))
-                and estimate.card == results.card.name
-            ):
+            estimate = state.recall(name, Estimate)
+            if estimate and results.card and estimate.card == results.card.name:
                 results.estimates[name] = estimate
         elif status != "to-run" and status != "not-attempted":
             results.verdicts[name] = Verdict(name, status, "This is the verdict of an earlier run.")

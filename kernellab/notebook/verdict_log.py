@@ -71,10 +71,8 @@ class Logbook:
         def added(old: Sequence[LogEntry]) -> Sequence[LogEntry]:
             if is_blank and not any(each.subject == entry.subject for each in old):
                 return old
-            return [
-                *(each for each in old if (each.subject, each.cell) != (entry.subject, entry.cell)),
-                entry,
-            ]
+            others = [each for each in old if (each.subject, each.cell) != (entry.subject, entry.cell)]
+            return [*others, entry]
 
         if self.path.exists() or not is_blank:
             self._change(added)
@@ -105,6 +103,10 @@ class Logbook:
 
 def log_path(lab: CourseLab, root: Path | None = None) -> Path:
     return (root or lab.course.root) / ".kernellab" / "verdicts" / f"{lab.id}.json"
+
+
+def logbook_of(lab: CourseLab) -> Logbook:
+    return Logbook(log_path(lab), lab.notebook())
 
 
 def logbook_here(lab: CourseLab) -> Logbook | None:

@@ -170,10 +170,9 @@ class ExplorerWidgets:
         self._made |= {name: control.value for name, control in controls.items() if not control.is_slider}
         self._adjusting = True
         try:
-            shown = [
+            self.box.children = [
                 self._widget(name, control) for name, control in controls.items() if len(control.options) > 1
             ]
-            self.box.children = shown
         finally:
             self._adjusting = False
 
