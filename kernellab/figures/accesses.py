@@ -103,10 +103,8 @@ def _banks(axes: Axes, access: WarpAccess) -> dict[int, float]:
     caption = "Each bank shows how many different words are asked of it."
     if access.takes_turns:
         depths = [list(targets.values()).count(bank + 0.5) for bank in range(BANKS)]
-        caption, unavoidable = (
-            "Each bank shows how many lanes update it: even on one word, they take turns.",
-            1,
-        )
+        caption = "Each bank shows how many lanes update it: even on one word, they take turns."
+        unavoidable = 1
     colours = [DARK_RED if depth > unavoidable else PALE_BLUE if depth else "white" for depth in depths]
     _boxes(axes, range(BANKS), 0, 1, colours)
     for bank, depth in enumerate(depths):

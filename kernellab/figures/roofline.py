@@ -22,6 +22,8 @@ _LEVELS: dict[Level, tuple[str, str]] = {
 }
 _DOT: dict[str, Any] = {"marker": "o", "markersize": 7, "color": BLUE, "linestyle": ""}
 _RING: dict[str, Any] = _DOT | {"markerfacecolor": "white", "markeredgewidth": 1.5}
+_ARROW = {"arrowstyle": "-|>", "color": SKY, "shrinkA": 4, "shrinkB": 4, "linewidth": 1.2}
+_LEADER = {"arrowstyle": "-", "color": GREY, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 4, "relpos": (0, 0.5)}
 _HALO = [withStroke(linewidth=3, foreground="white")]
 _SIZE, _LEFT, _RIGHT, _GAP = (10.5, 5.0), 0.085, 0.995, 0.02
 _NAME_SIZE, _LETTER_INCHES, _LONGEST_NAME = 8.5, 0.068, 16
@@ -79,12 +81,9 @@ def _panel(axes: Axes, roofline: Roofline, level: Level, inches: float) -> None:
     if roofline.yardstick:
         axes.axhline(roofline.rate(roofline.yardstick[1]), color=INK, linestyle=":", linewidth=1)
     for start, end in pairwise(spots):
-        if (
-            np.hypot(*np.subtract(*axes.transData.transform([start, end])))
-            > _SHORTEST_ARROW * axes.figure.dpi
-        ):
-            arrow = {"arrowstyle": "-|>", "color": SKY, "shrinkA": 4, "shrinkB": 4, "linewidth": 1.2}
-            axes.annotate("", end, start, arrowprops=arrow, zorder=2)
+        pixels = np.hypot(*np.subtract(*axes.transData.transform([start, end])))
+        if pixels > _SHORTEST_ARROW * axes.figure.dpi:
+            axes.annotate("", end, start, arrowprops=_ARROW, zorder=2)
     for point, (x, _) in zip(points, spots, strict=True):
         for ms, style in ((point.estimated_ms, _RING), (point.measured_ms, _DOT)):
             if ms:
@@ -100,24 +99,17 @@ def _write_names(axes: Axes, points: Sequence[Point], spots: Sequence[tuple[floa
     """Each on a line of its own, as near to its point's height as the faster ones leave room for."""
     if not points:
         return
-    places = (axes.transScale + axes.transLimits).transform(spots)
+    to_fractions = (axes.transScale + axes.transLimits).transform
+    places = to_fractions(spots)
     order = sorted(range(len(points)), key=lambda at: (-round(places[at, 1], 3), -at))
     step = min(_NAME_HEIGHT, 0.8 / len(points))
-    under_the_roof = (axes.transScale + axes.transLimits).transform(axes.lines[1].get_xydata())[0, 1] - 0.035
+    under_the_roof = to_fractions(axes.lines[1].get_xydata())[0, 1] - 0.035
     height, x = under_the_roof + step, 0.0
     for rank, at in enumerate(order):
         height = max(min(places[at, 1], height - step), 0.03 + step * (len(order) - 1 - rank))
         beside = places[np.abs(places[:, 1] - height) < step, 0]
         is_listed = rank > 0 and height < places[at, 1] - step / 2  # it stands under the name before
         x = max(max([places[at, 0], *beside]) + 0.07, x * is_listed)
-        line = {
-            "arrowstyle": "-",
-            "color": GREY,
-            "linewidth": 0.6,
-            "shrinkA": 0,
-            "shrinkB": 4,
-            "relpos": (0, 0.5),
-        }
         axes.annotate(
             _name(points[at]),
             spots[at],
@@ -125,7 +117,7 @@ def _write_names(axes: Axes, points: Sequence[Point], spots: Sequence[tuple[floa
             textcoords="axes fraction",
             va="center",
             size=_NAME_SIZE,
-            arrowprops=line,
+            arrowprops=_LEADER,
             path_effects=_HALO,
             parse_math=False,
         )

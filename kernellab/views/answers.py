@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from kernellab.course import Decision, Definition, Prose
+from kernellab.course import Decision, Definition
 from kernellab.judge.results import Results
 from kernellab.views.document import Panel, Table
 from kernellab.views.text import number
-from kernellab.views.verdicts import verdict_of
+from kernellab.views.verdicts import verdict_of, words_of
 
 
 def answer_panel(definition: Definition, results: Results, name: str) -> Panel:
@@ -26,9 +26,7 @@ def answers_panels(definition: Definition, results: Results, leaving_out: Iterab
 
 def decision_words_panels(decision: Decision, results: Results) -> list[Panel]:
     """One panel, or none if no words came with the decision."""
-    given = results.decisions.get(decision.name, {})
-    prose = [part for part in decision.parts if isinstance(part, Prose) and part.name in given]
-    written = tuple((part.asks, str(given[part.name])) for part in prose)
+    written = words_of(decision, results.decisions.get(decision.name, {}))
     return [Panel(f"`{decision.name}`: {decision.title}", written=written)] * bool(written)
 
 

@@ -38,17 +38,16 @@ def verdict_panel(
 ) -> Panel:
     if isinstance(exercise, Decision):
         return _decision_panel(exercise, verdict, results.decisions.get(exercise.name, {}))
-    earlier = definition.before(exercise) if isinstance(exercise, Pass) else None
+    if not isinstance(exercise, Pass):
+        return counts_panel(verdict, results.device)
+    earlier, predicted = definition.before(exercise), results.predictions.get(exercise.name)
     notes = []
-    predicted = results.predictions.get(exercise.name)
-    if isinstance(exercise, Pass) and exercise.predict and predicted is not None and verdict.metrics:
+    if exercise.predict and predicted is not None and verdict.metrics:
         counted = number(verdict.metrics[exercise.predict.label])
         notes.append(f"You predicted {number(predicted)} {exercise.predict.label}; the count is {counted}.")
     panel = counts_panel(
         verdict, results.device, verdict_of(results, earlier.name) if earlier else None, notes
     )
-    if not isinstance(exercise, Pass):
-        return panel
     problem, before = definition.problem_of(exercise), None
     if earlier and earlier.name in results.estimates and definition.problem_of(earlier).spec is problem.spec:
         before = earlier.name, results.estimates[earlier.name]
@@ -111,15 +110,20 @@ def _decision_panel(decision: Decision, verdict: Verdict, given: Mapping[str, st
         (f"`{part.name}`", part.asks, given_text(given.get(part.name, "")), marks.get(part.name, ""))
         for part in decision.checked
     )
-    prose = [part for part in decision.parts if isinstance(part, Prose) and part.name in given]
     return Panel(
         _heading(verdict),
         verdict.status,
         (verdict.message,),
         Table(("part", "asks for", "you said", ""), rows).without_empty_columns(),
         tuple(dict.fromkeys(check.advice for check in verdict.checks if not check.met)),
-        tuple((part.asks, str(given[part.name])) for part in prose),
+        words_of(decision, given),
     )
+
+
+def words_of(decision: Decision, given: Mapping[str, str | float]) -> tuple[tuple[str, str], ...]:
+    """The question and the answer of each part in prose that was given."""
+    prose = [part for part in decision.parts if isinstance(part, Prose) and part.name in given]
+    return tuple((part.asks, str(given[part.name])) for part in prose)
 
 
 def quiz_panel(question: QuizQuestion, chosen: str | None) -> Panel:

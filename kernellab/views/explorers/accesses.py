@@ -25,9 +25,7 @@ def explore_accesses(replays: Replays, choices: Choices) -> Picture | Panel:
         if entry.counts.global_requests or entry.counts.shared_requests
     }
     if not lines:
-        return Panel(
-            f"`{launch.label}` makes no requests of global or shared memory.", lead=(*replay.caveats(),)
-        )
+        return Panel(f"`{launch.label}` makes no requests of global or shared memory.", lead=replay.caveats())
     reached = {access.line for access in replay.run.accesses if access.launch == started.number}
     start = max(lines, key=lambda label: (lines[label].line in reached, _interest(lines[label].counts)))
     line = choices.menu("line", lines, start)

@@ -1,17 +1,16 @@
 """Occupancy, from a kernel's own block size, registers and shared memory, or from any others."""
 
 import math
-from functools import lru_cache
 
 from kernellab.core.card import Card
 from kernellab.core.cards import find_card, known_cards
 from kernellab.core.evidence import WARP_SIZE
 from kernellab.core.sizes import round_up
 from kernellab.figures.occupancy import Curve, draw_occupancy
-from kernellab.gpu.resources import Resources, block_limits, resources_of
+from kernellab.gpu.resources import block_limits, resources_of
 from kernellab.views.document import Picture
 from kernellab.views.explorers.choices import Choices
-from kernellab.views.explorers.runs import Replay, Replays
+from kernellab.views.explorers.runs import Replays
 
 MOST_REGISTERS = 255
 _KB = 1024
@@ -22,18 +21,12 @@ def occupancy_of(card: Card, threads: int, registers: int, shared_bytes: int) ->
     return blocks * round_up(threads, WARP_SIZE) / card.max_threads_per_sm
 
 
-@lru_cache(maxsize=8)
-def _assembled(replay: Replay, number: int) -> Resources:
-    return resources_of(replay.plan, replay.launches[number].launch, replay.card)
-
-
 def explore_occupancy(replays: Replays, choices: Choices) -> Picture:
     replay = replays.cases[replays.counted]()
     started = replay.choose_launch(choices)
-    used, size = _assembled(replay, started.number), math.prod(started.launch.block)
-    card = choices.menu(
-        "card", known_cards(), find_card("A100").name
-    ).card  # the emulated card has its limits
+    used, size = resources_of(replay.plan, started.launch, replay.card), math.prod(started.launch.block)
+    # The emulated card has an A100's limits.
+    card = choices.menu("card", known_cards(), find_card("A100").name).card
     sizes = sorted({*range(WARP_SIZE, card.max_threads_per_block + 1, WARP_SIZE), size})
     counts = range(1, MOST_REGISTERS + 1)
     amounts = sorted({*range(0, card.max_shared_bytes_per_block + 1, _KB), used.shared_bytes})
@@ -41,10 +34,8 @@ def explore_occupancy(replays: Replays, choices: Choices) -> Picture:
     registers = choices.slider("registers", counts, used.registers)
     shared = choices.slider("shared bytes", amounts, used.shared_bytes)
 
-    limits, occupancy = (
-        block_limits(card, threads, registers, shared),
-        occupancy_of(card, threads, registers, shared),
-    )
+    limits = block_limits(card, threads, registers, shared)
+    occupancy = occupancy_of(card, threads, registers, shared)
     blocks, most = min(limits.values()), card.max_threads_per_sm // WARP_SIZE
     binding = " and ".join(name for name, limit in limits.items() if limit == blocks)
     heading = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -63,37 +63,23 @@ class Replay:
     ) -> None:
         self.plan, self.before, self.workload, self.outputs = plan, before, workload, outputs
         self.card, self._plan_for = card, plan_for or (lambda _: plan)
+        self.run, self.after = self._run(Watch())
         self.watching = lru_cache(maxsize=64)(
             lambda watch: self._run(watch)[0] if watch != Watch() else self.run
         )
+        # Library calls take numbers too.
+        own = [(n, counters) for n, counters in enumerate(self.run.by_launch) if not counters.library_calls]
+        pairs = zip(own, plan.launches, strict=False)
+        self.launches = {n: LaunchRun(n, launch, counters) for (n, counters), launch in pairs}
 
     def _run(self, watch: Watch) -> tuple[Run, Arrays]:
         arrays = _copies(self.before)
         return run_plan(self.plan, arrays, self.card, watch=watch), arrays
 
-    @cached_property
-    def _first(self) -> tuple[Run, Arrays]:
-        return self._run(Watch())
-
-    @property
-    def run(self) -> Run:
-        return self._first[0]
-
-    @property
-    def after(self) -> Arrays:
-        return self._first[1]
-
     def estimate(self, card: CardModel) -> Estimate:
         from kernellab.estimator.plans import estimate_plan
 
         return estimate_plan(self._plan_for(card.card), card, self.before.get)
-
-    @cached_property
-    def launches(self) -> dict[int, LaunchRun]:
-        """By their numbers, which library calls take too."""
-        own = [(n, counters) for n, counters in enumerate(self.run.by_launch) if not counters.library_calls]
-        pairs = zip(own, self.plan.launches, strict=False)
-        return {n: LaunchRun(n, launch, counters) for (n, counters), launch in pairs}
 
     def choose_launch(self, choices: Choices) -> LaunchRun:
         """At first, the one that moves the most on the chip, waste included."""
@@ -102,11 +88,12 @@ class Replay:
         options = {f"{n + 1}: {started.launch.label}": started for n, started in self.launches.items()}
         return choices.menu("launch", options, max(options, key=lambda k: on_chip_bytes(options[k].counters)))
 
-    def caveats(self) -> list[str]:
+    def caveats(self) -> tuple[str, ...]:
         kinds = ", ".join(dict.fromkeys(finding.kind for finding in self.run.findings))
-        return [
+        caveat = (
             f"This run has findings ({kinds}). It left out any illegal access, and may have stopped early."
-        ] * bool(kinds)
+        )
+        return (caveat,) if kinds else ()
 
 
 @dataclass(frozen=True)
@@ -134,7 +121,7 @@ def replays_of_answer(name: str, session: Session, plans: Mapping[str, Plan]) ->
             raise UsageError(str(error)) from None
         return Replay(plan, before, workload, card=session.emulated_card)
 
-    cases = {str(case): cache(lambda case=case: replay(case)) for case in problem.cases_for("check", "count")}
+    cases = {str(case): cache(partial(replay, case)) for case in problem.cases_for("check", "count")}
     return Replays(name, cases, str((problem.cases_for("count") or problem.cases_for("check"))[0]))
 
 
@@ -162,10 +149,8 @@ def replays_of_launch(
         for name, values in expected.items()
     }
     for name, values in wanted.items():
-        if values.shape != given[name].shape or not {
-            kind_of(values.dtype),
-            kind_of(given[name].dtype),
-        } <= set("biufc"):
+        are_numbers = {kind_of(values.dtype), kind_of(given[name].dtype)} <= set("biufc")
+        if values.shape != given[name].shape or not are_numbers:
             raise UsageError(
                 f"The expected `{name}` must be numbers in the shape {given[name].shape}, "
                 f"not {values.dtype} in the shape {values.shape}."

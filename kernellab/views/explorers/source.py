@@ -70,7 +70,7 @@ def explore_source(replays: Replays, choices: Choices) -> Picture | Panel:
     is_long = memory and len(list(_rows(lines, sources))) > MOST_ROWS
     rows = list(_rows(choices.menu("lines", options, list(options)[bool(is_long)]), sources))
     if not rows:
-        return Panel(f"`{label}` has no such lines.", lead=(*replay.caveats(),))
+        return Panel(f"`{label}` has no such lines.", lead=replay.caveats())
     pages = math.ceil(len(rows) / MOST_ROWS)
     page = choices.slider("page", range(1, pages + 1))
     rows = rows[(page - 1) * MOST_ROWS : page * MOST_ROWS]

@@ -31,7 +31,7 @@ VIEWS: dict[str, View] = {
 MOST_STOPS = 10_000
 
 
-def waiting(reason: object) -> Panel:
+def waiting(reason: str) -> Panel:
     return Panel(
         "This explorer is waiting for a kernel that runs.", lead=(f"{reason} Then run this cell again.",)
     )
