@@ -4,6 +4,7 @@ import ast
 import codecs
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import accumulate
 
 from kernellab.course.places import parsed
@@ -84,6 +85,7 @@ def first_moved_line(tree: ast.Module) -> int | None:
     return min((node.lineno for node, _ in _edits(tree)), default=None)
 
 
+@lru_cache(maxsize=1024)  # `init` asks of each file as it copies it, and again as it migrates the copy
 def rewritten(content: bytes) -> bytes:
     """With moved names taken from their new homes. Every other byte stays."""
     start = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
