@@ -1,7 +1,9 @@
 """Write a lab's notebooks, or say how the stored ones differ from what would be written."""
 
 import hashlib
+import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import nbformat
@@ -13,10 +15,10 @@ from kernellab.authoring.lesson_checks import check_lesson
 from kernellab.authoring.lessons import LessonCell, read_lesson
 from kernellab.authoring.solution_checks import SolutionFails, check_cells_ran, check_verdicts
 from kernellab.core.errors import UsageError
-from kernellab.core.storage import write_atomically
-from kernellab.course.loading import CourseLab
+from kernellab.core.storage import to_json, write_atomically
+from kernellab.course.loading import CourseLab, stands_for
 from kernellab.course.places import read_source
-from kernellab.course.recordings import record_for
+from kernellab.course.recordings import course_records, record_for, recordings_folder
 from kernellab.judge.execution import execute_lab_notebook, read_notebook
 
 
@@ -57,13 +59,26 @@ def build(lab: CourseLab, execute: bool = False) -> None:
 
 
 def _setting(lab: CourseLab) -> str:
-    """Changes with what the outputs depend on besides the cells: the definition, the pictures and the record."""
+    """Changes with what the outputs depend on besides the cells: the definition, the pictures and the recordings."""
     own = [path for path in (lab.reference, lab.pictures) if path.is_file()]
     shared = [path for file in own for path in sorted(file.parent.glob("_*.py"))]
-    record = record_for(lab)
-    times = record.labs.get(lab.id) if record else None
-    medians = [timing.p50 for timing in times.passes.values()] if times else []
-    return hashlib.sha256(ascii([*map(read_source, own + shared), medians]).encode()).hexdigest()[:16]
+    recordings = sorted(recordings_folder(lab.course).glob(f"*/{lab.id}.json"))
+    texts = [*map(read_source, own + shared + recordings), *_times_shown(lab, [*own, lab.lesson])]
+    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:16]
+
+
+def _times_shown(lab: CourseLab, files: list[Path]) -> list[str]:
+    """Each record, cut down to this lab and those that the files name, as an audit and `lab.compare` do."""
+    names = {
+        lab.id,
+        *(name for file in files for name in re.findall(r"""["'](\w+)["']""", read_source(file))),
+    }
+    shown = [other for other in lab.course.lab_ids() if any(stands_for(name, other) for name in names)]
+    records = course_records(lab.course) or filter(None, [record_for(lab)])  # which then lends its ceilings
+    return [
+        to_json(replace(record, labs={other: record.labs[other] for other in shown if other in record.labs}))
+        for record in records
+    ]
 
 
 def _execute(lab: CourseLab, lesson: list[LessonCell], notebook: NotebookNode) -> NotebookNode:

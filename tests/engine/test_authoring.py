@@ -1,19 +1,21 @@
 import json
 import subprocess
 import sys
+from functools import reduce
+from operator import getitem
 
 import nbformat
 import pytest
 
 from kernellab.authoring import gaps
-from kernellab.authoring.build import build, drift
+from kernellab.authoring.build import _setting, build, drift
 from kernellab.authoring.editions import edition
 from kernellab.authoring.figures_in_prose import fill_figures
 from kernellab.authoring.solution_checks import SolutionFails
 from kernellab.cli.init import init
 from kernellab.core.errors import UsageError
 from kernellab.course.loading import Course, CourseLab, open_course
-from kernellab.course.recordings import record_for, stale_times
+from kernellab.course.recordings import record_for, recordings_folder, stale_times
 
 
 @pytest.fixture
@@ -61,6 +63,39 @@ def test_drift_is_noticed_and_prose_is_rebuilt_with_the_outputs_kept(lab):
     after = nbformat.read(lab.notebook(solution=True), as_version=4)
     assert drift(lab) == []
     assert [cell.get("outputs") for cell in after.cells] == [cell.get("outputs") for cell in before.cells]
+
+
+def nudge(course, file, *keys):
+    """Change one recorded figure, by too little to show in a cell's text."""
+    path = recordings_folder(course) / file
+    recording = json.loads(path.read_text())
+    reduce(getitem, keys[:-1], recording)[keys[-1]] *= 1 + 1e-9
+    path.write_text(json.dumps(recording))
+
+
+def test_a_changed_recording_runs_the_solution_again(lab, monkeypatch):
+    runs = []
+    monkeypatch.setattr("kernellab.authoring.build._execute", lambda *args: runs.append(1) or args[-1])
+    nudge(lab.course, "h100.json", "labs", "08_scan", "peers", "copy", "p50")
+    build(lab)
+    assert not runs
+    nudge(lab.course, "h100.json", "labs", lab.id, "peers", "copy", "p95")
+    build(lab)
+    assert runs
+
+
+def test_a_recording_counts_for_each_lab_that_shows_it(lab):
+    labs = {number: lab.course.lab(number) for number in ("02", "11", "16", "22")}
+
+    def outdated_by(*figure):
+        before = {number: _setting(lab) for number, lab in labs.items()}
+        nudge(lab.course, *figure)
+        return [number for number, lab in labs.items() if _setting(lab) != before[number]]
+
+    assert outdated_by("h100.json", "ceilings", "dram_gb_per_s") == list(labs)
+    assert outdated_by("sweeps/11_pipelining.json", "candidates", 0, "timing", "p50") == ["11"]
+    # Lab 16 audits these times, and lab 22 compares with them.
+    assert outdated_by("h100.json", "labs", "09_softmax", "passes", "vectorize", "p50") == ["16", "22"]
 
 
 def test_a_missing_include_is_reported_at_its_line(lab):
