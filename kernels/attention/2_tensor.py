@@ -10,6 +10,8 @@ MIX = earlier_pass(__file__, "_mix.py")["MIX"]
 SCORE = earlier_pass(__file__, "_score.py")["SCORE"]
 launch, UPDATE = itemgetter("launch", "UPDATE")(earlier_pass(__file__, "_update.py"))
 TILES = earlier_pass(__file__, "_tiles.py")["TILES"]
+ENDS = earlier_pass(__file__, "_ends.py")["ENDS"]
+KERNEL = earlier_pass(__file__, "_kernel.py")["KERNEL"]
 
 # %%
 DETOUR = Path(__file__).with_suffix(".cu").read_text()
@@ -18,7 +20,7 @@ PRODUCTS = UPDATE + TILES + SCORE + MIX  # the later passes use these too
 
 @lab.answer("tensor")
 def tensor(q, k, v, out):
-    # <gap> Set `shared_bytes` to the size of `Tiles`: add up its members.
-    shared_bytes = (2 * 128 + 2 * 64) * 64 * 2 + 64 * 132 * 4
+    # <gap> Set `shared_bytes` to the size of `Detour`: add up its members.
+    shared_bytes = 128 * 64 * 2 + 64 * 132 * 4
     # </gap>
-    launch(PRODUCTS + DETOUR, "attention_tensor", q, k, v, out, shared_bytes)
+    launch(PRODUCTS + DETOUR + ENDS + KERNEL, "attention", q, k, v, out, shared_bytes)

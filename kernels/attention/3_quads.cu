@@ -1,48 +1,12 @@
-struct Tiles {
-    Tile<QUERIES> q, weights;
-    Tile<KEYS> k, v;
-};
-
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
-attention_quads(const half* q, const half* k, const half* v, half* out, int queries, int keys) {
-    __shared__ Tiles tiles;
-    unsigned top = threadIdx.x / 32 * 32;  // the warp's first query, among the block's
-    size_t head = blockIdx.y, query0 = head * queries + blockIdx.x * QUERIES;
-    k += head * keys * DIM;
-    v += head * keys * DIM;
-
-    fetch(tiles.q, &q[query0 * DIM]);
-    wait_for_copies();
-    __syncthreads();
-    Fragments my_q;
-    load_fragments(my_q, tiles.q, top);
-
-    Accumulators sums = {};
-    Row rows[4];
-    for (int key0 = 0; key0 < keys; key0 += KEYS) {
-        fetch(tiles.k, &k[key0 * DIM]);
-        fetch(tiles.v, &v[key0 * DIM]);
-        wait_for_copies();
-        __syncthreads();  // the tiles are full
-
-        Accumulators scores = {};
-        score(scores, my_q, tiles.k);
-        #pragma unroll
-        for (int r = 0; r < 4; ++r) {
-            // <gap> Weigh row r of the scores, and shrink that row of the sums.
-            float factor = weigh(rows[r], scores[r]);
-            for (int c = 0; c < 16; ++c) sums[r][c] *= factor;
-            // </gap>
-            for (int c = 0; c < 16; c += 2) {
-                half* to = &tiles.weights.at(top + row_of(0), col_of(c));  // rows 8 apart are swizzled alike
-                reinterpret_cast<unsigned&>(to[8 * r * KEYS]) = pack(scores[r][c], scores[r][c + 1]);
-            }
+__device__ void softmax(Fragments& weights, Accumulators& scores, Accumulators& sums, Rows& rows) {
+    __shared__ Tile<QUERIES> detour;  // for the weights alone
+    weigh_rows(scores, sums, rows);
+    #pragma unroll
+    for (int r = 0; r < 4; ++r)
+        for (int c = 0; c < 16; c += 2) {
+            half* to = &detour.at(warp_top() + row_of(0), col_of(c));  // rows 8 apart are swizzled alike
+            reinterpret_cast<unsigned&>(to[8 * r * KEYS]) = pack(scores[r][c], scores[r][c + 1]);
         }
-        __syncwarp();  // a warp reads only its own rows
-        Fragments weights;
-        load_fragments(weights, tiles.weights, top);
-        mix(sums, weights, tiles.v);
-        __syncthreads();  // nobody is still reading the tiles
-    }
-    store(out, query0 + top, sums, rows);
+    __syncwarp();  // a warp reads only its own rows
+    load_fragments(weights, detour);
 }

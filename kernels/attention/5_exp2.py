@@ -10,11 +10,15 @@ IN_REGISTERS = earlier_pass(__file__, "4_registers.py")["IN_REGISTERS"]
 PACK = earlier_pass(__file__, "_pack.py")["PACK"]
 PRODUCTS = earlier_pass(__file__, "2_tensor.py")["PRODUCTS"]
 QUADS = earlier_pass(__file__, "_quads.py")["QUADS"]
+WEIGH_ROWS = earlier_pass(__file__, "3_quads.py")["WEIGH_ROWS"]
+ENDS = earlier_pass(__file__, "_ends.py")["ENDS"]
+KERNEL = earlier_pass(__file__, "_kernel.py")["KERNEL"]
 
 # %%
 EXP2 = Path(__file__).with_suffix(".cu").read_text()
+TOOLS = PRODUCTS + QUADS + EXP2 + WEIGH_ROWS + PACK + IN_REGISTERS + ENDS  # the next pass uses these too
 
 
 @lab.answer("exp2")
 def exp2(q, k, v, out):
-    launch(PRODUCTS + QUADS + EXP2 + PACK + IN_REGISTERS, "attention_registers", q, k, v, out)
+    launch(TOOLS + KERNEL, "attention", q, k, v, out)

@@ -12,13 +12,5 @@ __device__ float quad_sum(float x) {
     // </gap>
 }
 
-// A warp divides its 32 rows of sums by their totals, and stores them from the query `first` on.
-__device__ void store(half* out, size_t first, const Accumulators& sums, const Row (&rows)[4]) {
-    #pragma unroll
-    for (int r = 0; r < 4; ++r) {
-        float inverse = 1 / quad_sum(rows[r].total);
-        half* to = &out[(first + row_of(r)) * DIM];
-        for (int c = 0; c < 16; c += 2)
-            reinterpret_cast<unsigned&>(to[col_of(c)]) = pack(sums[r][c] * inverse, sums[r][c + 1] * inverse);
-    }
-}
+using Rows = Row[4];  // each lane looks after its part of four queries
+__device__ float total_of(const Rows& rows, int r) { return quad_sum(rows[r].total); }

@@ -12,6 +12,9 @@ struct __align__(128) Tile {
     __device__ half& at(unsigned row, unsigned col) { return rows[row][col ^ (row % 8 * 8)]; }
 };
 
+// The first of the warp's 32 queries, among the block's.
+__device__ unsigned warp_top() { return threadIdx.x / 32 * 32; }
+
 // A lane's part of its warp's 32 x 64 floats. Its [r][c] is the warp's [row_of(r)][col_of(c)].
 using Accumulators = float[4][16];
 __device__ unsigned row_of(int r) { return 8 * r + threadIdx.x % 32 / 4; }
@@ -64,8 +67,16 @@ __device__ unsigned pack(float first, float second) {
 // A warp's 32 x 64 halves, as the left side of a product: [i][p] is the fragment at row 16 * i, column 16 * p.
 using Fragments = unsigned[2][4][4];
 
-__device__ void load_fragments(Fragments& fragments, Tile<QUERIES>& tile, unsigned top) {
-    unsigned lane = threadIdx.x % 32, r = lane % 16, c = lane / 16 * 8;
+__device__ void load_fragments(Fragments& fragments, Tile<QUERIES>& tile) {
+    unsigned top = warp_top(), lane = threadIdx.x % 32, r = lane % 16, c = lane / 16 * 8;
     for (int i = 0; i < 2; ++i)
         for (int p = 0; p < 4; ++p) load_matrices(fragments[i][p], tile.at(top + 16 * i + r, 16 * p + c));
+}
+
+// The block brings its queries into registers, by way of a tile. Afterwards all its earlier copies have arrived too.
+__device__ void load_queries(Fragments& my_q, Tile<QUERIES>& tile, const half* q) {
+    fetch(tile, q);
+    wait_for_copies();
+    __syncthreads();  // the tile is full
+    load_fragments(my_q, tile);
 }

@@ -1,6 +1,5 @@
 """One kernel decodes, bins, masks and sums."""
 
-import numpy as np
 from numba import cuda
 
 from kernellab import Lab, earlier_pass
@@ -8,11 +7,10 @@ from kernellab import Lab, earlier_pass
 lab = Lab("18_end_to_end")
 given = earlier_pass(__file__, "_given.py")
 THREADS, decode, store_block_sum = given["THREADS"], given["decode"], given["store_block_sum"]
+chunk_by_chunk = earlier_pass(__file__, "0_naive.py")["chunk_by_chunk"]
+
 
 # %%
-CHUNK = 256  # frames
-
-
 @cuda.jit
 def detect(raw, masks, images):
     frame, detector, bins = cuda.blockIdx.x, cuda.blockIdx.y, masks.shape[1]
@@ -27,15 +25,10 @@ def detect(raw, masks, images):
     store_block_sum(total, images, frame, detector)
 
 
+def process_fused(raw, masks, images):
+    detect[images.shape, THREADS](raw, masks, images)
+
+
 @lab.answer("fuse")
 def fused(file, masks, images):
-    frames, side, _ = file.shape
-    for first in range(0, frames, CHUNK):
-        count = min(CHUNK, frames - first)
-        staged = lab.allocate((count, side, side), np.uint16, place="pageable")
-        raw = lab.allocate((count, side, side), np.uint16)
-        lab.read(file[first : first + count], staged)
-        raw.set(staged)
-        detect[(count, len(masks)), THREADS](raw, masks, images[first : first + count])
-        lab.free(staged)
-        lab.free(raw)
+    chunk_by_chunk(file, masks, images, process_fused, place="pageable")

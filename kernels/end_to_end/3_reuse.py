@@ -5,13 +5,11 @@ import numpy as np
 from kernellab import Lab, earlier_pass
 
 lab = Lab("18_end_to_end")
-detect = earlier_pass(__file__, "1_fuse.py")["detect"]
-THREADS = earlier_pass(__file__, "_given.py")["THREADS"]
+CHUNK = earlier_pass(__file__, "0_naive.py")["CHUNK"]
+process_fused = earlier_pass(__file__, "1_fuse.py")["process_fused"]
+
 
 # %%
-CHUNK = 256  # frames
-
-
 @lab.answer("reuse")
 def reused(file, masks, images):
     frames, side, _ = file.shape
@@ -25,4 +23,4 @@ def reused(file, masks, images):
         lab.read(file[first : first + count], staged[:count])
         raw[:count].set(staged[:count])
         # </gap>
-        detect[(count, len(masks)), THREADS](raw, masks, images[first : first + count])
+        process_fused(raw, masks, images[first : first + count])

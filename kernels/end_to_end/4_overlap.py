@@ -8,14 +8,14 @@ from kernellab import Lab, earlier_pass
 lab = Lab("18_end_to_end")
 detect = earlier_pass(__file__, "1_fuse.py")["detect"]
 THREADS = earlier_pass(__file__, "_given.py")["THREADS"]
+CHUNK = earlier_pass(__file__, "0_naive.py")["CHUNK"]
 
 # %%
-CHUNK = 256  # frames
 SLOTS = 2
 
 
-@lab.answer("overlap")
-def overlapped(file, masks, images):
+def slot_by_slot(file, masks, images, read):
+    """`read(source, target)` fills a buffer from the file, as `lab.read` does."""
     frames, side, _ = file.shape
     # <gap> Make `staged` and `raw` with a leading axis for the slot, and lists of `streams` and of events.
     staged = lab.scratch((SLOTS, CHUNK, side, side), np.uint16, place="pinned")
@@ -26,10 +26,15 @@ def overlapped(file, masks, images):
     for turn, first in enumerate(range(0, frames, CHUNK)):
         count, slot = min(CHUNK, frames - first), turn % SLOTS
         stream = streams[slot]
-        # <gap> Wait until this slot is free, read into it, queue its upload, and mark when that ends.
+        # <gap> Wait until this slot is free, fill it with `read`, queue its upload, and mark when that ends.
         uploaded[slot].synchronize()
-        lab.read(file[first : first + count], staged[slot, :count])
+        read(file[first : first + count], staged[slot, :count])
         raw[slot, :count].set(staged[slot, :count], stream=stream)
         uploaded[slot].record(stream)
         # </gap>
         detect[(count, len(masks)), THREADS, stream](raw[slot], masks, images[first : first + count])
+
+
+@lab.answer("overlap")
+def overlapped(file, masks, images):
+    slot_by_slot(file, masks, images, lab.read)

@@ -8,11 +8,10 @@ from kernellab import Lab, earlier_pass
 lab = Lab("18_end_to_end")
 given = earlier_pass(__file__, "_given.py")
 three_kernels = given["three_kernels"]
+CHUNK = earlier_pass(__file__, "0_naive.py")["CHUNK"]
+
 
 # %%
-CHUNK = 256  # frames
-
-
 @lab.answer("managed")
 def managed(file, masks, images):
     frames, side, _ = file.shape

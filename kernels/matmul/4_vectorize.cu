@@ -1,8 +1,3 @@
-constexpr int TILE_M = 128, TILE_N = 128, TILE_K = 16;  // a block's tile of c, and its step along k
-constexpr int THREAD_M = 8, THREAD_N = 8;               // a thread's share of that tile
-constexpr int DOWN = TILE_M / THREAD_M, ACROSS = TILE_N / THREAD_N;  // the block's threads, as a table
-constexpr int THREADS = DOWN * ACROSS;
-
 struct __align__(16) Tiles {
     float a[TILE_K][TILE_M + 4];  // transposed, and padded by one float4
     float b[TILE_K][TILE_N];
@@ -12,7 +7,7 @@ struct __align__(16) Tiles {
 __device__ float4& four(float& x) { return reinterpret_cast<float4&>(x); }
 __device__ const float4& four(const float& x) { return reinterpret_cast<const float4&>(x); }
 
-// Where in the tile thread t of `threads` has its row or column number i. They come in runs of four.
+// A thread's rows, and its columns, now come in runs of four.
 __device__ int place(int t, int threads, int i) { return (i / 4 * threads + t) * 4 + i % 4; }
 
 __device__ void load(Tiles& tiles, const float* __restrict__ a, const float* __restrict__ b,
@@ -57,7 +52,7 @@ __device__ void load(Tiles& tiles, const float* __restrict__ a, const float* __r
     }
 }
 
-__device__ void multiply(float (&sums)[THREAD_M][THREAD_N], const Tiles& tiles, int ty, int tx) {
+__device__ void multiply(Sums& sums, const Tiles& tiles, int ty, int tx) {
     #pragma unroll
     for (int p = 0; p < TILE_K; ++p) {
         __align__(16) float a_part[THREAD_M], b_part[THREAD_N];
@@ -65,34 +60,6 @@ __device__ void multiply(float (&sums)[THREAD_M][THREAD_N], const Tiles& tiles, 
         for (int i = 0; i < THREAD_M; i += 4) four(a_part[i]) = four(tiles.a[p][place(ty, DOWN, i)]);
         for (int j = 0; j < THREAD_N; j += 4) four(b_part[j]) = four(tiles.b[p][place(tx, ACROSS, j)]);
         // </gap>
-        // <gap> Your outer product.
-        for (int i = 0; i < THREAD_M; ++i)
-            for (int j = 0; j < THREAD_N; ++j) sums[i][j] += a_part[i] * b_part[j];
-        // </gap>
+        add_outer_product(sums, a_part, b_part);
     }
-}
-
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
-matmul_vectors(const float* a, const float* b, float* c, int m, int n, int k) {
-    __shared__ Tiles tiles;
-    int row0 = blockIdx.y * TILE_M, col0 = blockIdx.x * TILE_N;
-    int ty = threadIdx.x / ACROSS, tx = threadIdx.x % ACROSS;
-
-    float sums[THREAD_M][THREAD_N] = {};
-    for (int k0 = 0; k0 < k; k0 += TILE_K) {
-        // <gap> Your calls and barriers.
-        load(tiles, a, b, m, n, k, row0, col0, k0);
-        __syncthreads();  // the tiles are full
-        multiply(sums, tiles, ty, tx);
-        __syncthreads();  // nobody is still reading them
-        // </gap>
-    }
-
-    #pragma unroll
-    for (int i = 0; i < THREAD_M; ++i)
-        #pragma unroll
-        for (int j = 0; j < THREAD_N; ++j) {
-            int row = row0 + place(ty, DOWN, i), col = col0 + place(tx, ACROSS, j);
-            if (row < m && col < n) c[row * n + col] = sums[i][j];
-        }
 }

@@ -1,21 +1,18 @@
 """With the tile of a transposed, every load is a float4, from global and from shared memory."""
 
+from operator import itemgetter
 from pathlib import Path
 
-import cupy as cp
-import numpy as np
-
-from kernellab import Lab, ceil_div
+from kernellab import Lab, earlier_pass
 
 lab = Lab("10_matmul")
+SUMS = earlier_pass(__file__, "_sums.py")["SUMS"]
+launch, KERNEL = itemgetter("launch", "KERNEL")(earlier_pass(__file__, "3_registers.py"))
 
 # %%
-SOURCE = Path(__file__).with_suffix(".cu").read_text()
-matmul_vectors = cp.RawKernel(SOURCE, "matmul_vectors")
+VECTOR_TILES = Path(__file__).with_suffix(".cu").read_text()
 
 
 @lab.answer("vectorize")
 def vectorized(a, b, c):
-    (m, k), n = a.shape, b.shape[1]
-    grid = (ceil_div(n, 128), ceil_div(m, 128))
-    matmul_vectors(grid, (256,), (a, b, c, np.int32(m), np.int32(n), np.int32(k)))
+    launch(SUMS + VECTOR_TILES + KERNEL, a, b, c)

@@ -174,17 +174,34 @@ An array can live in registers only if the compiler knows every index, so the lo
 | In the skeleton | Means |
 |---|---|
 | `struct __align__(16) Tiles {...}` | one name for the two arrays, `tiles.a` and `tiles.b`, at an address that suits a `float4` |
-| `Tiles& tiles`, `float (&sums)[8][8]` | the function works on the caller's variable, and not on a copy |
+| `using Sums = float[8][8]` | a name for that type |
+| `Tiles& tiles`, `float (&a_part)[8]` | the function works on the caller's variable, and not on a copy |
 | `test ? x : y` | `x if test else y` |
-| `float sums[8][8] = {}` | an array that starts as all zeros |
+| `Sums sums = {}` | an array that starts as all zeros |
 | `__restrict__` | a promise that nothing else writes to this array meanwhile |
 | `__launch_bounds__(THREADS, 2)` | use few enough registers for two blocks to fit on an SM; lab 11 has more |
 
 The verdict does not insist on these sizes: any kernel in which a thread has 2 × 2 sums or more earns the pass. A bank conflict is pointed out, and costs no marks.
 
-Here a block of 16 × 16 threads makes a 128 × 128 tile of `c`, in steps of 16 along `k`. A thread's rows are not neighbours: they are `ty`, `ty + DOWN`, `ty + 2 * DOWN` and so on, and its columns go likewise from `tx` in steps of `ACROSS`. That keeps neighbouring lanes on neighbouring words.
+Here a block of 16 × 16 threads makes a 128 × 128 tile of `c`, in steps of 16 along `k`. A thread's rows are not neighbours: they are `ty`, `ty + DOWN`, `ty + 2 * DOWN` and so on, and its columns go likewise from `tx` in steps of `ACROSS`. That keeps neighbouring lanes on neighbouring words. The function `place` works this out.
 
-**Predict** the shared floats loaded for each FMA.
+The source comes in three strings, which are joined to build the kernel. Pass 4 will replace the second, and keep your other two. (If you go back and change one, run the cells after it again.) First come the sizes, and the outer product.
+"""
+
+# %%
+# include: kernels/matmul/_sums.py
+
+# %% [markdown]
+"""
+Next is all that depends on how the tiles are laid out. `load` fills them for one step along `k`, and `multiply` takes a thread through that step.
+"""
+
+# %%
+# include: kernels/matmul/_tiles.py
+
+# %% [markdown]
+"""
+Last comes the kernel, with its launch. **Predict** the shared floats loaded for each FMA.
 """
 
 # %%
@@ -197,15 +214,15 @@ lab.predict("registers", (8 + 8) / (8 * 8))
 """
 <details><summary>Hint 1</summary>
 
-The last lines of the kernel show which element of the block's tile `sums[i][j]` is: row `ty + DOWN * i`, column `tx + ACROSS * j`. Which row of `tiles.a` does it need, and which column of `tiles.b`?
+The last lines of the kernel show which element of the block's tile `sums[i][j]` is. Which row of `tiles.a` does it need, and which column of `tiles.b`?
 </details>
 <details><summary>Hint 2</summary>
 
-First copy this thread's rows of one column of the tile of `a` into registers, and likewise for `b`. The outer product is then two nested loops, and touches no memory.
+`multiply` copies this thread's rows of one column of the tile of `a` into registers, and likewise for `b`. The outer product then touches no memory: every sum gets one product, of a value from each part.
 </details>
 <details><summary>Hint 3</summary>
 
-Every sum gets one product in each step. The kernel's loop has the shape that it had in pass 2, barriers and all, with a function for each half.
+The kernel's loop has the shape that it had in pass 2, barriers and all, with a function for each half.
 </details>
 
 The model solution goes from {{tflops tile}} to {{tflops registers}} TFLOP/s.
@@ -216,7 +233,7 @@ Each quarter of an SM starts one instruction in each tick, of whatever kind. So 
 
 A `float4` is four neighbours in memory, and two things stand in the way:
 
-- A thread's columns are 16 apart. So deal them out in runs of four: thread `tx` gets `4 * tx` to `4 * tx + 3`, and the same again 64 further on. Rows go likewise. The function `place` works this out.
+- A thread's columns are 16 apart. So deal them out in runs of four: thread `tx` gets `4 * tx` to `4 * tx + 3`, and the same again 64 further on. Rows go likewise. That takes a new `place`.
 - A thread reads down a *column* of the tile of `a`. So store that tile transposed, as you did in lab 03. Its padding is a whole `float4`, so that every row stays aligned.
 """
 
@@ -226,6 +243,8 @@ lab.picture("vectors")
 # %% [markdown]
 """
 The helper `four(x)` is the cast from lab 02 in short form: the `float4` that begins at `x`. So `four(to[0]) = four(from[8]);` copies four floats. As in lab 03, tiles that hang over an edge or are not aligned take a slow path, and the fast path needs no guards. (`#pragma unroll 1` forbids unrolling, which keeps the slow path short.)
+
+The cell below takes the place of `TILES`. Your outer product and your kernel serve as they are, with the sizes that pass 3 came with.
 
 **Predict** the bytes in each shared load.
 """

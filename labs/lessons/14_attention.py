@@ -144,8 +144,9 @@ A warp has 32 queries. With a tile of 64 keys, its scores are a product of 32 ×
 |---|---|
 | `Tile` | rows of 64 halves in shared memory; `tile.at(row, col)` applies the swizzle |
 | `fetch` | starts the copies that fill a tile |
-| `Fragments` | a lane's part of the left side of a product. Those of `q` are loaded once, and stay in registers |
+| `Fragments` | a lane's part of the left side of a product. `load_queries` loads those of `q`, once, and they stay in registers |
 | `Accumulators` | a lane's part of a warp's 32 × 64 sums. It has 16 sums in each of 4 rows, and `row_of` and `col_of` say which |
+| `warp_top` | the first of the warp's rows, among the block's |
 """
 
 # %%
@@ -194,7 +195,28 @@ The second product is exactly lab 12's, with the weights for `a` and the values 
 
 # %% [markdown]
 """
-Between the two comes the softmax. Your `update` wants a whole row in one thread, and `mma` leaves it spread over several. For now the given kernel takes a detour. It stores the scores in shared memory as floats, each lane reads one row and calls `update`, and the weights go back as halves for `ldmatrix`. Only the lanes of one warp must wait for each other there, so the barrier is `__syncwarp()`. (The copies need `sm_80`, so on a T4 the passes from here on are judged by the emulator alone.)
+### The kernel
+
+Here are your two products in their loop. This kernel serves passes 2 to 5, which differ only in what comes between the products. Each pass defines these names for it:
+
+| Name | Is |
+|---|---|
+| `softmax` | one step of the online softmax. It turns the `scores` into the fragments `weights`, brings `rows` up to date, and shrinks the `sums` |
+| `Rows` | the `Row`s that one lane looks after |
+| `total_of(rows, r)` | the whole total for the lane's row `r` of the sums |
+
+The first cell has the kernel's two ends: finding the block's rows, and the last division. (If you go back and change a string, run the cells after it again, since they join it to others.)
+"""
+
+# %%
+# include: kernels/attention/_ends.py
+
+# %%
+# include: kernels/attention/_kernel.py
+
+# %% [markdown]
+"""
+Your `update` wants a whole row in one thread, and `mma` leaves it spread over several. So for now the given `softmax` takes a detour. It stores the scores in shared memory as floats, each lane reads one row and calls `update`, and the weights go back as halves for `ldmatrix`. Only the lanes of one warp must wait for each other there, so the barrier is `__syncwarp()`. With the detour a block needs over 48 KB, so that part of its shared memory is dynamic, as in lab 12. (The copies need `sm_80`, so on a T4 the passes from here on are judged by the emulator alone.)
 
 **Predict** the shared bytes stored for each score. Count the detour, and one copy each of `q`, `k` and `v`.
 """
@@ -213,7 +235,7 @@ lab.predict("tensor", 4 + 2 + (128 + 2 * 256) * 64 * 2 / (128 * 256))
 </details>
 <details><summary>Hint 2</summary>
 
-`Tiles` has four tiles of halves, and one array of floats with padded rows.
+`Detour` has a tile of halves, and an array of floats with padded rows. The kernel's own tiles are static, and do not count.
 </details>
 
 ## Pass 3: the softmax where the scores are
@@ -228,7 +250,7 @@ lab.picture("quads")
 
 # %% [markdown]
 """
-The totals need not be shared until the end: each lane keeps the total of its own weights, and the four are added up just before the division. The first cell below has the two reductions, and that last step. The second has one row's softmax, which pass 5 will replace.
+The totals need not be shared until the end: each lane keeps the total of its own weights, and the four are added up just before the division. The first cell below has the two reductions, and a `total_of` that adds up the four. The second has one row's softmax, which pass 5 will replace.
 """
 
 # %%
@@ -239,6 +261,8 @@ The totals need not be shared until the end: each lane keeps the total of its ow
 
 # %% [markdown]
 """
+Now do that for all of a lane's rows, in `weigh_rows`, which the later passes use too. The given `softmax` calls it, and then sends only the weights through shared memory.
+
 A shuffle counts once for the whole warp. Each lane has 4 rows, and the counted case has 4 steps of 32 × 64 scores for each warp. **Predict** the shuffles for every 1,024 scores.
 """
 
@@ -283,7 +307,7 @@ The picture is of `fragments[0][0]`, which takes a lane's rows 0 and 1 of the we
 
 # %% [markdown]
 """
-**Predict** the shared bytes stored for each score.
+This pass's `softmax` is yours, and needs only functions that you have written. **Predict** the shared bytes stored for each score.
 """
 
 # %%
@@ -301,6 +325,10 @@ The fragment uses rows `2 * i` and `2 * i + 1` of `weights`, and columns `4 * p`
 <details><summary>Hint 2</summary>
 
 The four registers go down first, and then across. Each holds two neighbours in one row: find those among the lane's weights with `row_of` and `col_of`.
+</details>
+<details><summary>Hint 3</summary>
+
+Pass 3's `softmax` does two things: it makes the weights, and gets them into fragments. Only the second changes.
 </details>
 
 ## Pass 5: a cheaper exponential
@@ -351,7 +379,7 @@ lab.picture("overlap")
 
 # %% [markdown]
 """
-This time the whole kernel is yours. Fetch the first tiles before the loop. Leave the later fetches until *after* the first product: straight after a barrier the tensor cores have nothing to do, so feeding them comes first, and the copies still have most of a step in which to arrive. The last argument of `fetch` says whether the copies are wanted, so the end of the keys needs no branch.
+This time it is the loop that changes, so the whole kernel is yours. `TOOLS` has all the functions that the given kernel calls, your `softmax` among them. Fetch the first tiles before the loop. Leave the later fetches until *after* the first product: straight after a barrier the tensor cores have nothing to do, so feeding them comes first, and the copies still have most of a step in which to arrive. The last argument of `fetch` says whether the copies are wanted, so the end of the keys needs no branch.
 
 The verdict asks that the keys and values travel during some of the arithmetic. **Predict** the percentage of FLOPs that are done while copies are in flight, over the 4 steps.
 """
@@ -366,7 +394,7 @@ lab.predict("overlap", 100 * 3 / 4 / 2)
 """
 <details><summary>Hint 1</summary>
 
-Start from the kernel of pass 4, with two tiles of keys and two of values. A step begins with a wait and one barrier, which does two jobs: everyone's copies for this step have arrived, and everyone has finished with the other pair.
+The calls are those of the given kernel, with two tiles of keys and two of values. A step begins with a wait and one barrier, which does two jobs: everyone's copies for this step have arrived, and everyone has finished with the other pair.
 </details>
 <details><summary>Hint 2</summary>
 

@@ -122,6 +122,8 @@ The host function is where the news is. A file may be larger than any memory, so
 | `lab.free(array)` | waits for the card, then frees | `del` |
 
 `images` is on the host, but in a kind of memory that a kernel can write to across the bus. That is slow for each byte, but there are only a few bytes for a frame, and it saves a download. Pass 2 explains it.
+
+The loop over the chunks is a function, `chunk_by_chunk`, which passes 1 and 2 use too. Each changes one of its last two arguments.
 """
 
 # %%
@@ -198,7 +200,7 @@ lab.log(
 
 # %% [markdown]
 """
-The model solutions go from {{ms naive}} ms to {{ms fuse}} ms. That is a little more than we predicted, but it proves nothing: the host's speed wanders by as much from one minute to the next.
+The model solutions go from {{ms naive}} ms to {{ms fuse}} ms. That neither proves the prediction nor refutes it: a host's speed can wander by more than a tenth from one minute to the next.
 
 ## Pass 2: pinned memory
 
@@ -227,11 +229,11 @@ lab.predict("pinned", 2 * ceil_div(4200, 256))
 """
 <details><summary>Hint 1</summary>
 
-Compare with pass 1's line for `staged`. Its shape and type stay as they are.
+The loop and the kernel stay as they are. Which buffer has to change, and which argument of `chunk_by_chunk` decides where it lies?
 </details>
 <details><summary>Hint 2</summary>
 
-`lab.allocate` takes a `place`. Which kind of host memory can the copy engine read by itself?
+Which kind of host memory can the copy engine read by itself?
 </details>
 """
 
@@ -336,6 +338,8 @@ lab.picture("overlap")
 | `event.synchronize()` | makes the host wait until it has happened; at once, if it was never recorded |
 
 **Predict** the percentage of the counted case's file that is read while an upload can be running. And from the last timeline, predict the *most* that this pass can gain.
+
+The next pass will keep your loop and change how it reads. So the loop is handed a function, `read`: call that, and not `lab.read`.
 """
 
 # %%
@@ -372,11 +376,11 @@ lab.timeline("overlap", zoom_ms=30)
 
 # %% [markdown]
 """
-The card's work is now hidden behind the reads, and the stages add up to more than the clock shows. But there was little to win. Overlap can only hide the shorter stage behind the longer, and the longer is nearly all that there was. The line under the table says how much it hides: about 50 ms in the recording.
+The card's work is now hidden behind the reads, and the stages add up to more than the clock shows. But there was little to win. Overlap can only hide the shorter stage behind the longer, and the longer is nearly all that there was. The line under the table says how much it hides. Expect about the time of the bare upload, which is {{ms bare upload}} ms in the recording.
 
-So be wary of the totals. The model solution takes {{ms overlap}} ms, against {{ms reuse}} ms before, which is far more of a gain than overlap can explain. Yet by the clocks of the two recorded timelines, it has become *slower*. Compare `read` in the two tables: on a busy host, the time of the reads wanders by more than this pass can save. When a change is smaller than the noise, judge it by the stage that it was aimed at.
+So be wary of the totals. The model solution takes {{ms overlap}} ms, against {{ms reuse}} ms before. Overlap explains a gain of the time that it hides. Any further difference, either way, lies in the reads. Compare `read` in the two tables, and each timeline's clock with those totals, which come from other runs. On a busy host, the time of the reads wanders by more than this pass can save, so a total may show a large gain, or a loss. When a change is smaller than the noise, judge it by the stage that it was aimed at.
 
-On some hosts this pass does lose, run after run, because it slows the reads down. The CPU has a cache too, and two slots take twice the room in it. Stages that run at once still share the machine.
+On some hosts this pass loses run after run, because it slows the reads down. The CPU has a cache too, and two slots take twice the room in it. Stages that run at once still share the machine.
 
 ## Pass 5: many readers
 
@@ -403,11 +407,11 @@ lab.predict("threads", 100 / 16)
 """
 <details><summary>Hint 1</summary>
 
-The slots, the streams and the events stay as they are. Which row of the last timeline was full?
+Your loop of pass 4 calls this function for each chunk, with the frames to read and the buffer to fill. The text above gives the new argument of `lab.read`.
 </details>
 <details><summary>Hint 2</summary>
 
-Only the call that fills that row changes. The text above gives its new argument.
+If one thread still reads the whole file, see that your `slot_by_slot` calls the `read` that it is handed. Run its cell again after a change.
 </details>
 """
 
@@ -425,9 +429,9 @@ lab.timeline("threads", zoom_ms=8)
 """
 The model solution takes {{ms threads}} ms, which is {{speedup threads / naive}} times as fast as the naive one, and {{speedup threads / the slower transfer}} of the slower bare transfer.
 
-That is by far the largest gain of the lab, and yet the prediction has failed, and so has the target. The timeline says why. Had the bus become the limit, the uploads would follow each other without a gap, and the host would wait for them. But it is still the row of reads that is full.
+That is by far the largest gain of the lab. The target is 0.90, and whether this code meets it depends on the host. The timeline tells you which kind you have. If the bus has become the limit, as we predicted, the uploads follow each other without a gap, and the host waits for them. If it is still the row of reads that is full, the prediction has failed.
 
-Compare `read` in the table with the {{ms bare read}} ms of the bare read. Each bare transfer had the host's memory to itself. Here every byte is read from that memory, written to it, and fetched from it again by the card, all at once. **A floor that is measured one stage at a time assumes that the stages share nothing.** The recording comes from a host that also serves other people's programs, as most do. On one whose memory has bandwidth to spare, the same code does fill the bus, and meets the target. Which kind is yours?
+How could it fail, when the bare read takes {{ms bare read}} ms and the bare upload {{ms bare upload}} ms? Compare `read` in the table with the first of those. Each bare transfer had the host's memory to itself. Here every byte is read from that memory, written to it, and fetched from it again by the card, all at once. **A floor that is measured one stage at a time assumes that the stages share nothing.** On a host whose memory has bandwidth to spare, this code fills the bus, and meets the target. On one that is busy with other people's programs, the reads fall behind. Which kind made the recording, and which is yours?
 
 Look too at the time to the first result. And see what pass 4 is worth *now*: without it, the read and the upload would add up. An idea that gains little may only be waiting for its turn.
 
@@ -474,13 +478,18 @@ A short last chunk is a nuisance, and the benchmark has none. This version leave
 
 
 # %%
-def whole_chunks_only(file, masks, images):
-    frames, side, _ = file.shape
-    chunk = min(256, frames)
+def make_buffers(chunk, side):
     staged = lab.scratch((chunk, side, side), np.uint16, place="pinned")
     raw = lab.scratch((chunk, side, side), np.uint16)
     decoded = lab.scratch((chunk, side, side), np.uint32)
     binned = lab.scratch((chunk, side // 2, side // 2), np.uint32)
+    return staged, raw, decoded, binned
+
+
+def whole_chunks_only(file, masks, images):
+    frames, side, _ = file.shape
+    chunk = min(256, frames)
+    staged, raw, decoded, binned = make_buffers(chunk, side)
     for first in range(0, frames - chunk + 1, chunk):
         lab.read(file[first : first + chunk], staged)
         raw.set(staged)
@@ -511,10 +520,7 @@ This version queues its uploads on a stream, but has one slot and never waits. O
 @lab.experiment("naive")
 def never_waits(file, masks, images):
     frames, side, _ = file.shape
-    staged = lab.scratch((256, side, side), np.uint16, place="pinned")
-    raw = lab.scratch((256, side, side), np.uint16)
-    decoded = lab.scratch((256, side, side), np.uint32)
-    binned = lab.scratch((256, side // 2, side // 2), np.uint32)
+    staged, raw, decoded, binned = make_buffers(256, side)
     stream = cuda.stream()
     for first in range(0, frames, 256):
         count = min(256, frames - first)
@@ -580,7 +586,7 @@ lab.write(
     "next",
     """
     Smaller chunks, which may stay in the CPU's cache between the read and the upload. The most that
-    they can gain is the gap to the bare upload, about a quarter; a faster kernel would gain nothing. To
+    they can gain is the gap to the bare upload, if one is left; a faster kernel would gain nothing. To
     go beyond that, send fewer bytes, or send them once. If the frames stayed on the card, a change of
     mask would cost only the kernel's time.
     """,
@@ -625,7 +631,7 @@ timer.timeline
 
 # %% [markdown]
 """
-With a GPU, see whether the CPU's cache matters on your host: give pass 4 a `CHUNK` of 128, so that its two slots take the room of pass 3's one. Then try pass 5 with four slots, and with a `CHUNK` of 64. Predict, sweep, and log each. Then drop the upload, and give `detect` the pinned buffer itself. That is called **zero copy**. With four detectors, how many times may a pixel cross the bus, and how would you change the kernel to make it once?
+With a GPU, see whether the CPU's cache matters on your host: set `CHUNK = 128` and run pass 4 again, so that its two slots take the room that pass 3's one had. Then try pass 5 with `SLOTS = 4`, and with `CHUNK = 64`. Predict, sweep, and log each. Then drop the upload, and give `detect` the pinned buffer itself. That is called **zero copy**. With four detectors, how many times may a pixel cross the bus, and how would you change the kernel to make it once?
 
 **Next:** take a slow program of your own, and begin with its timeline. Labs 19 to 22 return to the card, for the kernels of language models.
 """

@@ -14,9 +14,11 @@ ATOMICS = (
 )
 # One kernel, which still puts its bins in memory.
 THROUGH_MEMORY = (
-    *("detect(raw, masks,", "detect(raw, binned, masks,", "THREADS](raw,", "THREADS](raw, binned,"),
-    *("lab.read(", "binned = lab.allocate((count, len(masks), side * side), np.uint32); lab.read("),
-    *("        lab.free(raw)", "        lab.free(raw)\n        lab.free(binned)"),
+    *("detect(raw, masks,", "detect(raw, binned, masks,"),
+    "    detect[images.shape, THREADS](raw, masks, images)",
+    "    binned = lab.allocate((*images.shape, raw.shape[1] ** 2), np.uint32)\n"
+    "    detect[images.shape, THREADS](raw, binned, masks, images)\n    lab.free(binned)",
+    *("def process_fused", "import numpy as np\ndef process_fused"),
     *("        if masks[detector, row, col]:", "        binned[frame, detector, at] = 0\n        if True:"),
     *("total += decode(", "binned[frame, detector, at] += decode("),
     "    # </gap>\n    store",
@@ -26,7 +28,7 @@ THROUGH_MEMORY = (
 ALLOCATED = ("lab.scratch", "lab.allocate")
 MANAGED = ('place="pinned"', 'place="managed"')
 NO_UPLOAD = (
-    *("raw[:count].set(staged[:count])", "", "THREADS](raw,", "THREADS](staged,"),
+    *("raw[:count].set(staged[:count])", "", "    process_fused(raw,", "    process_fused(staged,"),
     *("        lab.read(", "        from numba import cuda\n        cuda.synchronize()\n        lab.read("),
 )
 ONE_STREAM = ("[cuda.stream() for _ in range(SLOTS)]", "[cuda.stream()] * SLOTS")
@@ -59,7 +61,9 @@ EDITS = {
     "a wait straight after the upload": (REUSED, "overlap", "uploaded[slot].record(stream)", "stream.synchronize()"),
     "four readers on one stream": (f"{REUSED} overlap threads", "threads", *ONE_STREAM, "READERS = 16", "READERS = 4"),
     "eight readers, and no events": (f"{REUSED} overlap threads", "threads", *BY_STREAM, "READERS = 16", "READERS = 8"),
-    "many readers for the first chunk only": (f"{REUSED} overlap", "threads", "=READERS", "=1 if turn else READERS"),
+    "many readers for the first chunk only": (
+        f"{REUSED} overlap", "threads", " read(file", " (lab.read if turn else read)(file",
+    ),
 }  # fmt: skip
 
 

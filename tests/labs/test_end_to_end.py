@@ -91,8 +91,10 @@ def test_the_record_shows_what_the_lesson_says_of_it():
     clock = {name: timeline.clock().p50 for name, timeline in timelines.items()}
     assert all(clock[name] == pytest.approx(ms[name], rel=0.55) for name in clock)
     assert stage["reuse", "read"] > 0.85 * clock["reuse"]
-    assert stage["overlap", "upload"] == pytest.approx(50, rel=0.2)
-    # The lesson tells of a host whose noise swamps `overlap`: the totals and the timelines disagree.
-    assert ms["overlap"] < 0.8 * ms["reuse"] and clock["overlap"] > clock["reuse"]
-    assert stage["threads", "read"] > max(stage["threads", "upload"], 1.2 * ms["bare read"])
-    assert 0.7 < record.ratio < 0.8
+    hidden = np.median([run.sum_ms - run.busy_ms for run in timelines["overlap"].runs])
+    assert stage["overlap", "upload"] == pytest.approx(ms["bare upload"], rel=0.2)
+    assert hidden == pytest.approx(ms["bare upload"], rel=0.35)
+    assert stage["overlap", "read"] > 0.85 * clock["overlap"]
+    # Whether `overlap` gains, and whether `threads` meets the target, depend on the host. The lesson allows both.
+    assert ms["overlap"] / ms["threads"] > ms["naive"] / ms["overlap"]
+    assert max(stage["threads", "read"], stage["threads", "upload"]) > 0.8 * clock["threads"]

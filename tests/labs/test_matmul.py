@@ -24,7 +24,7 @@ WRONG_KERNELS = {
     "no first barrier": ("tile", "race", "cuda.syncthreads()  # the tiles", "#"),
     "no second barrier": ("tile", "race", "cuda.syncthreads()  # nobody", "#"),
     "sums in float64": ("tile", "not-shown", "total = float32(0)", "total = 0.0"),
-    "rows side by side": ("registers", WRONG, "tiles.a[ty + DOWN * i]", "tiles.a[ty * THREAD_M + i]"),
+    "rows side by side": ("registers", WRONG, "tiles.a[place(ty, DOWN, i)]", "tiles.a[ty * THREAD_M + i]"),
     "no second barrier in C": ("registers", "race", "__syncthreads();  // nobody", "//"),
     "a not aligned": ("vectorize", "misaligned", "k % 4 != 0 || ", ""),
     "b not aligned": ("vectorize", "misaligned", "n % 4 != 0 || ", ""),
