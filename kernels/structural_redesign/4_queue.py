@@ -19,13 +19,17 @@ SOURCE = Path(__file__).with_suffix(".cu").read_text()
 multiply, SHARED_BYTES = tile_kernel(QUEUE + SOURCE, "multiply")
 
 
+def resident_blocks(shared_bytes):
+    # <gap> Return as many as the card holds: 3 for each SM, or fewer if their shared memory does not fit.
+    return lab.device.sm_count * min(3, lab.device.shared_bytes_per_sm // shared_bytes)
+    # </gap>
+
+
 @lab.answer("queue")
 def queued(x, w, choice, gates, y):
     experts, k, n = w.shape
     order, starts = sort_by_expert(choice.get(), experts)
-    # <gap> Set `blocks` to as many as the card holds: 3 for each SM, or fewer if their shared memory does not fit.
-    blocks = lab.device.sm_count * min(3, lab.device.shared_bytes_per_sm // SHARED_BYTES)
-    # </gap>
+    blocks = resident_blocks(SHARED_BYTES)
     queue = queue_of(starts, n)
     h = lab.scratch((len(order), n), np.float16)
     arguments = (x, w, lab.table(order), *queue, h, np.int32(k), np.int32(n))

@@ -33,22 +33,14 @@ __device__ void put_in_order(Sums& sums) {
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 layer(const half* x, const signed char* w, const float* __restrict__ scales, const int* order,
       const Tile* tiles, int count, int* taken, const half* __restrict__ gates, half* y, int k, int n) {
-    __shared__ int ticket;
-    while (take_ticket(ticket, taken, count)) {
-        Tile tile = tiles[ticket];
-        int expert = tile.expert, col0 = tile.col0;
-        auto token = [&](int r) { return token_of(tile, order, r); };
-        auto assignment = [&](int r) { return assignment_of(tile, order, r); };
-        Sums sums = {};
-        multiply_tile(sums, x, token, &w[size_t(expert) * k * n + col0], k, n);
+    for_each_tile(x, w, order, tiles, count, taken, k, n, [&](Sums& sums, auto assignment, int expert, int col0) {
         put_in_order(sums);
         for_each_two(sums, assignment, [&](int number, int place, float u, float v) {
             int col = place / 16 * 16 + place % 8 * 2 + place % 16 / 8 * 2;  // where u really belongs
-            // <gap> Scale u and v, each by its own column's scale. Then your epilogue.
+            // <gap> Scale u and v, each by its own column's scale. Then call your `add_to_token`.
             float2 scale = reinterpret_cast<const float2&>(scales[expert * n + col0 + col]);
-            float gate = gates[number];
-            add_two(&y[number / 2 * n + col0 + col], gate * silu(scale.x * u), gate * silu(scale.y * v));
+            add_to_token(y, gates, n, number, col0, col, scale.x * u, scale.y * v);
             // </gap>
         });
-    }
+    });
 }

@@ -97,7 +97,7 @@ The next cell loads a main loop like the best of lab 12, cut into functions. A b
 | `multiply_tile(sums, a, source, b, k, n)` | adds a product to `sums`. Row `r` of the tile is row `source(r)` of `a`, or zeros if that is `NONE` |
 | `store_tile(sums, h, place, n)` | stores row `r` of the tile in row `place(r)` of `h`, unless that is `NONE` |
 
-`source` and `place` are small functions of your own, written like `fetch` in lab 12: `auto row = [&](int r) { return 64 + r; };`. Your source is put after this one. As in lab 12 the copies need `sm_80`, so on a T4 this lab is judged by the emulator alone.
+`source` and `place` are small functions of your own. Such a function is called a **lambda**, and can use the variables around it: `auto row = [&](int r) { return 64 + r; };`. Your source is put after this one. As in lab 12 the copies need `sm_80`, so on a T4 this lab is judged by the emulator alone.
 """
 
 # %%
@@ -294,6 +294,8 @@ In the benchmark we have removed nine tenths of the FLOPs, and yet the model sol
 Experts differ in size, but tiles do not. So let the host make a list of all the tiles, and launch only as many blocks as the card can hold at once. Each block takes a tile, works it out, and comes back for another, until there are none. Blocks that stay for the whole job are called **persistent**.
 
 To share the list out, keep a counter in global memory. `atomicAdd(taken, 1)` returns the counter's old value, so every caller gets a different number, like a **ticket** at a shop counter. The list and the counter together are a **queue**.
+
+The loop over the tiles is `for_each_tile`, which the later passes use too. What a kernel does with its sums after the main loop is its **epilogue**, and each pass hands `for_each_tile` its own, as a small function. (That gets `assignment`, which is itself a function. Its type has no name, hence the `auto`.)
 """
 
 # %%
@@ -340,7 +342,7 @@ The gain comes from the list, and not from the counter. Our tiles all cost the s
 
 ## Pass 4: fuse the epilogue
 
-The model solution now just reaches the target, but the picture still shows a boundary. What a kernel does with its sums after the main loop is its **epilogue**. Ours only stores them. It could as well activate and weigh them, while they are in its registers.
+The model solution now just reaches the target, but the picture still shows a boundary. Our epilogue only stores the sums. It could as well activate and weigh them, while they are in its registers.
 
 Combining is harder, because a token's two assignments are in different blocks. So start `y` at zero, and let each assignment add its part with an atomic, as in lab 06. Only two additions ever meet at one element, so they will not pile up.
 """
@@ -584,7 +586,7 @@ One exclusive or can both set a half's exponent and flip its byte's top bit. Try
 </details>
 <details><summary>Hint 3</summary>
 
-Each column of each expert has its own scale, and `u` and `v` are neighbouring columns. The scales come before the activation.
+Each column of each expert has its own scale, and `u` and `v` are neighbouring columns. The scales come before the activation, which `add_to_token` does for you.
 </details>
 
 With 256 tokens the model solution goes from {{ms fuse @ few tokens}} to {{ms int8 @ int8, few tokens}} ms. In the benchmark it gains nothing: {{ms fuse}} ms before, and {{ms int8 @ int8, benchmark}} now. There DRAM was less than half busy, and the widening is extra work in the main loop. The same redesign is right for one workload and useless for another, which is why a handoff begins with the workload.

@@ -29,8 +29,8 @@ BY_EXPERT = ("starts[expert + 1], 64)", "starts[expert + 1], 1 << 20)")
 WHOLE_EXPERTS = (
     "col0 = tile.col0;",
     "col0 = tile.col0; for (; tile.first < tile.end; tile.first += TILE_M) {",
-    "assignment, n);",
-    "assignment, n); }",
+    "expert, col0);",
+    "expert, col0); }",
 )
 ZEROING_KERNEL = ("y.fill(0)", f"{GATHER}(x, lab.table(np.full(len(y), -1, np.int32)), y)")
 THROUGH_SCRATCH = (
@@ -89,10 +89,10 @@ ACTIVATIONS = {
 @pytest.mark.parametrize("name", ["fuse", "int8"])
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_an_activation_must_hold_for_large_products(name, activation):
-    own = f"auto silu = [](float z) -> float {{ return {activation}; }}; Sums sums = {{}};"
+    own = f"auto silu = [](float z) -> float {{ return {activation}; }}; float gate ="
     definition = COURSE.lab("17").definition
     problem = definition.problem_of(definition.find_pass(name))
-    host = model("17", name, "Sums sums = {};", own).load()
+    host = model("17", name, "float gate =", own).load()
     trials, _ = Session(problem).check(host, problem.cases_for("check"))
     faults = [(trial.case.name, trial.objection.status) for trial in trials if trial.objection]
     assert faults == ([] if ACTIVATIONS[activation] else [("products in the thousands", "wrong-result")])
