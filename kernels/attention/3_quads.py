@@ -16,7 +16,7 @@ KERNEL = earlier_pass(__file__, "_kernel.py")["KERNEL"]
 WEIGH_ROWS = r"""
 // Turn all of this lane's scores into weights, and shrink its sums to match.
 __device__ void weigh_rows(Accumulators& scores, Accumulators& sums, Rows& rows) {
-    // <gap> The whole body. Each of the four rows has a factor of its own.
+    // <gap> The body of `weigh_rows`. Each of the four rows has a factor of its own.
     #pragma unroll
     for (int r = 0; r < 4; ++r) {
         float factor = weigh(rows[r], scores[r]);

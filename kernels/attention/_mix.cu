@@ -1,6 +1,6 @@
 // sums += weights @ v
 __device__ void mix(Accumulators& sums, const Fragments& weights, Tile<KEYS>& v) {
-    // <gap> The whole body. The keys are now the rows of the tile and the inner index of the product.
+    // <gap> The body of `mix`. The keys are now the rows of the tile and the inner index of the product.
     unsigned lane = threadIdx.x % 32, part[4];
     #pragma unroll
     for (int p = 0; p < 4; ++p)

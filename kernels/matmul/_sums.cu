@@ -5,7 +5,7 @@ constexpr int THREADS = DOWN * ACROSS;
 using Sums = float[THREAD_M][THREAD_N];
 
 __device__ void add_outer_product(Sums& sums, const float (&a_part)[THREAD_M], const float (&b_part)[THREAD_N]) {
-    // <gap> Add to each sum its own product.
+    // <gap> Add the outer product of a_part and b_part to sums.
     for (int i = 0; i < THREAD_M; ++i)
         for (int j = 0; j < THREAD_N; ++j) sums[i][j] += a_part[i] * b_part[j];
     // </gap>
