@@ -6,7 +6,7 @@ __device__ float quad_max(float x) {
     // </gap>
 }
 __device__ float quad_sum(float x) {
-    // <gap> Return their sum.
+    // <gap> Return the sum of the quad's four values.
     x += __shfl_xor_sync(ALL_LANES, x, 1);
     return x + __shfl_xor_sync(ALL_LANES, x, 2);
     // </gap>

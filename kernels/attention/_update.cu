@@ -7,7 +7,7 @@ struct Row {
 // The row's maximum, once these scores are taken in.
 template <int COUNT>
 __device__ float largest_of(const Row& row, const float (&scores)[COUNT]) {
-    // <gap> Return it.
+    // <gap> Return the row's new maximum.
     float largest = row.largest;
     for (int j = 0; j < COUNT; ++j) largest = fmaxf(largest, scores[j]);
     return largest;
