@@ -18,10 +18,11 @@ from typing import TypeVar
 import numpy as np
 
 from kernellab.emulator import diagnostics
-from kernellab.emulator.flow import Segment
+from kernellab.emulator.dataflow import Code
+from kernellab.emulator.flow import written_by
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.lanes import Array, Group, Lanes, some
-from kernellab.emulator.loops import closure
+from kernellab.emulator.loops import closure, computed_from
 from kernellab.emulator.ptx.syntax import Immediate, Register, SourceLine, Vector
 
 _Result = TypeVar("_Result")
@@ -44,19 +45,17 @@ class Tickets:
         return int(np.count_nonzero((self.committed > self.completed).take(lanes.warp)))
 
 
-def watch(segments: Sequence[Segment]) -> None:
+def watch(code: Code) -> None:
     """Put a check before each instruction that reads or writes such a register."""
-    ops = [op for segment in segments for op in segment.ops]
-    products = [op for op in ops if "mma_async" in op.statement.modifiers]
+    products = [op for op in code.ops if "mma_async" in op.statement.modifiers]
     if not products:
         return
-    moves = [op for op in ops if op.statement.opcode == "mov"]
-    sums = closure((r for op in products for r in op.writes), ((op.reads, op.writes) for op in moves))
-    held = (register for op in products for register in (*op.writes, *_registers_of_a(op)))
-    watched = sums | closure(held, ((op.writes, op.reads) for op in moves))
-    rows = {register: row for row, register in enumerate(sorted(watched))}
+    moves = [op for op in code.ops if op.statement.opcode == "mov"]
     unread = {register for op in products for register in _registers_of_a(op)}
-    for segment in segments:
+    sums = computed_from(written_by(products), moves)
+    watched = sums | closure(written_by(products) | unread, ((op.writes, op.reads) for op in moves))
+    rows = {register: row for row, register in enumerate(sorted(watched))}
+    for segment in code.segments:
         for position, op in enumerate(segment.ops):
             if not (check := _check_for(op, rows, sums)):
                 continue

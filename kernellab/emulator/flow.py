@@ -5,7 +5,7 @@ to it, a loop's exits after its whole body, and every way back to a loop's head 
 at its end, where the threads that went round early wait for the rest.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -18,6 +18,10 @@ MAX_SEGMENT_LENGTH = 128  # the budget is looked at between segments
 MAX_LOOP_NESTING = 40
 MAX_LIVENESS_WORK = 20_000_000
 _LineCounts = tuple[Counter[str], Counter[str]]  # for each thread, and for each warp
+
+
+def _no_counts() -> defaultdict[SourceLine | None, _LineCounts]:
+    return defaultdict(lambda: (Counter(), Counter()))
 
 
 @dataclass(eq=False)
@@ -40,7 +44,7 @@ class Segment:
     flops: int = 0  # for each thread
     # A store that is the same however it is reached, so not several that the compiler has merged.
     plain_store: Op | None = None
-    counts: dict[SourceLine | None, _LineCounts] = field(default_factory=dict, repr=False)
+    counts: dict[SourceLine | None, _LineCounts] = field(default_factory=_no_counts, repr=False)
     # For a latch: whether its loop may be waiting for another thread; is likely to; does nothing else.
     polls: bool = False
     waits: bool = False
@@ -52,7 +56,7 @@ class Segment:
 
     @property
     def loop_ops(self) -> list[Op]:
-        return [op for segment in self.loop for op in segment.ops]
+        return ops_of(self.loop)
 
     @property
     def leaving(self) -> list["Segment"]:
@@ -71,15 +75,32 @@ class Segment:
         return self.sync_op.collective
 
 
+def ops_of(segments: Iterable[Segment]) -> list[Op]:
+    return [op for segment in segments for op in segment.ops]
+
+
+def selectors_of(segments: Iterable[Segment]) -> frozenset[int]:
+    """The registers that decide their branches."""
+    return frozenset(register for segment in segments for register in segment.selector_reads)
+
+
+def read_by(ops: Iterable[Op]) -> frozenset[int]:
+    return frozenset(register for op in ops for register in op.reads)
+
+
+def written_by(ops: Iterable[Op]) -> frozenset[int]:
+    return frozenset(register for op in ops for register in op.writes)
+
+
 def build(statements: Sequence[Statement]) -> list[Segment]:
     segments = _in_order(_cut(statements))
     for index, segment in enumerate(segments):
         segment.index = index
     _find_live_registers(segments)
-    writers = Counter(register for segment in segments for op in segment.ops for register in op.writes)
+    writers = Counter(register for op in ops_of(segments) for register in op.writes)
     for segment in segments:
         _finish(segment)
-        if all(writers[register] == 1 for op in segment.ops for register in op.reads):
+        if all(writers[register] == 1 for register in read_by(segment.ops)):
             stores = (
                 op
                 for op in segment.ops
@@ -119,15 +140,20 @@ def _cut(statements: Sequence[Statement]) -> Segment:
             decoder.malformed("needs a label")
         return labelled.setdefault(operand, Segment())
 
+    def go_on(to: Segment) -> Segment:
+        current.successors = [to]
+        return to
+
     for statement in statements:
-        decoder, following = Decoder(statement), Segment()
-        current.line = statement.line if statement.opcode != "label" else current.line
         if statement.opcode == "label":
-            following = target(statement.operands[0], decoder)
-            current.successors = [following]
-        elif statement.opcode == "exit":
+            current = go_on(target(statement.operands[0], Decoder(statement)))
+            continue
+        current.line = statement.line
+        if statement.opcode == "exit":
             current.successors = [end]
+            current = Segment()
         elif statement.opcode in ("bra", "brx"):
+            decoder, following = Decoder(statement), Segment()
             if statement.opcode == "brx":
                 index, table = decoder.operands(2)
                 choices = table.items if isinstance(table, Vector) and table.items else (table,)
@@ -140,28 +166,23 @@ def _cut(statements: Sequence[Statement]) -> Segment:
                     current.selector = decoder.source(statement.guard, "pred")
             current.selector_reads = tuple(decoder.reads)
             current.ops.append(Op(statement=statement))
+            current = following
         else:
             op = decode(statement)
-            if _sets_again(op, current):
-                current.successors = [following]
-                current, following = following, Segment()
-                current.line = statement.line
+            if _sets_word(op) and any(
+                _sets_word(each) and each.address == op.address for each in current.ops
+            ):
+                current = go_on(Segment(line=statement.line))  # other blocks may look in between
             current.ops.append(op)
-            if not (op.ends_segment or op.collective or op.barrier or len(current.ops) >= MAX_SEGMENT_LENGTH):
-                continue
-            current.successors = [following]
-        current = following
+            if op.ends_segment or op.collective or op.barrier or len(current.ops) >= MAX_SEGMENT_LENGTH:
+                current = go_on(Segment())
     return entry
 
 
-def _sets_again(op: Op, segment: Segment) -> bool:
-    """Whether it changes a word that the segment has just set for other blocks, which may look in between."""
-
-    def sets(each: Op) -> bool:
-        site = each.site
-        return bool(site and site.strong and site.operation != "load" and site.space in (None, "global"))
-
-    return sets(op) and any(sets(other) and other.address == op.address for other in segment.ops)
+def _sets_word(op: Op) -> bool:
+    """Whether it sets one for other blocks to look at."""
+    site = op.site
+    return bool(site and site.strong and site.operation != "load" and site.may_be_global)
 
 
 def _skip_empty(segment: Segment) -> Segment:
@@ -252,7 +273,7 @@ def _finish(segment: Segment) -> None:
         *ops, segment.sync_op = ops
         live.update(segment.sync_op.reads)
     segment.kept = frozenset(live)
-    segment.writes = frozenset(register for op in ops for register in op.writes)
+    segment.writes = written_by(ops)
     for op in reversed(ops):
         if op.site and op.statement.opcode in ("atom", "red"):
             op.site.result_used = op.polls = not live.isdisjoint(op.writes)
@@ -262,7 +283,11 @@ def _finish(segment: Segment) -> None:
     segment.steps.reverse()
     segment.passes = 2 + len(segment.ops) // 2 + sum(op.passes for op in segment.ops)
     for op in segment.ops:
-        per_thread, per_warp = segment.counts.setdefault(op.statement.line, (Counter(), Counter()))
-        per_thread.update(op.per_thread, thread_instructions=1)
-        per_warp.update(op.per_warp, warp_instructions=1)
-        segment.flops += sum(amount for name, amount in op.per_thread.items() if name.startswith("flops"))
+        per_thread, per_warp = segment.counts[op.statement.line]
+        per_thread["thread_instructions"] += 1
+        per_warp["warp_instructions"] += 1
+        for name, amount in op.per_warp.items():
+            per_warp[name] += amount
+        for name, amount in op.per_thread.items():
+            per_thread[name] += amount
+            segment.flops += amount if name.startswith("flops") else 0

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
-from kernellab.emulator.flow import Segment
-from kernellab.emulator.idioms import Definitions
+from kernellab.emulator.dataflow import Code
+from kernellab.emulator.flow import Segment, read_by, selectors_of
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.memory import Site
 from kernellab.emulator.ptx.syntax import Immediate
@@ -22,15 +22,15 @@ _MAX_LOOKS = 64
 class _Sources:
     """The instructions behind a value, also where it was passed on in a shared or a local variable."""
 
-    def __init__(self, ops: Sequence[Op], definitions: Definitions) -> None:
-        self.definitions = definitions
+    def __init__(self, code: Code) -> None:
+        self.code = code
         self.stored: defaultdict[object, list[int]] = defaultdict(list)
-        for op in ops:
+        for op in code.ops:
             if op.site and op.site.operation == "store" and op.site.space != "global":
                 self.stored[self.place(op)] += [r for r in op.site.registers if r is not None]
 
     def place(self, op: Op) -> object:
-        return op.address and self.definitions.formula(op.address)
+        return op.address and self.code.formula(op.address)
 
     def lies_within(self, part: Op, whole: Op) -> bool:
         match self.place(part), self.place(whole):
@@ -39,26 +39,28 @@ class _Sources:
         return False
 
     def behind(self, registers: Iterable[int]) -> set[Op]:
-        found = set(self.definitions.behind(registers))
+        found = set(self.code.behind(registers))
         for _ in range(_MAX_RELAYS):
             relayed = {r for op in found if op.site for r in self.stored.get(self.place(op), ())}
-            found.update(self.definitions.behind(relayed))
+            found.update(self.code.behind(relayed))
         return found
 
 
-def _adds_nothing(op: Op, definitions: Definitions) -> bool:
+def _adds_nothing(op: Op, code: Code) -> bool:
     if op.statement.opcode != "atom" or {"add", "or"}.isdisjoint(op.statement.modifiers):
         return False
-    value = definitions.formula(op.statement.operands[2])
+    value = code.formula(op.statement.operands[2])
     return isinstance(value, Immediate) and not value.value
 
 
-def mark_flags_and_data(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
-    reads = {op: op.site for op in ops if op.site and op.site.strong and op.site.result_used and op.writes}
+def mark_flags_and_data(code: Code) -> None:
+    reads = {
+        op: op.site for op in code.ops if op.site and op.site.strong and op.site.result_used and op.writes
+    }
     for op, site in reads.items():
-        site.only_reads = _adds_nothing(op, definitions)
+        site.adds_nothing = _adds_nothing(op, code)
     for spaces in ((None, "global"), ("shared",)):
-        _mark({op: site for op, site in reads.items() if site.space in spaces}, segments, ops, definitions)
+        _mark({op: site for op, site in reads.items() if site.space in spaces}, code)
 
 
 def signalling(segments: Sequence[Segment]) -> frozenset[int]:
@@ -67,12 +69,12 @@ def signalling(segments: Sequence[Segment]) -> frozenset[int]:
         (segment.index, op, op.site)
         for segment in segments
         for op in segment.ops
-        if op.site and op.site.strong and op.site.space in (None, "global") and not op.site.is_mbarrier
+        if op.site and op.site.strong and op.site.may_be_global and not op.site.is_mbarrier
         if "cta" not in op.statement.modifiers
     ]
     # Sums, maxima and tickets come out alike in any order.
     if all(
-        s.operation == "atomic" and not s.only_reads and "exch" not in op.statement.modifiers
+        s.operation == "atomic" and not s.adds_nothing and "exch" not in op.statement.modifiers
         for _, op, s in strong
     ):
         return frozenset()
@@ -82,55 +84,46 @@ def signalling(segments: Sequence[Segment]) -> frozenset[int]:
     return frozenset(sorted(setting)[:_MAX_SIGNALLING])
 
 
-def _mark(
-    reads: dict[Op, Site], segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions
-) -> None:
+def _mark(reads: dict[Op, Site], code: Code) -> None:
     if not reads:
         return
-    sources = _Sources(ops, definitions)
+    sources = _Sources(code)
     # A flag ends a loop that does no work, or is compared for equality. A ticket or a bound is neither.
-    flags = sources.behind(register for op in filter(_is_equality, ops) for register in op.reads)
+    flags = sources.behind(read_by(filter(_is_equality, code.ops)))
     polled: set[Op] = set()
-    for latch in (segment for segment in segments if segment.polls):
+    for latch in (segment for segment in code.segments if segment.polls):
         inside = latch.loop_ops
-        exit_tests = [register for segment in latch.leaving for register in segment.selector_reads]
-        tested = sources.behind(exit_tests).intersection(inside)
+        tested = sources.behind(selectors_of(latch.leaving)).intersection(inside)
         polled |= tested
         if not any(op.site and op.site.operation == "store" and op.site.space == "global" for op in inside):
             flags |= tested
     if flags.isdisjoint(reads):
         return
     # A look at a word that the kernel polls or updates, to decide whether to go on, may be stale.
-    watched = {sources.place(op) for op in ops if op in polled or (op.site and op.site.operation != "load")}
-    decisions = sources.behind(register for segment in segments for register in segment.selector_reads)
+    watched = {
+        sources.place(op) for op in code.ops if op in polled or (op.site and op.site.operation != "load")
+    }
+    decisions = sources.behind(code.selectors)
     for op, site in reads.items():
         site.is_flag = op in flags or op in polled or (op in decisions and sources.place(op) in watched)
-        site.is_data = not site.is_flag and (site.operation == "load" or site.only_reads)
-    looks = {
-        op: site
-        for op, site in reads.items()
-        if site.space != "shared" and (site.operation == "load" or site.only_reads)
-    }
-    _mark_words(looks, segments, ops, sources)
+        site.is_data = not site.is_flag and site.only_reads
+    looks = {op: site for op, site in reads.items() if site.space != "shared" and site.only_reads}
+    _mark_words(looks, code, sources)
 
 
-def _mark_words(
-    looks: dict[Op, Site], segments: Sequence[Segment], ops: Sequence[Op], sources: _Sources
-) -> None:
+def _mark_words(looks: dict[Op, Site], code: Code, sources: _Sources) -> None:
     """Find the words that are flag and value in one, and the loads that take these at different times."""
     order = list(looks)[:_MAX_LOOKS]
     if not order:
         return
     # A flag that only chooses among values is not one of them.
-    uncompared = [op for op in ops if op.statement.opcode != "setp"]
-    stored = (op.site.registers or op.reads for op in ops if op.site and op.site.operation != "load")
-    values = _Sources(ops, Definitions(uncompared)).behind(
-        r for each in stored for r in each if r is not None
-    )
+    uncompared = Segment([op for op in code.ops if op.statement.opcode != "setp"])
+    stored = (op.site.registers or op.reads for op in code.ops if op.site and op.site.operation != "load")
+    values = _Sources(Code([uncompared])).behind(r for each in stored for r in each if r is not None)
     # A loop that waits on a word and takes nothing from it only delays the load that does.
-    waits = [{*latch.loop_ops}.intersection(order) for latch in segments if latch.waits]
+    waits = [{*latch.loop_ops}.intersection(order) for latch in code.segments if latch.waits]
     only_waiting = {op for inside in waits if values.isdisjoint(inside) for op in inside}
-    for first, last in _compared(order, ops, sources):
+    for first, last in _compared(order, sources):
         for op in order[first:last]:
             looks[op].is_rechecked = True
     for position, op in enumerate(order):
@@ -141,11 +134,11 @@ def _mark_words(
             site.is_data = any(looks[other].is_flag and other not in only_waiting for other in later)
 
 
-def _compared(order: list[Op], ops: Sequence[Op], sources: _Sources) -> Iterator[tuple[int, int]]:
+def _compared(order: list[Op], sources: _Sources) -> Iterator[tuple[int, int]]:
     """The positions of two loads of one word that are compared with each other."""
-    for op in ops if len(order) > 1 else ():
+    for op in sources.code.ops if len(order) > 1 else ():
         if _is_equality(op) and len(op.reads) == 2:
-            left, right = ({*sources.definitions.behind([r])}.intersection(order) for r in op.reads)
+            left, right = ({*sources.code.behind([r])}.intersection(order) for r in op.reads)
             for a, b in product(left - right, right - left):
                 if sources.place(a) == sources.place(b):
                     yield min(order.index(a), order.index(b)), max(order.index(a), order.index(b))

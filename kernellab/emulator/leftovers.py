@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kernellab.emulator.flow import Segment
+from kernellab.emulator.dataflow import Code
 from kernellab.emulator.marks import FROM_MEMORY, UnsetVariable, mark_of
 
 if TYPE_CHECKING:
@@ -20,11 +20,11 @@ _WILD_BYTE = 0x71  # large and finite in every type
 _ARITHMETIC = ("add", "sub", "mul", "mad", "fma", "min", "max", "mma", "wmma")
 
 
-def unset_registers(segments: Sequence[Segment], bits: Sequence[int]) -> Unset:
-    unset: dict[int, UnsetVariable | None] = {r: None for r in segments[0].live_in if bits[r] > 1}
+def unset_registers(code: Code, bits: Sequence[int]) -> Unset:
+    unset: dict[int, UnsetVariable | None] = {r: None for r in code.segments[0].live_in if bits[r] > 1}
     copied_from = {register: {register} for register in unset}
     spared: set[int] = set()  # wgmma can be told to ignore its sums, and to set them
-    for op in (op for segment in segments for op in segment.ops) if unset else ():
+    for op in code.ops if unset else ():
         sources = set().union(*(copied_from.get(register, ()) for register in op.reads))
         if op.statement.opcode == "mov" and len(op.reads) == 1:
             for register in op.writes:
@@ -44,8 +44,7 @@ def fill(wave: "Wave") -> None:
             region.data.fill(_WILD_BYTE)
     file = wave.registers
     for register, origin in wave.program.unset_registers.items():
-        file.arrays[register] = np.full(file.bits[register] // 8, _WILD_BYTE, np.uint8).view(
-            file.zero(register).dtype
-        )
+        wild = np.full(file.bits[register] // 8, _WILD_BYTE, np.uint8)
+        file.arrays[register] = wild.view(file.zero(register).dtype)
         if origin and wave.checks:
             file.arrays[~register] = np.array([FROM_MEMORY | mark_of(wave, origin)], np.uint64)

@@ -2,53 +2,51 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from kernellab.emulator.flow import Segment, onward
+from kernellab.emulator.flow import Segment, onward, ops_of, selectors_of, written_by
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.instructions.decoder import FLOATS, INTEGERS, Decoder
 from kernellab.emulator.lanes import Array, Group, some
 from kernellab.emulator.ptx.layout import WINDOWS
-from kernellab.emulator.ptx.syntax import Address, Immediate, Register, SourceLine
+from kernellab.emulator.ptx.syntax import Address, Immediate, Register
 
 _LINEAR = frozenset({"add", "sub", "neg", "mul", "mad", "shl", "mov", "cvt", "cvta", "setp", "selp"})
 _TURNS_COMPARED = 3  # the fewest that show a constant step
 
 
-@dataclass(frozen=True, eq=False)
 class Loop:
-    latch: Segment
-    ops: Sequence[Op]
-    carried: frozenset[int]  # the registers that one turn leaves to the next
-    selectors: frozenset[int]  # those that decide its branches
-    exits: frozenset[int]  # those that decide whether a thread leaves it
-    line: SourceLine | None  # of its last test
+    def __init__(self, latch: Segment) -> None:
+        self.latch = latch
+        self.ops = latch.loop_ops
+        self.carried = latch.live_in & written_by(self.ops)  # the registers that one turn leaves to the next
+        self.selectors = selectors_of(latch.loop)  # those that decide its branches
+        self.exits = selectors_of(latch.leaving)  # those that decide whether a thread leaves it
+        self.line = (latch.leaving or latch.loop)[-1].line  # of its last test
 
     def holds(self, segment: Segment) -> bool:
         return self.latch.loop[0].index <= segment.index <= self.latch.index
 
+    @cached_property
+    def varying(self) -> set[int]:
+        """The registers that may change from turn to turn."""
+        return computed_from(self.carried, self.ops)
+
+    @cached_property
+    def nonlinear(self) -> set[int]:
+        """Those that may do so by something other than a constant."""
+        bent = (op for op in self.ops if not self.varying.isdisjoint(op.reads) and not _is_linear(op))
+        return computed_from(written_by(bent), self.ops)
+
 
 def find_loops(segments: Sequence[Segment]) -> list[Loop]:
-    loops = []
-    for latch in (segment for segment in segments if segment.loop):
-        ops, leaving = latch.loop_ops, latch.leaving
-        loops.append(
-            Loop(
-                latch,
-                ops,
-                latch.live_in.intersection(register for op in ops for register in op.writes),
-                frozenset(register for segment in latch.loop for register in segment.selector_reads),
-                frozenset(register for segment in leaving for register in segment.selector_reads),
-                (leaving or latch.loop)[-1].line,
-            )
-        )
-    return loops
+    return [Loop(latch) for latch in segments if latch.loop]
 
 
-def closure(registers: Iterable[int], edges: Iterable[tuple[Iterable[int], Sequence[int]]]) -> set[int]:
+def closure(registers: Iterable[int], edges: Iterable[tuple[Iterable[int], Collection[int]]]) -> set[int]:
     """`registers` and all that they lead to. An edge leads from each of its first to all of its second."""
     leads_to = defaultdict(list)
     for sources, targets in edges:
@@ -76,28 +74,21 @@ def _is_linear(op: Op) -> bool:
     return statement.opcode in (*_LINEAR, "not") and {*FLOATS, "hi"}.isdisjoint(statement.modifiers)
 
 
-def _nonlinear(loop: Loop) -> set[int]:
-    """The registers that may change from turn to turn by something other than a constant."""
-    varying = computed_from(loop.carried, loop.ops)
-    bent = (op for op in loop.ops if not _is_linear(op) and not varying.isdisjoint(op.reads))
-    return computed_from((register for op in bent for register in op.writes), loop.ops)
-
-
 def unknown_registers(segments: Sequence[Segment], loops: Sequence[Loop]) -> set[int]:
     """Those that may be wrong when memory holds no data, and turns of loops are skipped."""
-    ops = [op for segment in segments for op in segment.ops]
-    loaded = (r for op in ops if op.site and op.site.space not in ("param", "const") for r in op.writes)
-    stale = (register for loop in loops for register in loop.carried & _nonlinear(loop))
+    ops = ops_of(segments)
+    loaded = written_by(op for op in ops if op.site and op.site.space not in ("param", "const"))
+    stale = (register for loop in loops for register in loop.carried & loop.nonlinear)
     # All that a loop computes depends on whatever decides how often it turns.
-    turns = [(loop.exits, [register for op in loop.ops for register in op.writes]) for loop in loops]
+    turns = [(loop.exits, written_by(loop.ops)) for loop in loops]
     return closure((*loaded, *stale), [*((op.reads, op.writes) for op in ops), *turns])
 
 
 def idle_arithmetic(segments: Sequence[Segment], unknown: set[int]) -> set[Op]:
     """Floating-point work on unknown values that leads to no address or branch, not even through memory."""
-    ops = [op for segment in segments for op in segment.ops]
-    needed = [register for segment in segments for register in segment.selector_reads]
-    edges: list[tuple[Iterable[int], Sequence[int]]] = []
+    ops = ops_of(segments)
+    needed = list(selectors_of(segments))
+    edges: list[tuple[Iterable[int], Collection[int]]] = []
     for op in ops:
         if op.site and op.statement.opcode in ("ld", "st"):
             # Each space stands in as a register of its own.
@@ -193,7 +184,7 @@ class FastForward(LoopWatcher):
     Where they do not, it runs all the turns, up to `patience` more in all.
     """
 
-    def __init__(self, loops: Sequence[Loop], unknown: set[int], idle: set[Op], patience: int = 0) -> None:
+    def __init__(self, loops: Sequence[Loop], unknown: set[int], idle: set[Op], patience: int) -> None:
         super().__init__(loops, idle)
         self.unknown, self.patience = unknown, patience
         self.counters: dict[Loop, list[int]] = {}
@@ -204,13 +195,13 @@ class FastForward(LoopWatcher):
         self.doubtful: set[Op] = set()  # those that may go farther in a true run
         self.guessed: set[Segment] = set()  # branches that were decided by unknown values
         for loop in loops:
-            nonlinear = _nonlinear(loop)
+            nonlinear = loop.nonlinear
             self.wandering[loop] = [
                 op for op in loop.ops if _may_be_global(op) and nonlinear.intersection(placing_registers(op))
             ]
             if loop.carried - unknown and not loop.selectors & nonlinear - unknown:
                 self.counters[loop] = sorted(loop.carried - unknown)
-                steady = computed_from(loop.carried, loop.ops) - unknown - nonlinear
+                steady = loop.varying - unknown - nonlinear
                 self.compares[loop] = {
                     op for op in loop.ops if op.statement.opcode == "setp" and steady.intersection(op.writes)
                 }
@@ -297,7 +288,7 @@ def _is_copy(op: Op) -> bool:
 def _may_be_global(op: Op) -> bool:
     if op.site is None or op.site.is_mbarrier:
         return False
-    return _is_copy(op) or op.site.space in (None, "global")
+    return _is_copy(op) or op.site.may_be_global
 
 
 def placing_registers(op: Op) -> Sequence[int]:

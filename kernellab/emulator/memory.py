@@ -44,10 +44,9 @@ class Site:
     registers: tuple[int | None, ...] = ()
     acquires: bool = True  # if not, what it reads orders nothing until the next fence
     is_block_scoped: bool = False  # an atomic that is one only among the threads of a block
-    only_reads: bool = False  # an atomic that adds 0
-    engine: Literal["", "cp.async", "bulk", "st.async", "wgmma"] = (
-        ""  # what makes it, if not the thread itself
-    )
+    adds_nothing: bool = False  # an atomic that adds 0
+    # What makes it, if not the thread itself.
+    engine: Literal["", "cp.async", "bulk", "st.async", "wgmma"] = ""
     is_mbarrier: bool = False
     reaches_cluster: bool = False  # whether a shared address may be another block's; a generic one always may
     # See `handoffs`.
@@ -58,6 +57,14 @@ class Site:
     # See `speculation`.
     checked_apart: bool = False
     is_only_copied: bool = False
+
+    @property
+    def only_reads(self) -> bool:
+        return self.operation == "load" or self.adds_nothing
+
+    @property
+    def may_be_global(self) -> bool:
+        return self.space in (None, "global")
 
 
 class Region:

@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from kernellab.emulator.flow import Segment
+from kernellab.emulator.flow import Segment, ops_of
 from kernellab.emulator.instructions import Op
 
 MAX_SWEEPS = 8  # compiled loops settle in two or three
 
 
-@dataclass(frozen=True)
-class _SinceBarrier:
+class _SinceBarrier(NamedTuple):
     loaded: frozenset[int] = frozenset()  # registers that, on some path, wait for a load since the barrier
     has_loads: bool = False  # on some path
 
@@ -23,7 +22,7 @@ _Paths = dict[tuple[Segment | None, int], _SinceBarrier]
 
 def count_prefetched(segments: Sequence[Segment]) -> None:
     """Adds `prefetched_flops` to the segments' counts."""
-    if not any("flops_tensor" in op.per_thread for segment in segments for op in segment.ops):
+    if not any("flops_tensor" in op.per_thread for op in ops_of(segments)):
         return
     entering: dict[Segment, _Paths] = defaultdict(dict, {segments[0]: {(None, 0): _SinceBarrier()}})
     changed = {segments[0]}
@@ -65,4 +64,6 @@ def _after(op: Op, state: _SinceBarrier) -> _SinceBarrier:
         return _SinceBarrier(state.loaded.union(op.writes), True)
     if "flops_tensor" not in op.per_thread and not state.loaded.isdisjoint(op.reads):
         return _SinceBarrier(state.loaded.union(op.writes), state.has_loads)
+    if state.loaded.isdisjoint(op.writes):
+        return state
     return _SinceBarrier(state.loaded.difference(op.writes), state.has_loads)

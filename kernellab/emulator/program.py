@@ -21,6 +21,7 @@ from kernellab.emulator import (
     replicas,
     speculation,
 )
+from kernellab.emulator.dataflow import Code
 from kernellab.emulator.instructions.decoder import constant
 from kernellab.emulator.lanes import Geometry
 from kernellab.emulator.memory import WIDEST, Region
@@ -122,28 +123,27 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
             "Declare the cluster with __cluster_dims__."
         )
     segments = flow.build(linked.statements)
-    ops = [op for segment in segments for op in segment.ops]
-    definitions = idioms.Definitions(ops)
-    idioms.mark_wait_loops(segments, ops, definitions)
-    idioms.mark_ignored_tests(segments, ops, definitions)
-    idioms.unmark_idle_volatiles(segments, ops, definitions)
-    idioms.mark_tentative_loads(ops, definitions)
-    idioms.mark_flag_stores(segments)
-    handoffs.mark_flags_and_data(segments, ops, definitions)
+    code = Code(segments)
+    idioms.mark_wait_loops(code)
+    idioms.mark_ignored_tests(code)
+    idioms.unmark_idle_volatiles(code)
+    idioms.mark_tentative_loads(code)
+    idioms.mark_flag_stores(code)
+    handoffs.mark_flags_and_data(code)
     language = Module(ptx, dict(sources)).language
-    idle = replicas.idle_bits(linked.statements, segments, definitions) if language == "Triton" else {}
-    speculation.check_where_used(segments, definitions, idle)
-    ptxas.adjust_counts(segments, ops, definitions)
+    idle = replicas.idle_bits(linked.statements, code) if language == "Triton" else {}
+    speculation.check_where_used(code, idle)
+    ptxas.adjust_counts(code)
     prefetch.count_prefetched(segments)
-    accumulators.watch(segments)
-    read = {register for op in ops for register in op.reads}
+    accumulators.watch(code)
+    ops, read = code.ops, flow.read_by(code.ops)
     finds_workspace = any(
         Special("%envreg1") in op.statement.operands and read.intersection(op.writes) for op in ops
     )
     sites = [op.site for op in ops if op.site]
     flags = [op.site for op in ops if op.site and op.site.strong and op.site.result_used and op.writes]
-    has_async_proxy = any(op.statement.opcode == "wgmma" for op in ops) or any(
-        s.engine == "bulk" for s in sites
+    has_async_proxy = any(
+        op.statement.opcode == "wgmma" or (op.site and op.site.engine == "bulk") for op in ops
     )
     has_engines = has_async_proxy or any(site.is_mbarrier for site in sites)
     has_narrow_engines = any(
@@ -158,7 +158,7 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
         or "reqnctapercluster" in linked.entry.bounds
         or any(op.fences or (op.polls and op.statement.opcode == "atom") for op in ops),
         has_flags=bool(flags),
-        signals_between_blocks=any(site.space in (None, "global") for site in flags),
+        signals_between_blocks=any(site.may_be_global for site in flags),
         signalling=handoffs.signalling(segments),
         sharing=coverage.sharing(segments),
         has_engines=has_engines,
@@ -167,9 +167,9 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
         syncs_grid=finds_workspace
         or any(op.barrier and not (op.barrier.number or op.barrier.of_cluster) for op in ops),
         uses_reserved_shared=any(Special("%reserved_smem_offset_1") in op.statement.operands for op in ops),
-        swap_loops=frozenset(idioms.swap_loops(segments)),
-        stored_through=idioms.parameters_stored_through(ops, definitions),
-        unset_registers=leftovers.unset_registers(segments, linked.register_bits),
+        swap_loops=frozenset(idioms.swap_loops(code)),
+        stored_through=idioms.parameters_stored_through(code),
+        unset_registers=leftovers.unset_registers(code, linked.register_bits),
         live_registers=len(frozenset().union(*(s.kept for s in segments)))
         + max(len(s.writes) for s in segments),
     )

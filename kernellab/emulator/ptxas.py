@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from kernellab.emulator import reuse
-from kernellab.emulator.flow import Segment
-from kernellab.emulator.idioms import Definitions
+from kernellab.emulator.dataflow import Code
+from kernellab.emulator.flow import Segment, read_by
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.memory import WIDEST, Site
 from kernellab.emulator.ptx.syntax import Immediate, Operand, Register, Vector
@@ -61,11 +61,11 @@ def _transfer(op: Op, known: Sequence[Known]) -> Known:
     return _UNKNOWN
 
 
-def _low_bits(ops: Sequence[Op], definitions: Definitions) -> dict[int, Known]:
+def _low_bits(code: Code) -> dict[int, Known]:
     """For the registers that shared addresses are made from. Optimistic about loops, then corrected."""
-    bases = [op.address.base for op in ops if op.site and op.site.space == "shared" and op.address]
-    wanted = set(definitions.behind(base.index for base in bases if isinstance(base, Register)))
-    relevant = [op for op in ops if op in wanted]
+    bases = [op.address.base for op in code.ops if op.site and op.site.space == "shared" and op.address]
+    wanted = set(code.behind(base.index for base in bases if isinstance(base, Register)))
+    relevant = [op for op in code.ops if op in wanted]
     known: dict[int, Known] = {}
 
     def of(operand: Operand) -> Known:
@@ -79,7 +79,7 @@ def _low_bits(ops: Sequence[Op], definitions: Definitions) -> dict[int, Known]:
             sources = [of(operand) for operand in op.statement.operands[1:]]
             result = _transfer(op, sources) if len(op.writes) == 1 else _UNKNOWN
             for register in op.writes:
-                if len(definitions.of[register]) > 1:
+                if len(code.writers[register]) > 1:
                     known[register] = min(_zeros(result), known.get(register, (WIDEST, 0))[0]), 0
                 else:
                     known[register] = result
@@ -106,9 +106,7 @@ def _unit(site: Site) -> int:
     return site.item
 
 
-def _runs(
-    block: Sequence[Op], definitions: Definitions
-) -> Iterator[tuple[int | None, list[tuple[int, Site]]]]:
+def _runs(block: Sequence[Op], code: Code) -> Iterator[tuple[int | None, list[tuple[int, Site]]]]:
     """The shared accesses, by root register, that could be moved together: as (offset, site)."""
     runs: defaultdict[tuple[int | None, str, int], list[tuple[int, Site]]] = defaultdict(list)
     for op in block:
@@ -121,7 +119,7 @@ def _runs(
             and reuse.is_plain(op)
             and len(runs) <= _MAX_OPEN_RUNS
         ):
-            base, offset = definitions.root(op.address)
+            base, offset = code.root(op.address)
             root = base.index if base else None
             key = (root, site.operation, _unit(site))
             ended += [other for other in runs if other != key and "store" in (other[1], site.operation)]
@@ -153,23 +151,23 @@ def _cover(used: set[int], item: int, widest: int, may_overfetch: bool) -> list[
     return parts
 
 
-def adjust_counts(segments: list[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
-    _narrow_vector_loads(ops)
-    reuse.drop_repeated_loads(segments, definitions)
-    for block in _basic_blocks(segments):
-        reuse.drop_overwritten_stores(block, definitions)
-    _merge_shared_accesses(segments, ops, definitions)
-    _narrow_long_loads(segments, ops, definitions)
-    _count_increments(ops)
-    _sink_arithmetic(segments)
-    reuse.hoist_invariant_loads(segments)
+def adjust_counts(code: Code) -> None:
+    _narrow_vector_loads(code.ops)
+    reuse.drop_repeated_loads(code)
+    for block in _basic_blocks(code.segments):
+        reuse.drop_overwritten_stores(block, code)
+    _merge_shared_accesses(code)
+    _narrow_long_loads(code)
+    _count_increments(code.ops)
+    _sink_arithmetic(code.segments)
+    reuse.hoist_invariant_loads(code.segments)
 
 
-def _merge_shared_accesses(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
+def _merge_shared_accesses(code: Code) -> None:
     """Neighbouring shared loads, or stores, become one wide access if it is provably aligned."""
-    known = _low_bits(ops, definitions)
-    for block in _basic_blocks(segments):
-        for root, run in _runs(block, definitions):
+    known = _low_bits(code)
+    for block in _basic_blocks(code.segments):
+        for root, run in _runs(block, code):
             modulus, residue = (WIDEST, 0) if root is None else known.get(root, _UNKNOWN)
             first, item = run[0][1], _unit(run[0][1])
             if len(run) < 2 or modulus <= item:
@@ -190,7 +188,7 @@ def _merge_shared_accesses(segments: Sequence[Segment], ops: Sequence[Op], defin
 
 def _narrow_vector_loads(ops: Sequence[Op]) -> None:
     """Of a vector, only the elements that are used are loaded."""
-    read = {register for op in ops for register in op.reads}
+    read = read_by(ops)
     for op in ops:
         site, vector = op.site, op.statement.operands[0] if op.statement.operands else None
         if site and site.issued and reuse.is_plain(op) and site.item >= 4 and isinstance(vector, Vector):
@@ -199,22 +197,23 @@ def _narrow_vector_loads(ops: Sequence[Op]) -> None:
             site.issued = tuple(_cover(used, site.item, site.width, may_overfetch=True)) or site.issued
 
 
-def _narrow_long_loads(segments: Sequence[Segment], ops: Sequence[Op], definitions: Definitions) -> None:
+def _narrow_long_loads(code: Code) -> None:
     """Of a 64-bit integer in shared memory whose high half is never used, only the low half is loaded."""
     loads = [
         (op.site, op.writes[0])
-        for op in ops
+        for op in code.ops
         if op.site and op.site.space == "shared" and op.site.issued == ((0, 8),) and op.site.width == 8
         if reuse.is_plain(op) and op.site.item == 8 and op.writes
     ]
     if not loads:
         return
-    whole = {register for op in ops if not _needs_low_halves(op) for register in op.reads}
-    whole.update(register for segment in segments for register in segment.selector_reads)
-    whole.update(op.address.base.index for op in ops if op.address and isinstance(op.address.base, Register))
+    whole = {*code.selectors, *read_by(op for op in code.ops if not _needs_low_halves(op))}
+    whole.update(
+        op.address.base.index for op in code.ops if op.address and isinstance(op.address.base, Register)
+    )
     queue = list(whole)
     for register in queue:
-        for op in definitions.of[register]:
+        for op in code.writers[register]:
             result = op.statement.operands[0]
             if isinstance(result, Register) and result.bits == 64:
                 queue += set(op.reads) - whole
@@ -260,4 +259,4 @@ def _sink_arithmetic(segments: Sequence[Segment]) -> None:
             needed[sides[0]].update(op.reads)
             if not sides[0].loop and op.per_thread:
                 segment.counts[op.statement.line][0].subtract(op.per_thread)
-                sides[0].counts.setdefault(op.statement.line, (Counter(), Counter()))[0].update(op.per_thread)
+                sides[0].counts[op.statement.line][0].update(op.per_thread)

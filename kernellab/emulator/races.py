@@ -132,7 +132,7 @@ def track(wave: "Wave", site: Site, access: RegionAccess, payload: Array | None 
     since = order.horizon if region.space == "shared" else order.grid_barrier
     tick = order.tick(site)
     conflicting: tuple[AccessLog, ...]
-    if site.operation == "load" or site.only_reads:
+    if site.only_reads:
         own = shadow.strong_reads if site.strong else shadow.reads
         conflicting = (shadow.writes,) if site.strong else (shadow.writes, shadow.strong_writes)
     elif site.strong:
@@ -367,7 +367,7 @@ def _write(
 def _hand_off(wave: "Wave", site: Site, access: RegionAccess, shadow: ShadowMemory) -> None:
     lanes, order = access.lanes, wave.order
     wave.budget.charge(30 if order.has_fenced else 6, lanes.size)
-    only_reads = site.operation == "load" or site.only_reads
+    only_reads = site.only_reads
     signals = order.has_fenced and not only_reads
     hears = shadow.strong_writes.latest if only_reads else site.operation == "atomic" and site.result_used
     if not (signals or hears):

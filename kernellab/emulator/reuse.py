@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from kernellab.emulator import idioms, loadstore
-from kernellab.emulator.flow import Segment
-from kernellab.emulator.idioms import Definitions
+from kernellab.emulator import dataflow, loadstore
+from kernellab.emulator.dataflow import Code
+from kernellab.emulator.flow import Segment, written_by
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.instructions.decoder import Decoder
 from kernellab.emulator.lanes import Group
@@ -48,13 +48,12 @@ def _clobbered(op: Op) -> Sequence[str]:
     return ()
 
 
-def _key(op: Op, definitions: Definitions) -> _Key | None:
+def _key(op: Op, code: Code) -> _Key | None:
     site = op.site
-    if not (site and op.address and site.space in _SPACES and is_plain(op)) or site.issued != (
-        (0, site.width),
-    ):
+    is_whole = site and site.issued == ((0, site.width),)
+    if not (site and is_whole and op.address and site.space in _SPACES and is_plain(op)):
         return None
-    base, offset = definitions.root(op.address)
+    base, offset = code.root(op.address)
     return site.space, site.width, base.index if base else None, offset
 
 
@@ -63,14 +62,14 @@ def _invariant_loads(segments: Sequence[Segment]) -> Iterator[tuple[Segment, lis
     inner: set[Segment] = set()
     for latch in (segment for segment in segments if segment.loop):
         ops = latch.loop_ops
-        written = {register for op in ops for register in op.writes}
+        written = written_by(ops)
         unspoiled = set(_SPACES).difference(*map(_clobbered, ops))
         loads, skipped_to = [], 0
         for segment in latch.loop:
             if segment not in inner and skipped_to <= segment.index:
                 loads += [
                     op
-                    for op, site, address in idioms.loads(segment.ops)
+                    for op, site, address in dataflow.loads(segment.ops)
                     if is_plain(op) and site.issued and site.space in unspoiled
                     if not (isinstance(address.base, Register) and address.base.index in written)
                 ]
@@ -80,50 +79,50 @@ def _invariant_loads(segments: Sequence[Segment]) -> Iterator[tuple[Segment, lis
             yield latch.successors[0], loads[:_MAX_REMEMBERED]
 
 
-def drop_repeated_loads(segments: Sequence[Segment], definitions: Definitions) -> None:
+def drop_repeated_loads(code: Code) -> None:
     """What was loaded, and cannot have changed since, is not loaded again.
 
     The value is kept into and past branches, and into a loop, but not past a loop.
     """
-    invariant = dict(_invariant_loads(segments))
+    invariant = dict(_invariant_loads(code.segments))
     hoisted = {load for loads in invariant.values() for load in loads}
-    heads = {segment.successors[0] for segment in segments if segment.loop}
+    heads = {segment.successors[0] for segment in code.segments if segment.loop}
     arriving: defaultdict[Segment, list[dict[_Key, Op]]] = defaultdict(list)
-    for segment in segments:
+    for segment in code.segments:
         first, *others = arriving.pop(segment, [{}])
         loaded = {key: load for key, load in first.items() if all(way.get(key) is load for way in others)}
         if segment in heads:
             loads = invariant.get(segment, [])
             # A loop that has been unrolled is split into several, and each of them loads afresh.
-            is_unrolled = len({_key(load, definitions) for load in loads}) < len(loads)
-            _drop_known(loads, {} if is_unrolled else loaded, definitions)
+            is_unrolled = len({_key(load, code) for load in loads}) < len(loads)
+            _drop_known(loads, {} if is_unrolled else loaded, code)
             loaded = {}
-        loaded = _drop_known((op for op in segment.ops if op not in hoisted), loaded, definitions)
+        loaded = _drop_known((op for op in segment.ops if op not in hoisted), loaded, code)
         for successor in segment.successors:
             arriving[successor].append(loaded)
 
 
-def _drop_known(ops: Iterable[Op], loaded: dict[_Key, Op], definitions: Definitions) -> dict[_Key, Op]:
+def _drop_known(ops: Iterable[Op], loaded: dict[_Key, Op], code: Code) -> dict[_Key, Op]:
     """Go through straight-line code. Returns the loads whose values are at hand after it."""
     for op in ops:
         if spoiled := _clobbered(op):
             loaded = {key: load for key, load in loaded.items() if key[0] not in spoiled}
-        elif op.site and op.site.operation == "load" and (fetched := _key(op, definitions)):
+        elif op.site and op.site.operation == "load" and (fetched := _key(op, code)):
             if fetched in loaded:
                 op.site.issued = ()
             elif len(loaded) < _MAX_REMEMBERED:
                 loaded[fetched] = op
-        if loaded and any(len(definitions.of[register]) > 1 for register in op.writes):
+        if loaded and any(len(code.writers[register]) > 1 for register in op.writes):
             loaded = {key: load for key, load in loaded.items() if key[2] not in op.writes}
     return loaded
 
 
-def drop_overwritten_stores(block: Sequence[Op], definitions: Definitions) -> None:
+def drop_overwritten_stores(block: Sequence[Op], code: Code) -> None:
     """Of two stores to one address, with no other access to their space between, the first is not made."""
     later: dict[str, _Key] = {}  # the next access to each space, if it is a plain store
     for op in reversed(block):
         site = op.site
-        if site and site.operation == "store" and (key := _key(op, definitions)):
+        if site and site.operation == "store" and (key := _key(op, code)):
             if later.get(key[0]) == key:
                 site.issued = ()
             later[key[0]] = key

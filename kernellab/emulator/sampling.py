@@ -18,6 +18,7 @@ from kernellab.core.plan import Fill, Launch, Plan, buffers_of, views_of, writte
 from kernellab.core.wellformed import require_wellformed
 from kernellab.emulator.budget import Halt
 from kernellab.emulator.device import Device
+from kernellab.emulator.flow import ops_of
 from kernellab.emulator.lanes import Array, Geometry
 from kernellab.emulator.loops import FastForward, find_loops, idle_arithmetic, unknown_registers
 from kernellab.emulator.ptx.layout import FAR_SPACING
@@ -99,7 +100,7 @@ def _sample_launch(
     unknown = unknown_registers(segments, loops)
     idle = idle_arithmetic(segments, unknown)
     # What blocks tell each other may decide where they go.
-    polls = (op for segment in segments for op in segment.ops if op.polls)
+    polls = (op for op in ops_of(segments) if op.polls)
     ends = [] if all(op.site and op.site.is_mbarrier for op in polls) else list(untold)
     for cluster in dict.fromkeys([count - 1, *(int(n * _GOLDEN % 1 * count) for n in range(blocks - 1))]):
         wave = Wave(context, Geometry(size, math.prod(launch.block)), cluster * size)

@@ -6,12 +6,11 @@ by element, where the element is used. It also copies the padding of a struct, w
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from kernellab.emulator import loadstore
-from kernellab.emulator.flow import Segment
-from kernellab.emulator.idioms import Definitions
+from kernellab.emulator.dataflow import Code
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.instructions.decoder import Decoder, Reader, Run
 from kernellab.emulator.lanes import Group, pick, some, spread
@@ -35,10 +34,9 @@ def _gate(op: Op, register: int) -> Gate | None:
 
 
 class _Uses:
-    def __init__(self, segments: Sequence[Segment], definitions: Definitions) -> None:
-        self.definitions = definitions
-        self.places = {op: (segment, n) for segment in segments for n, op in enumerate(segment.ops)}
-        self.branched_on = {register for segment in segments for register in segment.selector_reads}
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.places = {op: (segment, n) for segment in code.segments for n, op in enumerate(segment.ops)}
         self.of: defaultdict[int, list[Op]] = defaultdict(list)
         for op in self.places:
             for register in set(op.reads):
@@ -49,7 +47,7 @@ class _Uses:
         gates: list[Gate] = []
         queue = [register]
         for current in queue:
-            if current in self.branched_on or len(self.definitions.of[current]) > 1:
+            if current in self.code.selectors or len(self.code.writers[current]) > 1:
                 return None
             for use in self.of[current]:
                 elsewhere = self.places[use][0] is not self.places[load][0]
@@ -103,9 +101,9 @@ def _has_none_of(bits: int, decoder: Decoder) -> Reader:
     return lambda group: thread(group) & bits == 0
 
 
-def check_where_used(segments: Sequence[Segment], definitions: Definitions, idle: Mapping[Op, int]) -> None:
+def check_where_used(code: Code, idle: Mapping[Op, int]) -> None:
     """`idle` is from `replicas.idle_bits`."""
-    uses = _Uses(segments, definitions)
+    uses = _Uses(code)
     for load in uses.places:
         site, address = load.site, load.address
         if not (site and address and load.statement.opcode == "ld" and site.space in ("shared", "global")):
@@ -114,7 +112,7 @@ def check_where_used(segments: Sequence[Segment], definitions: Definitions, idle
         registers = {n: item.index for n, item in enumerate(items) if isinstance(item, Register)}
         used = {n: register for n, register in registers.items() if uses.of[register]}
         # The compiler dares to load early only from an address that it knows to be in bounds.
-        base, constant = definitions.root(address)
+        base, constant = code.root(address)
         gates = {n: None if base else uses.gates(load, register) for n, register in used.items()}
         site.registers = tuple(used.get(n) for n in range(len(items)))
         site.is_only_copied = site.space == "shared" and all(map(uses.is_only_copied, used.values()))
