@@ -134,10 +134,7 @@ def _read_as_a(group: Group, tickets: Tickets, warps: Array, row: int, register:
     if some(tickets.overwritten[row]):
         changed = tickets.overwritten[row, lanes.warp] & (lanes.of(tickets.last_read[row]) != value)
         if some(changed):
-            thread, details = (
-                int(lanes.threads[changed.argmax()]),
-                diagnostics.other(wave, tickets.reader[row]),
-            )
+            thread, details = lanes.threads[changed.argmax()], diagnostics.other(wave, tickets.reader[row])
             diagnostics.report(wave, "operand-in-flight", tickets.writer[row], thread, **details)
         tickets.overwritten[row, warps] = False
     tickets.last_read[row][lanes.threads] = value
@@ -150,7 +147,7 @@ def _require_complete(
     for row in rows:
         if some(early := (tickets.of[row] > tickets.completed)[warps]):
             warp, wave = warps[early.argmax()], group.wave
-            thread = int(group.lanes.threads[group.lanes.row_starts[early.argmax()]])
+            thread = group.lanes.threads[group.lanes.row_starts[early.argmax()]]
             details = diagnostics.other(wave, tickets.line[row])
             cause = "uncommitted" if tickets.of[row, warp] > tickets.committed[warp] else "pending"
             diagnostics.report(wave, "sums-in-flight", line, thread, cause=cause, **details)
@@ -170,7 +167,7 @@ def _product(line: SourceLine | None, sums: Sequence[int], a: Mapping[int, int])
         # Before the first fence, the ticket that is looked for is 0, which they all have.
         if some(unfenced := tickets.of[operands, warps] == -fences):
             operand, warp = divmod(int(unfenced.argmax()), len(warps))
-            thread = int(group.lanes.threads[group.lanes.row_starts[warp]])
+            thread = group.lanes.threads[group.lanes.row_starts[warp]]
             details = diagnostics.other(
                 group.wave, tickets.line[operands[operand, 0]] if fences[warp] else None
             )

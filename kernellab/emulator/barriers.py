@@ -42,7 +42,7 @@ class ClusterWaits:
 
     def report_deadlock(self) -> None:
         segment, threads = self.waiting[0]
-        diagnostics.report(self.wave, "deadlock", segment.line, int(threads[0]), cause="cluster")
+        diagnostics.report(self.wave, "deadlock", segment.line, threads[0], cause="cluster")
 
 
 class Barriers:
@@ -130,9 +130,9 @@ class Barriers:
             waiters = waiters[np.isin(wave.geometry.block[waiters], lanes.block)]
             if store and len(waiters):
                 passer = lanes.threads[np.searchsorted(lanes.block, wave.geometry.block[waiters[0]])]
-                details = diagnostics.other(wave, store.statement.line, int(passer))
+                details = diagnostics.other(wave, store.statement.line, passer)
                 line = wave.program.segments[index].line
-                diagnostics.report(wave, "barrier-not-reached", line, int(waiters[0]), **details)
+                diagnostics.report(wave, "barrier-not-reached", line, waiters[0], **details)
 
     def _check(self, threads: Array, keys: Array) -> None:
         """The card waits only for threads that have not exited, but CUDA asks that they reach the same barrier."""
@@ -140,30 +140,28 @@ class Barriers:
         if not len(threads):
             return
         # It is each block's first thread that arrives at the grid's barrier.
-        if self.number[threads[0]] == GRID and len(
-            gone := np.flatnonzero(self.at[:: geometry.block_size] < 0)
-        ):
-            details = diagnostics.other(wave, None, int(gone[0]) * geometry.block_size)
+        if self.number[threads[0]] == GRID and some(gone := self.at[:: geometry.block_size] < 0):
+            details = diagnostics.other(wave, None, gone.argmax() * geometry.block_size)
             line = segments[self.at[threads[0]]].line
-            diagnostics.report(wave, "barrier-not-reached", line, int(threads[0]), cause="grid", **details)
+            diagnostics.report(wave, "barrier-not-reached", line, threads[0], cause="grid", **details)
         places = self.at[threads]
         boundaries = np.flatnonzero((places[1:] != places[:-1]) & (keys[1:] == keys[:-1]))
         for edge in boundaries[:WARP_SIZE].tolist():
             one, other = segments[places[edge]], segments[places[edge + 1]]
             splits_warp = geometry.warp[threads[edge]] == geometry.warp[threads[edge + 1]]
             if one.barrier.aligned and (splits_warp or one.line != other.line):
-                details = diagnostics.other(wave, other.line, int(threads[edge + 1]))
-                diagnostics.report(wave, "different-barriers", one.line, int(threads[edge]), **details)
+                details = diagnostics.other(wave, other.line, threads[edge + 1])
+                diagnostics.report(wave, "different-barriers", one.line, threads[edge], **details)
                 self.is_out_of_step = True
                 return
 
     def report_deadlock(self) -> None:
         wave = self.wave
         threads = np.flatnonzero(self.at >= 0)
-        thread, segments = int(threads[0]), wave.program.segments
+        thread, segments = threads[0], wave.program.segments
         near = (wave.geometry.block[threads] == wave.geometry.block[thread]) | (self.number[thread] == GRID)
         others = threads[near & (self.at[threads] != self.at[thread])]
         line, details = segments[self.at[thread]].line, {}
         if len(others):
-            details = diagnostics.other(wave, segments[self.at[others[0]]].line, int(others[0]))
+            details = diagnostics.other(wave, segments[self.at[others[0]]].line, others[0])
         diagnostics.report(wave, "deadlock", line, thread, cause="barrier", **details)

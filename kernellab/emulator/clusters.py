@@ -38,8 +38,8 @@ def resolve(wave: "Wave", site: Site, lanes: Lanes, addresses: Array) -> tuple[A
     ranks = np.where(is_remote, rank_in(addresses, own), own)
     plain = np.where(is_remote, mapped(addresses, own, own), addresses)
     if some(absent := ranks >= size):
-        position = int(absent.argmax())
-        thread, rank = int(lanes.threads[position]), int(ranks[position])
+        position = absent.argmax()
+        thread, rank = lanes.threads[position], int(ranks[position])
         if wave.knows_address:
             array = wave.memory.nearest(int(plain[position])).name
             diagnostics.report(
@@ -101,9 +101,9 @@ class ClusterState:
             return
         block_columns = order.columns_of(owners * self.geometry.block_size)[2]
         if some(early := order.known(threads, block_columns) < order.wave_start):
-            position = int(early.argmax())
+            position = early.argmax()
             details = self._details(site, access.region, int(owners[position]))
-            diagnostics.report(wave, "cluster-not-started", site.line, int(threads[position]), **details)
+            diagnostics.report(wave, "cluster-not-started", site.line, threads[position], **details)
 
     def check_exits(self, wave: "Wave") -> None:
         """Some thread of each block must have heard of every visit to it before the last one exits."""
@@ -118,7 +118,7 @@ class ClusterState:
             block, visitor = late[0].tolist()
             site, region = self.visits[int(self.visited[block, visitor])]
             details = self._details(site, region, block)
-            diagnostics.report(wave, "block-exited", site.line, int(peers[block, visitor]), **details)
+            diagnostics.report(wave, "block-exited", site.line, peers[block, visitor], **details)
 
     def _details(self, site: Site, region: Region, owner: int) -> dict[str, int | str]:
         return {

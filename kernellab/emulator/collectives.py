@@ -48,7 +48,7 @@ class Collectives:
             if not some(mask != mask[0]):
                 mask = mask[:1]
             if len(outside := np.flatnonzero(mask & lanes.bit == 0)):
-                self._report_wrong_mask(segment, lanes, spread(mask, group.size), int(outside[0]))
+                self._report_wrong_mask(segment, lanes, spread(mask, group.size), outside[0])
                 mask = lanes.present
             if must_wait or some(self._absent(lanes, mask) & wave.live_lanes[lanes.warp]):
                 if wave.stored_at is None:
@@ -80,16 +80,16 @@ class Collectives:
         return collective.compute(group, mask, *operands)
 
     def _report_wrong_mask(self, segment: Segment, lanes: Lanes, masks: Array, position: int) -> None:
-        thread, what = int(lanes.threads[position]), segment.collective.what
+        thread, what = lanes.threads[position], segment.collective.what
         mask, lane = int(masks[position]), int(lanes.lane[position])
         diagnostics.report(
             self.wave, "wrong-mask", segment.line, thread, instruction=what, mask=mask, lane=lane
         )
 
     def _report_missing(self, segment: Segment, lanes: Lanes, missing: Array) -> None:
-        position = int(np.flatnonzero(missing)[0])
+        position = np.flatnonzero(missing)[0]
         lane = (int(missing[position]) & -int(missing[position])).bit_length() - 1
-        thread, what = int(lanes.threads[position]), segment.collective.what
+        thread, what = lanes.threads[position], segment.collective.what
         diagnostics.report(self.wave, "lane-missing", segment.line, thread, instruction=what, lane=lane)
 
     def release(self) -> Iterator[tuple[Segment, Group]]:
@@ -104,7 +104,7 @@ class Collectives:
             yield from self._release(waiting)
 
     def _release(self, waiting: Sequence[_WaitingLanes]) -> Iterator[tuple[Segment, Group]]:
-        wave = self.wave
+        wave, collective = self.wave, waiting[0].segment.collective
         sizes = [len(waiter.threads) for waiter in waiting]
         wave.budget.charge(200, sum(sizes))
         wave.budget.charge(30 * len(waiting), sum(sizes) // 4)
@@ -115,17 +115,15 @@ class Collectives:
         mask, *operands = (_concatenated(values, sizes)[order] for values in brought)
         absent = self._absent(lanes, mask)
         ready = absent & wave.live_lanes[lanes.warp] == 0
-        if waiting[0].segment.collective.needs_warpgroup:
-            ready = self._admitted(waiting[0].segment.collective, lanes)
+        if collective.needs_warpgroup:
+            ready = self._admitted(collective, lanes)
         self.waiting += [
             p.subset(~ready[origin == n]) for n, p in enumerate(waiting) if some(~ready[origin == n])
         ]
         if not some(ready):
             return
         diverged = absent * ready & self._stored_since(waiting[0].since)[lanes.warp]
-        if (
-            some(diverged) and waiting[0].segment.collective.sources
-        ):  # a barrier needs nothing of lanes that left
+        if some(diverged) and collective.sources:  # a barrier needs nothing of lanes that left
             self._report_missing(waiting[origin[np.flatnonzero(diverged)[0]]].segment, lanes, diverged)
         group, origin = Group(wave, lanes.subset(ready)), origin[ready]
         fullest = max(waiting, key=lambda waiter: len(waiter.segment.collective.targets)).segment
@@ -159,7 +157,7 @@ class Collectives:
         waiter = self.waiting[0]
         lanes = Lanes(self.wave.geometry, waiter.threads)
         if (collective := waiter.segment.collective).needs_warpgroup:
-            line, thread = waiter.segment.line, int(waiter.threads[0])
+            line, thread = waiter.segment.line, waiter.threads[0]
             diagnostics.report(self.wave, "warpgroup-missing", line, thread, instruction=collective.what)
             return
         missing = self._absent(lanes, waiter.operands[0]) & self.wave.live_lanes[lanes.warp]

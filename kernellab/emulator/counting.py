@@ -175,9 +175,8 @@ class CountCollector:
         for (site, name), amount in self.amounts.items():
             by_line[site.line][name] += amount
         for (site, array), size in self.moved.items():
-            by_line[site.line][
-                f"{'load' if site.operation == 'load' else 'store'}_bytes_by_array", array
-            ] += size
+            name = "load_bytes_by_array" if site.operation == "load" else "store_bytes_by_array"
+            by_line[site.line][name, array] += size
         total: Counter[_Key] = Counter()
         for counts in by_line.values():
             total.update(counts)

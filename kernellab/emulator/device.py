@@ -31,13 +31,12 @@ from kernellab.emulator.budget import Allowance, Budget, Halt, Mode
 from kernellab.emulator.counting import CountCollector
 from kernellab.emulator.flow import Segment
 from kernellab.emulator.lanes import Array
-from kernellab.emulator.launch import refusals
+from kernellab.emulator.launch import copy_of, refusals, run_launch
 from kernellab.emulator.memory import WIDEST, Region
 from kernellab.emulator.ordering import HappensBefore
 from kernellab.emulator.program import Program, load_program
 from kernellab.emulator.ptx.layout import BUFFERS, FAR_SPACING, GRID_WORKSPACE
 from kernellab.emulator.report import Report
-from kernellab.emulator.reruns import copy_of, run_with_room_to_wait
 from kernellab.emulator.wave import LaunchContext
 
 GRID_WORKSPACE_BYTES = 64
@@ -250,7 +249,7 @@ class Device:
         elif self.budget.mode == "results" and unchecked and is_first:
             twin = self._twin(context, replace(module, index_checks=""), "full", Allowance(CHECKED_STEPS))
         try:
-            run_with_room_to_wait(context)
+            run_launch(context)
         finally:
             if context.program.language == "Numba":
                 collector.launch["numba_bytes"] = collector.moved.total()

@@ -6,7 +6,7 @@ its number is then negative.
 
 import math
 from itertools import permutations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsInt
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _Details = dict[str, int | str]
 
 
 def report(
-    wave: "Wave", code: FindingCode, line: SourceLine | None, thread: int, /, **details: int | str
+    wave: "Wave", code: FindingCode, line: SourceLine | None, thread: SupportsInt, /, **details: int | str
 ) -> Finding | None:
     language = {"Numba": "numba", "CUDA C": "c", "Triton": "triton"}[wave.program.language]
     details |= _caller(line)
@@ -34,7 +34,7 @@ def report(
     )
 
 
-def other(wave: "Wave", line: SourceLine | None, thread: int | None = None) -> _Details:
+def other(wave: "Wave", line: SourceLine | None, thread: SupportsInt | None = None) -> _Details:
     """The details of a fault's second line and thread."""
     details: _Details = {} if thread is None else _thread(wave, thread)
     if line:
@@ -57,8 +57,8 @@ def _number_in_launch(wave: "Wave", thread: int) -> int:
     return int(wave.grid_ranks(np.array([block]))[0]) * wave.geometry.block_size + rank
 
 
-def _thread(wave: "Wave", thread: int) -> _Details:
-    block, rank = divmod(_number_in_launch(wave, thread), wave.geometry.block_size)
+def _thread(wave: "Wave", thread: SupportsInt) -> _Details:
+    block, rank = divmod(_number_in_launch(wave, int(thread)), wave.geometry.block_size)
     details: _Details = {"thread": position(rank, wave.launch.block)}
     if math.prod(wave.launch.grid) > 1:
         details["block"] = position(block, wave.launch.grid)
@@ -104,7 +104,8 @@ def read_only(wave: "Wave", region: Region, site: Site, thread: int, offset: int
     report(wave, "read-only", site.line, thread, **_access(region, site, offset))
 
 
-def uninitialized(wave: "Wave", access: RegionAccess, site: Site, thread: int) -> None:
+def uninitialized(wave: "Wave", access: RegionAccess, site: Site) -> None:
+    thread = access.first_thread
     if not wave.report.dropped_a_store and wave.report.wants("uninitialized", site.line):
         details, shadow = _access(access.region, site, access.offset_of(thread)), access.region.shadow
         if site.is_mbarrier:
@@ -172,10 +173,8 @@ def _barrier_waited_at(wave: "Wave", thread: int) -> SourceLine | None:
 def overlapping_pieces(wave: "Wave", access: RegionAccess, site: Site, position: int) -> None:
     """Copies that one instruction starts write different values to the place of this piece."""
     places = spread(access.elements, access.lanes.size)
-    thread, winner = (
-        int(access.lanes.threads[n]) for n in (position, np.flatnonzero(places == places[position])[-1])
-    )
-    race(wave, access.subset(np.array([position])), site, thread, site, winner)
+    piece, winner = access.lane(position), int(access.lanes.threads[places == places[position]][-1])
+    race(wave, piece, site, piece.first_thread, site, winner)
 
 
 def _race_pattern(
@@ -210,7 +209,8 @@ def _race_pattern(
     return "read-too-soon" if is_first else "overwrite"
 
 
-def copy_in_flight(wave: "Wave", access: RegionAccess, site: Site, thread: int) -> None:
+def copy_in_flight(wave: "Wave", access: RegionAccess, site: Site) -> None:
+    thread = access.first_thread
     line = next((copy.site.line for copy in wave.copies if copy.access.region is access.region), None)
     copy = Site("store", "shared", site.width, site.item, line)
     details: _Details = {"pattern": "in-groups"} if wave.committed[thread] else {}

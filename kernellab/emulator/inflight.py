@@ -4,6 +4,7 @@ No barrier of threads waits for an engine. Its access is remembered with its col
 and is over only for the threads that have waited for it, or have heard from one that did.
 """
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from kernellab.core.evidence import FindingCode
 from kernellab.emulator import diagnostics, races
 from kernellab.emulator.lanes import Array, Lanes, run_starts, some, spread
 from kernellab.emulator.memory import WIDEST, Footprint, Region, RegionAccess, Site
-from kernellab.emulator.ordering import THREAD_MASK, TICK_SHIFT
+from kernellab.emulator.ordering import TICK_SHIFT
 
 if TYPE_CHECKING:
     from kernellab.emulator.wave import Wave
@@ -96,20 +97,25 @@ def _check_against_engines(wave: "Wave", site: Site, access: RegionAccess, shado
     for log in logs:
         wave.budget.charge(12, len(cells))
         stamps, threads = log.take(cells), access.lanes.threads.repeat(each)
-        known = wave.order.known(threads, stamps >> _ENGINE_SHIFT & _ENGINE_MASK)
-        late = np.flatnonzero(known < stamps >> _TICK_SHIFT)
-        for position in (
-            late[np.unique(stamps[late] >> _TICK_SHIFT, return_index=True)[1]] if len(late) else ()
-        ):
-            stamp = int(stamps[position])
+        for position, stamp in _unfinished(stamps, wave.order.known(threads, _engine_of(stamps))):
             other = wave.order.sites[stamp >> _TICK_SHIFT]
-            assert other is not None
             if not site.operation == other.operation == "atomic":
-                return _report_engine(wave, site, _lane_of(access, position // each), other, stamp)
+                return _report_engine(wave, site, access.lane(position // each), other, stamp)
+
+
+def _engine_of(stamps: Array) -> Array:
+    return stamps >> _ENGINE_SHIFT & _ENGINE_MASK
+
+
+def _unfinished(stamps: Array, known: Array) -> Iterator[tuple[int, int]]:
+    """The position and the stamp of one access for each tick that is later than what is known of its engine."""
+    if len(late := np.flatnonzero(known < stamps >> _TICK_SHIFT)):
+        for position in late[np.unique(stamps[late] >> _TICK_SHIFT, return_index=True)[1]].tolist():
+            yield position, int(stamps[position])
 
 
 def _report_engine(wave: "Wave", site: Site, access: RegionAccess, other: Site, stamp: int) -> None:
-    thread, starter = int(access.lanes.threads[0]), stamp & _THREAD_MASK
+    thread, starter = access.first_thread, stamp & _THREAD_MASK
     is_refill = site.engine in ("bulk", "st.async") and site.operation != "load"
     if is_refill or other.operation == "load":
         code: FindingCode = "early-refill" if is_refill else "source-overwritten"
@@ -119,13 +125,9 @@ def _report_engine(wave: "Wave", site: Site, access: RegionAccess, other: Site, 
     barriers, details = wave.mbarriers, {}
     tested = barriers.tested[thread : thread + 1]
     is_its_own = barriers.engines(tested)[0] == stamp >> _ENGINE_SHIFT & _ENGINE_MASK
-    if other.engine != "cp.async" and barriers.tested_at[thread] > (
-        0 if is_its_own else stamp >> _TICK_SHIFT
-    ):
-        details = {
-            "pattern": "wrong-phase" if is_its_own else "wrong-barrier",
-            **barriers.name(int(tested[0])),
-        }
+    pattern, since = ("wrong-phase", 0) if is_its_own else ("wrong-barrier", stamp >> _TICK_SHIFT)
+    if other.engine != "cp.async" and barriers.tested_at[thread] > since:
+        details = {"pattern": pattern, **barriers.name(int(tested[0]))}
     _report(wave, "copy-not-awaited", site, access, other, starter, **details)
 
 
@@ -138,25 +140,23 @@ def _check_against_threads(wave: "Wave", site: Site, access: RegionAccess) -> No
     for log in (log for log in logs if log.may_touch(access, order.horizon)):
         if access.width < shadow.cell:
             shadow.refine(access.width, wave)
-        shadow.enter(log, wave)
         cells, threads = shadow.cells(access)
-        for stamps in (slot.take(cells) for slot in (log.last, log.other) if slot is not None):
+        for stamps in (slot.take(cells) for slot in shadow.enter(log, wave)):
             wave.budget.charge(8, len(cells))
             firsts = np.flatnonzero(run_starts(stamps) | run_starts(threads))
             wave.budget.charge(40, len(firsts))
             if len(racing := order.unordered(stamps[firsts], threads[firsts], log.are_reads, order.horizon)):
                 position = int(firsts[racing[0]])
-                lane = _lane_of(access, position // (access.width // shadow.cell))
+                lane = access.lane(position // (access.width // shadow.cell))
                 return _report_thread(wave, site, lane, int(stamps[position]))
 
 
 def _report_thread(wave: "Wave", site: Site, access: RegionAccess, stamp: int) -> None:
-    other, thread = wave.order.sites[stamp >> TICK_SHIFT], (stamp & THREAD_MASK) - wave.first_thread
-    assert other is not None
     if site.operation == "load":
-        races.report(wave, site, access, int(access.lanes.threads[0]), stamp)
+        races.report(wave, site, access, access.first_thread, stamp)
     else:
-        _report(wave, "early-refill", site, access, other, thread)
+        other = wave.order.sites[stamp >> TICK_SHIFT]
+        _report(wave, "early-refill", site, access, other, wave.order.thread_of(stamp))
 
 
 def _check_proxy_fence(wave: "Wave", site: Site, access: RegionAccess, shadow: EngineShadow) -> None:
@@ -166,11 +166,10 @@ def _check_proxy_fence(wave: "Wave", site: Site, access: RegionAccess, shadow: E
     if not len(stored := np.flatnonzero(stamps)):
         return
     wave.budget.charge(16, len(stored))
-    writers, ticks = (stamps[stored] & THREAD_MASK) - wave.first_thread, stamps[stored] >> TICK_SHIFT
+    writers, ticks = wave.order.thread_of(stamps[stored]), stamps[stored] >> TICK_SHIFT
     if some(unfenced := wave.order.proxy_fenced.of(writers) < ticks):
         which = int(unfenced.argmax())
-        other, lane = wave.order.sites[ticks[which]], _lane_of(access, int(stored[which]) // each)
-        assert other is not None
+        other, lane = wave.order.sites[ticks[which]], access.lane(int(stored[which]) // each)
         _report(wave, "missing-proxy-fence", site, lane, other, int(writers[which]))
 
 
@@ -179,38 +178,28 @@ def check_global_load(wave: "Wave", site: Site, access: RegionAccess) -> None:
     shadow, order, blocks = access.region.shadow, wave.order, wave.geometry.block
     if shadow is None or site.strong or not wave.report.wants("race", site.line):
         return
-    for log in (
-        log for log in (shadow.writes, shadow.strong_writes) if log.may_touch(access, order.wave_start)
-    ):
-        shadow.enter(log, wave)
-        assert log.last is not None
+    for log in (shadow.writes, shadow.strong_writes):
+        if not log.may_touch(access, order.wave_start):
+            continue
         cells, threads = shadow.cells(access)
         wave.budget.charge(24, len(cells))
-        stamps = log.last.take(cells)
+        stamps = shadow.enter(log, wave)[0].take(cells)
         recent = np.flatnonzero(stamps >> TICK_SHIFT > order.wave_start)
         if not len(recent):
             continue
-        ticks, writers = stamps[recent] >> TICK_SHIFT, (stamps[recent] & THREAD_MASK) - wave.first_thread
+        ticks, writers = stamps[recent] >> TICK_SHIFT, order.thread_of(stamps[recent])
         times, which = np.unique(ticks, return_inverse=True)
         sites = [order.sites[tick] for tick in times.tolist()]
-        by_engine = np.array([bool(other and other.engine) for other in sites])[which]
+        by_engine = np.array([bool(other.engine) for other in sites])[which]
         faulty = by_engine & (wave.stores_awaited[writers] < ticks)
         if site.engine:
             fenced = np.maximum(*(wave.global_proxy_fences[blocks[by]] for by in (writers, threads[recent])))
             faulty |= ~by_engine & (fenced < ticks)
         if some(faulty):
             first = int(faulty.argmax())
-            other, lane = (
-                sites[which[first]],
-                _lane_of(access, recent[first] // (access.width // shadow.cell)),
-            )
-            assert other is not None
+            other, lane = sites[which[first]], access.lane(recent[first] // (access.width // shadow.cell))
             code: FindingCode = "copy-not-awaited" if other.engine else "missing-proxy-fence"
             return _report(wave, code, site, lane, other, int(writers[first]))
-
-
-def _lane_of(access: RegionAccess, position: int) -> RegionAccess:
-    return access.subset(np.array([position]))
 
 
 def _report(
@@ -223,7 +212,7 @@ def _report(
     **details: int | str,
 ) -> None:
     """`access` has one lane."""
-    thread, unset = int(access.lanes.threads[0]), access.region.unset
+    thread, unset = access.first_thread, access.region.unset
     is_first_fill = unset is not None and some(access.gather(unset).view(np.uint8))
     if code == "early-refill" and other.operation == "load" and is_first_fill:
         # There was nothing to read yet, so the read was meant for this copy, and is the one at fault.
@@ -236,22 +225,19 @@ def _report(
 
 def check_exits(wave: "Wave") -> None:
     """A block's shared memory must outlive the copies from and to it."""
-    regions = [region for region in wave.private if region.engines]
-    if not regions or wave.report.findings:
+    shadows = {region: region.engines for region in wave.private if region.engines}
+    if not shadows or wave.report.findings:
         return
-    known = wave.order.last_knowledge()
-    for region, shadow in ((region, region.engines) for region in regions if region.engines):
-        logs = [shadow.writes] * bool(shadow.written_range.latest) + [
-            shadow.reads[row] for row in shadow.readers
-        ]
-        for log in logs:
+    rows = wave.order.last_knowledge()
+    for region, shadow in shadows.items():
+        logs = [shadow.writes] if shadow.written_range.latest else []
+        for log in logs + [shadow.reads[row] for row in shadow.readers]:
             wave.budget.charge(8, len(log))
             cells = np.flatnonzero(log)
             stamps, blocks = log[cells], (cells * shadow.cell - region.base % WIDEST) // region.stride
-            late = stamps[known[blocks, stamps >> _ENGINE_SHIFT & _ENGINE_MASK] < stamps >> _TICK_SHIFT]
-            for stamp in late[np.unique(late >> _TICK_SHIFT, return_index=True)[1]].tolist():
+            for _, stamp in _unfinished(stamps, rows[blocks, _engine_of(stamps)]):
                 site = wave.order.sites[stamp >> _TICK_SHIFT]
-                if site and site.engine in ("bulk", "st.async"):
+                if site.engine in ("bulk", "st.async"):
                     details = {"array": region.name, "space": "shared", "operation": site.operation}
                     diagnostics.report(
                         wave, "copy-outlives-block", site.line, stamp & _THREAD_MASK, **details

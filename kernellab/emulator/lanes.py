@@ -97,7 +97,7 @@ class Lanes:
     def warps(self) -> int:
         if self.is_everyone:
             return self.geometry.warps
-        return int(np.count_nonzero(self.warp[1:] != self.warp[:-1])) + 1 if self.size > 1 else 1
+        return int(np.count_nonzero(self.warp[1:] != self.warp[:-1])) + 1
 
     @cached_property
     def blocks(self) -> int:

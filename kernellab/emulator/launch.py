@@ -1,7 +1,10 @@
-"""Run one launch, wave by wave."""
+"""Run one launch, wave by wave; and again from the start, where small waves cannot tell a wait from a deadlock."""
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy, deepcopy
+from dataclasses import replace
 
 from kernellab.core.card import Card
 from kernellab.core.evidence import WARP_SIZE, Finding, FindingCode
@@ -10,9 +13,12 @@ from kernellab.core.limits import launch_findings
 from kernellab.core.plan import Launch
 from kernellab.core.sizes import round_up
 from kernellab.emulator import inflight, leftovers
-from kernellab.emulator.budget import Halt, Mode
+from kernellab.emulator.budget import Halt, Mode, Starved
 from kernellab.emulator.clusters import MAX_CLUSTER_BLOCKS
+from kernellab.emulator.counting import CountCollector
 from kernellab.emulator.lanes import Geometry
+from kernellab.emulator.memory import Region
+from kernellab.emulator.ordering import HappensBefore
 from kernellab.emulator.program import Program
 from kernellab.emulator.ptx.layout import RESERVED_SHARED, WINDOWS
 from kernellab.emulator.scheduler import Scheduler
@@ -57,11 +63,10 @@ def refusals(
     most, required = entry.bounds.get("maxntid"), entry.bounds.get("reqntid")
     if (most and size > math.prod(most)) or (required and launch.block != (*required, 1, 1)[:3]):
         return refusal("launch-bounds", threads=size, limit=math.prod(required or most or ()))
-    cluster, most_blocks = program.cluster, MAX_CLUSTER_BLOCKS
-    if not 1 <= program.cluster_size <= most_blocks:
-        return refusal("cluster-too-large", blocks=program.cluster_size, limit=most_blocks)
-    if any(extent % side for extent, side in zip(launch.grid, cluster, strict=True)):
-        return refusal("grid-splits-cluster", grid=str(launch.grid), cluster=str(cluster))
+    if not 1 <= program.cluster_size <= MAX_CLUSTER_BLOCKS:
+        return refusal("cluster-too-large", blocks=program.cluster_size, limit=MAX_CLUSTER_BLOCKS)
+    if any(extent % side for extent, side in zip(launch.grid, program.cluster, strict=True)):
+        return refusal("grid-splits-cluster", grid=str(launch.grid), cluster=str(program.cluster))
     if blocks * size > MAX_THREADS and mode != "sample":
         return [_too_large(launch)]
     resident = blocks if program.syncs_grid else program.cluster_size
@@ -78,17 +83,17 @@ def _too_large(launch: Launch) -> Finding:
     )
 
 
-def blocks_per_wave(launch: Launch, program: Program, card: Card, fills_card: bool = False) -> int:
+def _blocks_per_wave(context: LaunchContext) -> int:
     """In whole clusters."""
-    return (
-        max(_most_blocks(launch, program, card, fills_card) // program.cluster_size, 1) * program.cluster_size
-    )
+    size = context.program.cluster_size
+    return max(_most_blocks(context) // size, 1) * size
 
 
-def _most_blocks(launch: Launch, program: Program, card: Card, fills_card: bool) -> int:
+def _most_blocks(context: LaunchContext) -> int:
+    launch, program, card = context.launch, context.program, context.card
     if program.syncs_grid:
         return math.prod(launch.grid)
-    if fills_card:
+    if context.fills_card:
         on_card = card.sm_count * (card.max_threads_per_sm // round_up(math.prod(launch.block), WARP_SIZE))
         return min(on_card, MAX_RESIDENT_BYTES // 2 // _block_bytes(launch, program))
     # Each round of a contended compare-and-swap has one winner, so its cost grows with the square.
@@ -99,11 +104,39 @@ def _most_blocks(launch: Launch, program: Program, card: Card, fills_card: bool)
     return min(threads // math.prod(launch.block), WAVE_BYTES // _block_bytes(launch, program))
 
 
+def copy_of(region: Region, context: LaunchContext) -> Region:
+    """Its bytes are shared if the launch cannot change them."""
+    saved = copy(region)
+    if region.writable and region not in context.only_read:
+        saved.data, saved.unset = region.data.copy(), copy(region.unset)
+    return saved
+
+
 def run_launch(context: LaunchContext) -> None:
+    """Small waves are fast, but a block may rightly wait for any other that the card would hold with it."""
+    filling = replace(context, order=HappensBefore(context.order.has_handoffs), fills_card=True)
+    most = min(_blocks_per_wave(filling), math.prod(context.launch.grid))
+    if not context.program.swap_loops or _blocks_per_wave(context) >= most:
+        return _run_waves(context)
+    memory = [copy_of(region, context) for region in context.regions]
+    report, budget = deepcopy(context.report), copy(context.budget)
+    with suppress(Starved):
+        return _run_waves(replace(context, may_restart=True))
+    for region, saved in zip(context.regions, memory, strict=True):
+        if saved.data is not region.data:
+            region.data[:], region.unset = saved.data, saved.unset
+        region.shadow = None
+    collector = CountCollector(context.program.segments, context.card.sm_count)
+    for state, before in ((context.report, report), (context.budget, budget), (context.collector, collector)):
+        vars(state).update(vars(before))
+    _run_waves(filling)
+
+
+def _run_waves(context: LaunchContext) -> None:
     launch, program, budget = context.launch, context.program, context.budget
     totals, shared_bytes = context.collector.launch, program.linked.static_shared_bytes + launch.shared_bytes
     blocks, size = math.prod(launch.grid), math.prod(launch.block)
-    per_wave = blocks_per_wave(launch, program, context.card, context.fills_card)
+    per_wave = _blocks_per_wave(context)
     geometry = Geometry(min(per_wave, blocks), size)
     cheapest = math.inf
     for number, first in enumerate(range(0, blocks, per_wave)):

@@ -4,7 +4,7 @@ Compilers read such registers and local memory on purpose, for bits that they th
 wild values, which spoil only a result that depends on them. A register that goes into arithmetic is also marked.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,12 +15,12 @@ from kernellab.emulator.marks import FROM_MEMORY, UnsetVariable, mark_of
 if TYPE_CHECKING:
     from kernellab.emulator.wave import Wave
 
-Unset = Mapping[int, UnsetVariable | None]  # by register; None if no arithmetic reads it
 _WILD_BYTE = 0x71  # large and finite in every type
 _ARITHMETIC = ("add", "sub", "mul", "mad", "fma", "min", "max", "mma", "wmma")
 
 
-def unset_registers(code: Code, bits: Sequence[int]) -> Unset:
+def unset_registers(code: Code, bits: Sequence[int]) -> dict[int, UnsetVariable | None]:
+    """By register; None if no arithmetic reads it."""
     unset: dict[int, UnsetVariable | None] = {r: None for r in code.segments[0].live_in if bits[r] > 1}
     copied_from = {register: {register} for register in unset}
     spared: set[int] = set()  # wgmma can be told to ignore its sums, and to set them

@@ -68,7 +68,7 @@ def inspect(wave: Wave, site: Site, access: RegionAccess, payload: Array | None 
 def check_copies(wave: Wave, site: Site, access: RegionAccess) -> None:
     in_flight = access.region.in_flight
     if in_flight is not None and (lane := _first_flagged(access, in_flight)):
-        diagnostics.copy_in_flight(wave, lane, site, int(lane.lanes.threads[0]))
+        diagnostics.copy_in_flight(wave, lane, site)
 
 
 def check_values(wave: Wave, site: Site, access: RegionAccess) -> None:
@@ -81,7 +81,7 @@ def check_values(wave: Wave, site: Site, access: RegionAccess) -> None:
         return
     wave.budget.charge(8, access.lanes.size)
     if site.operation != "store" and (lane := _first_flagged(access, region.unset)):
-        diagnostics.uninitialized(wave, lane, site, int(lane.lanes.threads[0]))
+        diagnostics.uninitialized(wave, lane, site)
     if site.operation != "load":
         access.scatter(region.unset, _CLEAR[access.width])
         region.recount_in -= access.width * access.lanes.size
@@ -98,7 +98,7 @@ def _first_flagged(access: RegionAccess, flags: Array) -> RegionAccess | None:
     flagged = access.gather(flags).view(np.uint8)
     if not some(flagged):
         return None
-    return access.subset(np.flatnonzero(flagged)[:1] // access.width)
+    return access.lane(np.flatnonzero(flagged)[0] // access.width)
 
 
 def locate(group: Group, site: Site, addresses: Array, offset: int) -> list[RegionAccess]:

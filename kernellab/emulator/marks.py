@@ -50,15 +50,15 @@ def report_use(wave: "Wave", lanes: Lanes, marks: Array, line: SourceLine | None
     """Report the read behind the first of these marks, now that `line` uses its value."""
     if not some(marks):
         return
-    position = int(np.flatnonzero(marks)[0])
+    position = np.flatnonzero(marks)[0]
     number, place = divmod(int(marks[position]) % FROM_MEMORY, 1 << _ORIGIN_SHIFT)
     origin = list(wave.origins)[number - 1]
     if isinstance(origin, UnsetVariable):
-        diagnostics.report(wave, "uninitialized-variable", origin.line, int(lanes.threads[position]))
+        diagnostics.report(wave, "uninitialized-variable", origin.line, lanes.threads[position])
         return
     if not isinstance(origin, UndefinedRead):
         use = diagnostics.other(wave, line)
-        diagnostics.report(wave, "undefined-shuffle", origin, int(lanes.threads[position]), **use)
+        diagnostics.report(wave, "undefined-shuffle", origin, lanes.threads[position], **use)
         return
     thread, offset = divmod(place, 1 << _THREAD_SHIFT)
     site = replace(origin.site, width=origin.site.item)
@@ -67,7 +67,7 @@ def report_use(wave: "Wave", lanes: Lanes, marks: Array, line: SourceLine | None
     if origin.is_unpublished:
         races.report(wave, site, access, thread, wave.unpublished[origin][offset])
     else:
-        diagnostics.uninitialized(wave, access, site, thread)
+        diagnostics.uninitialized(wave, access, site)
 
 
 def mark_results(group: Group, site: Site, access: RegionAccess) -> None:

@@ -184,24 +184,20 @@ class Mbarriers:
 
     def report_deadlock(self, wave: "Wave", threads: Array) -> None:
         """These threads wait for ever. A wrong count of bytes is the cause, if there is one."""
-        state = self.state[self.tested[threads]]
+        state, sites = self.state[self.tested[threads]], self.order.sites
         lacks_bytes = (state["pending"] == 0) & (state["missing"] != 0)
         is_begun = state["pending"] < state["expected"]
         position = int((lacks_bytes if some(lacks_bytes) else is_begun).argmax())
         thread = int(threads[position])
         details = self.details(int(self.tested[thread]))
-        test, announcement = (
-            self.order.sites[tick] for tick in (self.tested_at[thread], state["announced_at"][position])
-        )
-        line = test.line if test else None
+        line = sites[self.tested_at[thread]].line
         if some(lacks_bytes):
-            details |= diagnostics.other(wave, announcement.line if announcement else None)
+            details |= diagnostics.other(wave, sites[state["announced_at"][position]].line)
             diagnostics.report(wave, "byte-count", line, thread, **details)
             return
         blocks = wave.geometry.block
         others = threads[(blocks[threads] == blocks[thread]) & (self.tested[threads] != self.tested[thread])]
         for other in others[:1].tolist():
-            test = self.order.sites[self.tested_at[other]]
-            details |= diagnostics.other(wave, test.line if test else None, other)
+            details |= diagnostics.other(wave, sites[self.tested_at[other]].line, other)
             details |= self.name(int(self.tested[other]), "other_")
         diagnostics.report(wave, "deadlock", line, thread, cause="mbarrier", **details)

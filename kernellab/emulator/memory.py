@@ -3,6 +3,7 @@
 import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -197,12 +198,20 @@ class RegionAccess(NamedTuple):
         footprint = self.footprint.subset(chosen, self.offsets()[chosen])
         return RegionAccess(self.region, footprint, footprint.low, self.width)
 
+    def lane(self, position: int) -> "RegionAccess":
+        return self.subset(np.array([position]))
+
+    @property
+    def first_thread(self) -> int:
+        return int(self.lanes.threads[0])
+
 
 class AddressMap:
     def __init__(self, regions: Iterable[Region]) -> None:
         self.regions = sorted(regions, key=lambda region: region.base)
-        pairs = zip(self.regions, self.regions[1:], strict=False)
-        self.borders = [(below.base + below.size + above.base) // 2 for below, above in pairs]
+        self.borders = [
+            (below.base + below.size + above.base) // 2 for below, above in pairwise(self.regions)
+        ]
 
     def nearest(self, address: int) -> Region:
         return self.regions[bisect.bisect(self.borders, address)]

@@ -10,15 +10,15 @@ count on one mbarrier are one, and so are a warp's bulk stores and a warpgroup's
 """
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
 import numpy as np
 
-from kernellab.core.evidence import WARP_SIZE
+from kernellab.core.evidence import WARP_SIZE, WARPGROUP_SIZE
 from kernellab.emulator.budget import Budget
 from kernellab.emulator.clocks import Clocks, distinct
 from kernellab.emulator.lanes import Array, Geometry, Lanes, some
-from kernellab.emulator.memory import Site
+from kernellab.emulator.memory import Region, Site
 
 MAX_LANE_BARRIERS = 32
 TICK_SHIFT = 32
@@ -26,7 +26,9 @@ THREAD_MASK = (1 << TICK_SHIFT) - 1
 MBARRIER_ENGINES = 64  # for each block; further mbarriers share them
 MOST_THREADS_APART = 4096  # of a launch whose blocks signal to each other
 Queue = Literal["wgmma", "bulk", "cp.async"]
+_Stamps = TypeVar("_Stamps", int, Array)
 _SEEN = 0  # the column of the latest strong write that was read
+_NO_SITE = Site("load", None, 0, 0, None)  # of a tick that is no access's
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class HappensBefore:
 
     def __init__(self, has_handoffs: bool) -> None:
         self.has_handoffs = has_handoffs
-        self.sites: list[Site | None] = [None]  # by tick
+        self.sites = [_NO_SITE]  # by tick
         self.has_fenced = False
         self.has_near_signals = False  # whether a barrier has carried a clock
         self.grid_barrier = 0
@@ -96,7 +98,7 @@ class HappensBefore:
     def now(self) -> int:
         return len(self.sites) - 1
 
-    def tick(self, site: Site | None) -> int:
+    def tick(self, site: Site) -> int:
         self.sites.append(site)
         return len(self.sites) - 1
 
@@ -105,11 +107,10 @@ class HappensBefore:
             self.clocks = Clocks(columns.width, budget)
         self.geometry, self.columns = geometry, columns
         self.first_thread = first_thread
-        self.wave_start = self.tick(None)
+        self.wave_start = self.tick(_NO_SITE)
         self.barrier = np.full(geometry.blocks, self.now, np.int64)
-        self.horizon = (
-            self.now
-        )  # all that came before this tick in shared memory is ordered before all to come
+        # All that came before this tick in shared memory is ordered before all to come.
+        self.horizon = self.now
         self.warp_barrier = np.zeros(geometry.warps, np.int64)
         # Barriers of parts of warps, as a tick and each thread's mask. Older accesses pass for ordered.
         self.lane_barriers: list[tuple[int, Array]] = []
@@ -143,6 +144,14 @@ class HappensBefore:
 
     def stamps(self, threads: Array, tick: int) -> Array:
         return threads + ((tick << TICK_SHIFT) + self.first_thread)
+
+    def thread_of(self, stamps: _Stamps) -> _Stamps:
+        """A thread of an earlier wave has a negative number."""
+        return (stamps & THREAD_MASK) - self.first_thread
+
+    def since(self, region: Region) -> int:
+        """The tick up to which all accesses to it are ordered before all to come."""
+        return self.horizon if region.space == "shared" else self.grid_barrier
 
     def pass_barrier(self, blocks: Array, running: Array) -> None:
         self.barrier[blocks] = self.now
@@ -253,7 +262,7 @@ class HappensBefore:
         """The tick up to which each of these rows knows of a peer's accesses."""
         return rows.reshape(-1).take(which * self.columns.width + self.columns_of(peers)).max(axis=0)
 
-    def mbarrier_engine(self, blocks: Array, numbers: Array) -> Array:
+    def mbarrier_engine(self, blocks: Array, numbers: Array | int) -> Array:
         columns = self.columns
         return columns.first_engine + blocks % columns.cluster * columns.engines + numbers % MBARRIER_ENGINES
 
@@ -261,8 +270,8 @@ class HappensBefore:
         """That of each thread's warp, or for products its warpgroup."""
         geometry = self.geometry
         first = MBARRIER_ENGINES + get_args(Queue).index(queue) * geometry.warps_per_block
-        team = geometry.rank[threads] // (4 * WARP_SIZE if queue == "wgmma" else WARP_SIZE)
-        return self.mbarrier_engine(geometry.block[threads], np.zeros(1, np.int64)) + first + team
+        team = geometry.rank[threads] // (WARPGROUP_SIZE if queue == "wgmma" else WARP_SIZE)
+        return self.mbarrier_engine(geometry.block[threads], 0) + first + team
 
     def signal(self, lanes: Lanes, keys: Array, before: Array) -> Array:
         """For each thread, the clock of its flag or barrier after the signal. `keys` tell those apart."""
@@ -323,7 +332,7 @@ class HappensBefore:
 
     def lack_only_the_signal(self, earlier: Array, threads: Array) -> Array:
         """Of stamps in shared memory: whether each is fenced, and its later thread has heard some signal."""
-        fenced = self.fenced_in_cluster.of((earlier & THREAD_MASK) - self.first_thread)
+        fenced = self.fenced_in_cluster.of(self.thread_of(earlier))
         return (fenced >= earlier >> TICK_SHIFT) & (self.acquired[threads] != 0)
 
     def has_seen(self, threads: Array, ticks: Array) -> Array:
@@ -338,7 +347,7 @@ class HappensBefore:
             return where
         if len(where) < len(earlier):
             earlier, threads = earlier[where], threads[where]
-        others = (earlier & THREAD_MASK) - self.first_thread
+        others = self.thread_of(earlier)
         foreign = others != threads
         if not some(foreign):
             return where[:0]

@@ -1,14 +1,12 @@
 """A kernel made ready to run: parsed, linked, decoded and analysed, once for each PTX text."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
 
 from kernellab.core.errors import Unsupported
-from kernellab.core.plan import Dim3, Language, Module
+from kernellab.core.plan import Language, Module
 from kernellab.emulator import (
     accumulators,
     coverage,
@@ -37,38 +35,50 @@ from kernellab.emulator.ptx.parser import parse
 from kernellab.emulator.ptx.syntax import TYPE_BITS, Immediate, Special
 
 _parse = lru_cache(maxsize=8)(parse)
+_GRID_WORKSPACE, _RESERVED_SHARED = Special("%envreg1"), Special("%reserved_smem_offset_1")
 _Pairs = tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True)
 class Program:
-    linked: LinkedKernel
-    segments: Sequence[flow.Segment]
-    names: Mapping[str, str]
-    language: Language
-    has_handoffs: bool
-    has_flags: bool  # whether it reads anything that could be one
-    signals_between_blocks: bool  # of different clusters
-    signalling: frozenset[int]  # see `Scheduler.hold_back`
-    sharing: frozenset[flow.Segment]  # see `coverage`
-    has_engines: bool  # see `ordering`
-    has_async_proxy: bool  # bulk copies, or `wgmma`
-    narrowest_engine_access: int
-    syncs_grid: bool
-    uses_reserved_shared: bool
-    swap_loops: frozenset[str | None]  # see idioms.swap_loops
-    stored_through: frozenset[int] | None
-    unset_registers: leftovers.Unset
-    live_registers: int  # about the most that hold a value at once
+    def __init__(self, linked: LinkedKernel, names: Mapping[str, str], language: Language) -> None:
+        self.linked: LinkedKernel = linked
+        self.names = names
+        self.language = language
+        x, y, z, *_ = (*linked.entry.bounds.get("reqnctapercluster", ()), 1, 1, 1)
+        self.cluster = x, y, z
+        self.cluster_size: int = x * y * z
+        code = _analysed(linked, language)
+        self.segments = segments = code.segments
+        ops, sites = code.ops, [op.site for op in code.ops if op.site]
 
-    @property
-    def cluster(self) -> Dim3:
-        x, y, z, *_ = (*self.linked.entry.bounds.get("reqnctapercluster", ()), 1, 1, 1)
-        return x, y, z
+        flags = [op.site for op in ops if op.site and op.site.strong and op.site.result_used and op.writes]
+        self.has_flags = bool(flags)  # whether it reads anything that could be one
+        self.signals_between_blocks = any(site.may_be_global for site in flags)  # of different clusters
+        self.signalling = handoffs.signalling(segments)  # see `Scheduler.hold_back`
+        self.swap_loops = frozenset(idioms.swap_loops(code))
 
-    @property
-    def cluster_size(self) -> int:
-        return math.prod(self.cluster)
+        has_products = any(op.statement.opcode == "wgmma" for op in ops)
+        self.has_async_proxy = has_products or any(site.engine == "bulk" for site in sites)
+        self.has_engines = self.has_async_proxy or any(site.is_mbarrier for site in sites)  # see `ordering`
+        is_narrow = any(site.engine in ("cp.async", "st.async") and site.width < WIDEST for site in sites)
+        self.narrowest_engine_access = 4 if is_narrow else WIDEST
+        self.has_handoffs = (
+            self.has_engines
+            or "reqnctapercluster" in linked.entry.bounds
+            or any(op.fences or (op.polls and op.statement.opcode == "atom") for op in ops)
+        )
+
+        workspace = flow.written_by(op for op in ops if _GRID_WORKSPACE in op.statement.operands)
+        self.syncs_grid = bool(workspace & flow.read_by(ops)) or any(
+            op.barrier and not (op.barrier.number or op.barrier.of_cluster) for op in ops
+        )
+        self.uses_reserved_shared = any(_RESERVED_SHARED in op.statement.operands for op in ops)
+        self.sharing = coverage.sharing(segments)
+        self.stored_through = idioms.parameters_stored_through(code)
+        self.unset_registers = leftovers.unset_registers(code, linked.register_bits)
+        # About the most that hold a value at once.
+        kept = frozenset().union(*(segment.kept for segment in segments))
+        self.live_registers = len(kept) + max(len(segment.writes) for segment in segments)
 
     def region(self, placed: PlacedVariable, size: int | None = None, copies: int = 1) -> Region:
         variable = placed.variable
@@ -102,6 +112,23 @@ class Program:
         return regions
 
 
+def _analysed(linked: LinkedKernel, language: Language) -> Code:
+    """Each step refines the instructions, and may rest on those before it."""
+    code = Code(flow.build(linked.statements))
+    idioms.mark_wait_loops(code)
+    idioms.mark_ignored_tests(code)
+    idioms.unmark_idle_volatiles(code)
+    idioms.mark_tentative_loads(code)
+    idioms.mark_flag_stores(code)
+    handoffs.mark_flags_and_data(code)
+    idle = replicas.idle_bits(linked.statements, code) if language == "Triton" else {}
+    speculation.check_where_used(code, idle)
+    ptxas.adjust_counts(code)
+    prefetch.count_prefetched(code.segments)
+    accumulators.watch(code)
+    return code
+
+
 def _as_bytes(number: Immediate, kind: str) -> bytes:
     size = -(-TYPE_BITS[kind] // 8)
     if kind in ("f16", "f32", "f64") and number.float_bits != 8 * size:
@@ -122,54 +149,4 @@ def _load(ptx: str, entry: str, sources: _Pairs, names: _Pairs) -> Program:
             "The emulator does not model a grid that counts clusters, as __block_size__ makes it. "
             "Declare the cluster with __cluster_dims__."
         )
-    segments = flow.build(linked.statements)
-    code = Code(segments)
-    idioms.mark_wait_loops(code)
-    idioms.mark_ignored_tests(code)
-    idioms.unmark_idle_volatiles(code)
-    idioms.mark_tentative_loads(code)
-    idioms.mark_flag_stores(code)
-    handoffs.mark_flags_and_data(code)
-    language = Module(ptx, dict(sources)).language
-    idle = replicas.idle_bits(linked.statements, code) if language == "Triton" else {}
-    speculation.check_where_used(code, idle)
-    ptxas.adjust_counts(code)
-    prefetch.count_prefetched(segments)
-    accumulators.watch(code)
-    ops, read = code.ops, flow.read_by(code.ops)
-    finds_workspace = any(
-        Special("%envreg1") in op.statement.operands and read.intersection(op.writes) for op in ops
-    )
-    sites = [op.site for op in ops if op.site]
-    flags = [op.site for op in ops if op.site and op.site.strong and op.site.result_used and op.writes]
-    has_async_proxy = any(
-        op.statement.opcode == "wgmma" or (op.site and op.site.engine == "bulk") for op in ops
-    )
-    has_engines = has_async_proxy or any(site.is_mbarrier for site in sites)
-    has_narrow_engines = any(
-        site.engine in ("cp.async", "st.async") and site.width < WIDEST for site in sites
-    )
-    return Program(
-        linked=linked,
-        segments=segments,
-        names=dict(names),
-        language=language,
-        has_handoffs=has_engines
-        or "reqnctapercluster" in linked.entry.bounds
-        or any(op.fences or (op.polls and op.statement.opcode == "atom") for op in ops),
-        has_flags=bool(flags),
-        signals_between_blocks=any(site.may_be_global for site in flags),
-        signalling=handoffs.signalling(segments),
-        sharing=coverage.sharing(segments),
-        has_engines=has_engines,
-        has_async_proxy=has_async_proxy,
-        narrowest_engine_access=4 if has_narrow_engines else WIDEST,
-        syncs_grid=finds_workspace
-        or any(op.barrier and not (op.barrier.number or op.barrier.of_cluster) for op in ops),
-        uses_reserved_shared=any(Special("%reserved_smem_offset_1") in op.statement.operands for op in ops),
-        swap_loops=frozenset(idioms.swap_loops(code)),
-        stored_through=idioms.parameters_stored_through(code),
-        unset_registers=leftovers.unset_registers(code, linked.register_bits),
-        live_registers=len(frozenset().union(*(s.kept for s in segments)))
-        + max(len(s.writes) for s in segments),
-    )
+    return Program(linked, dict(names), Module(ptx, dict(sources)).language)

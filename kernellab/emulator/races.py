@@ -68,10 +68,8 @@ class ShadowMemory:
         factor, self.cell = self.cell // width, width
         self.joint.clear()
         if self.released is not None:
-            before, self.released = (
-                self.released,
-                wave.order.hold(factor * len(self.released), self.is_lasting),
-            )
+            before = self.released
+            self.released = wave.order.hold(factor * len(before), self.is_lasting)
             self.released[:] = before.repeat(factor)
         for log in (self.reads, self.strong_reads, self.received, self.writes, self.strong_writes):
             if log.last is not None:
@@ -97,8 +95,8 @@ class ShadowMemory:
             return cells, lanes.threads
         return (cells[:, None] + np.arange(each)).ravel(), lanes.threads.repeat(each)
 
-    def enter(self, log: AccessLog, wave: "Wave") -> None:
-        """Move a log's listed accesses into its cells."""
+    def enter(self, log: AccessLog, wave: "Wave") -> list[Array]:
+        """Move a log's listed accesses into its cells. Returns its `last`, and its `other` if it has one."""
         if log.last is None:
             log.last = self.blank()
         for access, origin in log.listed:
@@ -119,6 +117,7 @@ class ShadowMemory:
                     log.other[cells[where]] = kept[where]
         log.listed.clear()
         log.listed_size = 0
+        return [log.last] if log.other is None else [log.last, log.other]
 
 
 def track(wave: "Wave", site: Site, access: RegionAccess, payload: Array | None = None) -> None:
@@ -129,7 +128,7 @@ def track(wave: "Wave", site: Site, access: RegionAccess, payload: Array | None 
         shadow = region.shadow = ShadowMemory(region)
     if access.width < shadow.cell:
         shadow.refine(access.width, wave)
-    since = order.horizon if region.space == "shared" else order.grid_barrier
+    since = order.since(region)
     tick = order.tick(site)
     conflicting: tuple[AccessLog, ...]
     if site.only_reads:
@@ -178,30 +177,28 @@ def track(wave: "Wave", site: Site, access: RegionAccess, payload: Array | None 
 
 def _check_scope(wave: "Wave", site: Site, access: RegionAccess, shadow: ShadowMemory, since: int) -> None:
     """An atomic of a block's scope races with the atomics of other blocks."""
-    log, size = shadow.strong_writes, wave.geometry.block_size
-    shadow.enter(log, wave)
+    slots, size = shadow.enter(shadow.strong_writes, wave), wave.geometry.block_size
     cells, threads = shadow.cells(access)
     wave.budget.charge(48, len(cells))
-    for earlier in (slot[cells] for slot in (log.last, log.other) if slot is not None):
+    for earlier in (slot[cells] for slot in slots):
         racing = wave.order.unordered(earlier, threads, False, since)
-        blocks = ((earlier[racing] & THREAD_MASK) - wave.first_thread) // size
+        blocks = wave.order.thread_of(earlier[racing]) // size
         if len(racing := racing[blocks != threads[racing] // size]):
             return report(wave, site, access, int(threads[racing[0]]), int(earlier[racing[0]]))
 
 
 def _check_parts(wave: "Wave", site: Site, access: RegionAccess, shadow: ShadowMemory, since: int) -> None:
     """A word that one thread stored in parts is not flag and value in one: its earlier part is data."""
-    shadow.enter(shadow.strong_writes, wave)
-    assert shadow.strong_writes.last is not None
+    latest = shadow.enter(shadow.strong_writes, wave)[0]
     cells, threads = shadow.cells(access)
     wave.budget.charge(40, len(cells))
     parts = site.item // shadow.cell
-    stamps = shadow.strong_writes.last[cells].reshape(-1, parts)
+    stamps = latest[cells].reshape(-1, parts)
     first, last = stamps.min(axis=1), stamps.max(axis=1)
     is_split = (first != last) & ((first ^ last) & THREAD_MASK == 0) & (first >> TICK_SHIFT > since)
     for tick in np.unique(first[is_split] >> TICK_SHIFT).tolist():
         writer = wave.order.sites[tick]
-        if writer is None or writer.width >= site.item:
+        if writer.width >= site.item:
             continue
         words = np.flatnonzero(is_split & (first >> TICK_SHIFT == tick))
         readers = threads[words * parts]
@@ -248,7 +245,7 @@ def unpublished(wave: "Wave", site: Site, access: RegionAccess) -> Array | None:
     """
     region, shadow = access.region, access.region.shadow
     order, is_shared = wave.order, region.space == "shared"
-    since = order.horizon if is_shared else order.grid_barrier
+    since = order.since(region)
     if (
         shadow is None
         or not shadow.strong_writes.may_touch(access, since)
@@ -257,28 +254,26 @@ def unpublished(wave: "Wave", site: Site, access: RegionAccess) -> Array | None:
         return None
     if site.item < shadow.cell:
         shadow.refine(site.item, wave)
-    shadow.enter(shadow.strong_writes, wave)
+    slots = shadow.enter(shadow.strong_writes, wave)
     cells, threads = shadow.cells(access)
     wave.budget.charge(80, len(cells))
     stamps = np.zeros(len(cells), np.int64)
-    for slot in (shadow.strong_writes.other, shadow.strong_writes.last):
-        if slot is not None:
-            racing = order.unordered(slot[cells], threads, False, since)
-            if is_shared:  # it keeps its order unfenced, so only a fenced write's wrong signal is a fault
-                racing = racing[order.lack_only_the_signal(slot[cells[racing]], threads[racing])]
-            stamps[racing] = slot[cells[racing]]
+    for earlier in (slot[cells] for slot in reversed(slots)):
+        racing = order.unordered(earlier, threads, False, since)
+        if is_shared:  # it keeps its order unfenced, so only a fenced write's wrong signal is a fault
+            racing = racing[order.lack_only_the_signal(earlier[racing], threads[racing])]
+        stamps[racing] = earlier[racing]
     # What was written in one word with a flag came with the flag.
     with_flag = (stamps > 0) & site.is_flag
-    for tick in np.unique(stamps[stamps > 0] >> TICK_SHIFT).tolist() if shadow.polled is not None else ():
-        writer, where = wave.order.sites[tick], np.flatnonzero(stamps >> TICK_SHIFT == tick)
-        assert writer is not None and shadow.polled is not None
-        words = cells[where] * shadow.cell // writer.width * writer.width - region.base % WIDEST
-        words = words % region.stride if is_shared else words
-        with_flag[where] |= shadow.polled[words[:, None] + np.arange(writer.width)].any(axis=1)
+    if shadow.polled is not None:
+        for tick in np.unique(stamps[stamps > 0] >> TICK_SHIFT).tolist():
+            width, where = order.sites[tick].width, np.flatnonzero(stamps >> TICK_SHIFT == tick)
+            words = cells[where] * shadow.cell // width * width - region.base % WIDEST
+            words = words % region.stride if is_shared else words
+            with_flag[where] |= shadow.polled[words[:, None] + np.arange(width)].any(axis=1)
     stamps[with_flag] = 0
     if not is_shared:
-        assert shadow.strong_writes.last is not None
-        is_published = (shadow.strong_writes.last[cells] != 0) & (stamps == 0)
+        is_published = (slots[0][cells] != 0) & (stamps == 0)
         is_published &= ~(with_flag & site.is_rechecked)  # if it was replaced, so was its flag
         if some(received := is_published.reshape(access.lanes.size, -1).all(axis=1)):
             _list(wave, access.subset(received), shadow, shadow.received, order.tick(site), since)
@@ -306,12 +301,9 @@ def _check(
     unchanged: Array | None,
 ) -> list[Array]:
     """Report a race with `log`. Returns the (cell, thread) of earlier writes that this one only repeats."""
-    shadow.enter(log, wave)
     cells, threads = shadow.cells(access)
     agreed = []
-    for slot in (log.last, log.other):
-        if slot is None:
-            continue
+    for slot in shadow.enter(log, wave):
         wave.budget.charge(24, len(cells))
         earlier = slot.take(cells)
         racing = wave.order.unordered(earlier, threads, log.are_reads, since)
@@ -334,7 +326,7 @@ def _check(
                 racing = racing if site.operation != "load" else racing[~took_part]
         if len(racing):
             # A pair from two warps, if there is one, does not suggest that a warp barrier would do.
-            others = (earlier[racing] & THREAD_MASK) - wave.first_thread
+            others = wave.order.thread_of(earlier[racing])
             position = racing[np.argmax(others // WARP_SIZE != threads[racing] // WARP_SIZE)]
             report(wave, site, access, int(threads[position]), int(earlier[position]))
     return agreed
@@ -367,27 +359,26 @@ def _write(
 def _hand_off(wave: "Wave", site: Site, access: RegionAccess, shadow: ShadowMemory) -> None:
     lanes, order = access.lanes, wave.order
     wave.budget.charge(30 if order.has_fenced else 6, lanes.size)
-    only_reads = site.only_reads
-    signals = order.has_fenced and not only_reads
-    hears = shadow.strong_writes.latest if only_reads else site.operation == "atomic" and site.result_used
+    signals = order.has_fenced and not site.only_reads
+    hears = (
+        shadow.strong_writes.latest if site.only_reads else site.operation == "atomic" and site.result_used
+    )
     if not (signals or hears):
         return
     order.tidy()
-    cells = shadow.cells(access)[0].reshape(lanes.size, -1) if order.has_fenced or only_reads else None
-    if signals and cells is not None:
+    cells = shadow.cells(access)[0].reshape(lanes.size, -1)
+    if signals:
         if shadow.released is None:
             shadow.released = order.hold(shadow.cell_count, shadow.is_lasting)
         shadow.released[cells] = order.signal(lanes, cells[:, 0], shadow.released[cells].max(axis=1))[:, None]
     if not hears:
         return
-    if only_reads and cells is not None:
-        shadow.enter(shadow.strong_writes, wave)
-        assert shadow.strong_writes.last is not None
-        seen = shadow.strong_writes.last.take(cells).max(axis=1) >> TICK_SHIFT
+    if site.only_reads:
+        seen = shadow.enter(shadow.strong_writes, wave)[0].take(cells).max(axis=1) >> TICK_SHIFT
         order.seen[lanes.threads] = np.maximum(order.seen[lanes.threads], seen)
     else:
         order.seen[lanes.threads] = order.now
-    for clocks in shadow.released.take(cells.T) if shadow.released is not None and cells is not None else ():
+    for clocks in () if shadow.released is None else shadow.released.take(cells.T):
         order.hear(lanes.threads, clocks, site.acquires)
 
 
@@ -401,8 +392,6 @@ def _pairs(cells: Array, stamps: Array) -> Array:
 
 
 def report(wave: "Wave", site: Site, access: RegionAccess, thread: int, earlier: int) -> None:
-    other_site = wave.order.sites[earlier >> TICK_SHIFT]
-    assert other_site is not None
-    other = (earlier & THREAD_MASK) - wave.first_thread
-    is_signalled = wave.order.has_heard_another(thread, other, earlier >> TICK_SHIFT)
-    diagnostics.race(wave, access, site, thread, other_site, other, is_signalled)
+    tick, other = earlier >> TICK_SHIFT, wave.order.thread_of(earlier)
+    is_signalled = wave.order.has_heard_another(thread, other, tick)
+    diagnostics.race(wave, access, site, thread, wave.order.sites[tick], other, is_signalled)

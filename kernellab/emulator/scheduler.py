@@ -145,7 +145,7 @@ class Scheduler:
             self.watcher = None
             return
         else:
-            diagnostics.report(self.wave, "out-of-budget", segment.line, int(group.lanes.threads[0]))
+            diagnostics.report(self.wave, "out-of-budget", segment.line, group.lanes.threads[0])
         raise Halt
 
     def synchronize(self, group: Group, segment: Segment) -> bool:
@@ -271,8 +271,6 @@ class Scheduler:
             raise Halt
         latch, thread = self.last_spinner
         polls = (op.statement.line for op in latch.loop_ops if op.polls)
-        wave, line = self.wave, next(polls, latch.line)
-        diagnostics.report(
-            wave, "deadlock", line, thread, cause="spin", unstarted_blocks=self.unstarted_blocks
-        )
+        line, blocks = next(polls, latch.line), self.unstarted_blocks
+        diagnostics.report(self.wave, "deadlock", line, thread, cause="spin", unstarted_blocks=blocks)
         raise Halt

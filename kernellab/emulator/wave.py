@@ -90,16 +90,14 @@ class Wave:
             geometry.block_size - WARP_SIZE * np.arange(geometry.warps_per_block), WARP_SIZE
         )
         self.live_lanes = np.tile(((1 << lanes_in_warp) - 1).astype(np.uint32), geometry.blocks)
-        self.waiting_at = np.full(
-            geometry.size, -1, np.int32
-        )  # the segment at whose barrier each thread waits
+        # The segment at whose barrier each thread waits.
+        self.waiting_at = np.full(geometry.size, -1, np.int32)
         self.changes = 0  # counts the writes that another thread could be waiting for
         self.stored_at: Array | None = None  # when each thread last stored, once any lane waits for another
         self.has_undefined = False  # whether any value has been marked
         self.origins: dict[Origin, int] = {}  # of the marks, numbered from 1
-        self.unpublished: dict[
-            Origin, dict[int, int]
-        ] = {}  # the stamps of the writes that each met, by offset
+        # The stamps of the writes that each of those met, by offset.
+        self.unpublished: dict[Origin, dict[int, int]] = {}
 
         self.copies: list[AsyncCopy] = []
         self.overlap: CopyOverlap | None = None
