@@ -15,6 +15,14 @@ __device__ Slice load_slice(const Eight* k, const Eight* v, int filled) {
     return slice;
 }
 
+// The same for a page of this block's sequence (z) and KV head (y). `width` is the length of a row of the table.
+template <class Eight>
+__device__ Slice load_page(const Eight* k, const Eight* v, const int* table, int width, int page, int length) {
+    int sequence = blockIdx.z;
+    size_t start = (size_t(table[sequence * width + page]) * gridDim.y + blockIdx.y) * PAGE * 16;
+    return load_slice(k + start, v + start, length - page * PAGE);
+}
+
 // One step of the online softmax. `query` is this lane's 8 elements.
 __device__ void update(State& state, const float (&query)[8], const Slice& slice) {
     // <gap> Score the slice's tokens, rescale the state once, and add them to it.
@@ -48,7 +56,7 @@ __device__ void merge(State& state, const State& other) {
     // </gap>
 }
 
-// The grid is (GROUP, KV heads, sequences). `width` is the length of a row of the table.
+// The grid is (GROUP, KV heads, sequences).
 // An SM gets only one block. Told so, the compiler spends the registers that keep a slice's loads in flight.
 extern "C" __global__ void __launch_bounds__(THREADS, 1) block_per_head(
     const uint4* q, const uint4* k, const uint4* v, const int* table, const int* lengths, bf16* out, int width) {
@@ -56,9 +64,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) block_per_head(
     float query[8];
     widen(query, q[16 * head + threadIdx.x % 16]);
     State state = no_tokens();
-    for (int page = 0, length = lengths[sequence]; page * PAGE < length; ++page) {
-        size_t start = (size_t(table[sequence * width + page]) * gridDim.y + blockIdx.y) * PAGE * 16;
-        update(state, query, load_slice(k + start, v + start, length - page * PAGE));
-    }
+    for (int page = 0, length = lengths[sequence]; page * PAGE < length; ++page)
+        update(state, query, load_page(k, v, table, width, page, length));
     store_result(&out[128 * head], merge_half_warps(state));
 }

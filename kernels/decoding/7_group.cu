@@ -11,8 +11,7 @@ __global__ void __launch_bounds__(THREADS, 4) block_per_group(
         state[h] = no_tokens();
     }
     for (int page = blockIdx.x, length = lengths[sequence]; page * PAGE < length; page += gridDim.x) {
-        size_t start = (size_t(table[sequence * width + page]) * gridDim.y + blockIdx.y) * PAGE * 16;
-        Slice slice = load_slice(k + start, v + start, length - page * PAGE);
+        Slice slice = load_page(k, v, table, width, page, length);
         #pragma unroll
         for (int h = 0; h < GROUP; ++h) update(state[h], query[h], slice);
     }

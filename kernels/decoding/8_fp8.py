@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from kernellab import Lab, earlier_pass
 
 lab = Lab("20_decoding")
-launch_splits = earlier_pass(__file__, "_cache.py")["launch_splits"]
+launch_groups = earlier_pass(__file__, "7_group.py")["launch_groups"]
 PARTS = earlier_pass(__file__, "_parts.py")["PARTS"]
 CACHE = earlier_pass(__file__, "_cache.py")["CACHE"]
 PAGED = earlier_pass(__file__, "5_paged.py")["PAGED"]
@@ -21,5 +19,4 @@ FP8 = Path(__file__).with_suffix(".cu").read_text()
 @lab.answer("fp8")
 def fp8(q, k, v, table, lengths, out):
     source = PARTS + FP8 + CACHE + PAGED + SPLIT_KV + GROUPED
-    states = lab.scratch((q.size // 128, 16, 16, 10), np.float32)
-    launch_splits(source, "block_per_group<uint2>", 1, states, q, k, v, table, lengths, out)
+    launch_groups(source, "block_per_group<uint2>", q, k, v, table, lengths, out)

@@ -75,7 +75,7 @@ First, what is given: the sizes, the tiles in shared memory, the slow way to fil
 
 # %% [markdown]
 """
-`multiply` adds the tiles' outer products to the thread's sums. The gaps here and in the next cell are those of lab 10's last pass, so bring your lines over. They carry no marks of their own, but the passes are built on them.
+`multiply` adds the tiles' outer products to the thread's sums. The gaps here and in the next cell are those of lab 10's last kernel, so bring your lines over. They carry no marks of their own, but the passes are built on them.
 
 One detail differs from lab 10. The FMAs of the outer product go in a zigzag, so that each shares a factor with the one before it. The SM can keep that factor at hand, and need not read its register again.
 """

@@ -319,7 +319,7 @@ The model solution is {{speedup split_kv / paged @ attention}} times faster, at 
 
 The verdict says that each element of the cache is read four times: once by each query head of its group. The L2 cache serves some of those, if the four blocks happen to run together. But each of them also loads and widens the same page for itself.
 
-Let one block serve the whole group. It keeps four queries and four states, loads a slice once, and calls `update` four times. **Predict** the reads of each element, and then write the whole kernel. Name it `block_per_group`, with the parameters of `block_per_split`, and make it a template on `Eight`, the type that `k` and `v` point to. You launch `block_per_group<uint4>`, and pass 8 will launch `block_per_group<uint2>`.
+Let one block serve the whole group. It keeps four queries and four states, loads a slice once with `load_page`, and calls `update` four times. **Predict** the reads of each element, and then write the whole kernel. Name it `block_per_group`, with the parameters of `block_per_split`, and make it a template on `Eight`, the type that `k` and `v` point to. You launch `block_per_group<uint4>`, and pass 8 will launch `block_per_group<uint2>`.
 """
 
 # %%

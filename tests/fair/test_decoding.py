@@ -179,9 +179,9 @@ def test_the_verdict(answer, name, lacks):
 
 def in_ranges(end):
     return (
-        "for (int page = split, length = lengths[sequence]; page * PAGE < length; page += splits) {",
+        "for (int page = split, length = lengths[sequence]; page * PAGE < length; page += splits)",
         f"""int length = lengths[sequence], pages = (length + 31) / 32, each = (pages + splits - 1) / splits;
-        for (int page = split * each; page < {end}; ++page) {{""",
+        for (int page = split * each; page < {end}; ++page)""",
     )
 
 
