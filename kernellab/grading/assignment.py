@@ -12,7 +12,7 @@ from pathlib import Path
 import kernellab
 from kernellab.core.errors import UsageError
 from kernellab.core.extras import how_to_get
-from kernellab.course import Case, Definition, TestDesign
+from kernellab.course import Case, Definition
 from kernellab.course.definition import known
 from kernellab.course.handout import needed_files
 from kernellab.course.hidden import as_traced, hidden_problems
@@ -142,7 +142,7 @@ def read_weights(
 ) -> dict[str, float]:
     """Each setting is NAME=POINTS, or several of those with commas between. They change the `earlier` weights."""
     exercises = {exercise.name: exercise for exercise in definition.exercises}
-    weights = {name: 1.0 for name, e in exercises.items() if isinstance(e, TestDesign) or e.is_marked}
+    weights = {name: 1.0 for name, e in exercises.items() if e.is_marked}
     weights |= earlier or {}
     for setting in (part for text in settings for part in text.split(",")):
         name, _, value = (part.strip() for part in setting.partition("="))

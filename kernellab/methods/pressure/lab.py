@@ -65,7 +65,7 @@ def save_handoff(state: LabState) -> list[Block]:
         definition.title, before, after, words, {"diagnosis": decided, "numerics": (tolerance,)}
     )
     handoff = replace(handoff, blocks=(*handoff.blocks, *other_answers(state, PARTS)))
-    marked = [exercise for exercise in definition.exercises if getattr(exercise, "is_marked", True)]
+    marked = [exercise for exercise in definition.exercises if exercise.is_marked]
     parts = work_done(state, marked)
     parts["pressure", ""] = after is not None
     refusal = save_unless_poorer(state, handoff, parts).refusal
