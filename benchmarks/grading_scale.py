@@ -38,9 +38,9 @@ RESULT = Path(__file__).parent / "results" / "grading_scale.json"
 GOAL_SECONDS_EACH = 15 * 60 / 200
 # For each pass: an edit, and the points that are left after it.
 MISTAKES = {
-    "tile": ("cuda.syncthreads()", "pass", 0.0),
+    "tile": ("ceil_div(cols, TILE)", "cols // TILE", 0.0),  # in its launch, which no other pass uses
     "pad": ("TILE + 1", "TILE + 2", 0.5),
-    "swizzle": ("= tile[tx, ", "= 2 * tile[tx, ", 0.0),
+    "swizzle": (", tile[tx, ", ", 2 * tile[tx, ", 0.0),
     "coarsen": ("cuda.syncthreads()", "pass", 0.0),
     "vectorize": ("[TILE][TILE + 1]", "[TILE][TILE]", 0.5),
 }

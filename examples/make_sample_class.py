@@ -48,8 +48,8 @@ def sample_files() -> dict[str, str]:
         "counts": opened["counts"],
     }
     faulty = solved | {
-        "tile": edited(solved["tile"], "cuda.syncthreads()", "pass"),
-        "swizzle": edited(solved["swizzle"], "TILE = 32", "TILE = 32)"),
+        "swizzle": edited(solved["swizzle"], "@cuda.jit", "@cuda.jit)"),
+        "coarsen": edited(solved["coarsen"], "cuda.syncthreads()", "pass"),
     }
     return {
         "gradebook.csv": GRADEBOOK,

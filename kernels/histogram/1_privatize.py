@@ -11,28 +11,38 @@ THREADS = 1024
 BINS = 256
 
 
-@cuda.jit
-def histogram_private(x, counts):
-    bins = cuda.shared.array(BINS, int32)
+@cuda.jit(device=True)
+def clear(bins):
+    """Called by the whole block together, before it counts."""
     t = cuda.threadIdx.x
-    i = cuda.grid(1)
-
-    # <gap> Clear: the first BINS threads each set one bin to 0. Then everybody waits.
+    # <gap> The first BINS threads each set one bin to 0. Then everybody waits.
     if t < BINS:
         bins[t] = 0
     cuda.syncthreads()  # no key is counted in a bin that is yet to be cleared
     # </gap>
 
-    # <gap> Count this thread's key, if it has one, in `bins`. Then everybody waits.
-    if i < x.size:
-        cuda.atomic.add(bins, x[i], 1)
-    cuda.syncthreads()  # no bin is merged while keys are still being counted
-    # </gap>
 
-    # <gap> Merge: the first BINS threads each add one bin to `counts`.
+@cuda.jit(device=True)
+def merge(bins, counts):
+    """Called by the whole block together, after it has counted."""
+    t = cuda.threadIdx.x
+    # <gap> Everybody waits. Then the first BINS threads each add one bin to `counts`.
+    cuda.syncthreads()  # no bin is merged while keys are still being counted
     if t < BINS:
         cuda.atomic.add(counts, t, bins[t])
     # </gap>
+
+
+@cuda.jit
+def histogram_private(x, counts):
+    bins = cuda.shared.array(BINS, int32)
+    i = cuda.grid(1)
+    clear(bins)
+    # <gap> Count this thread's key, if it has one, in `bins`.
+    if i < x.size:
+        cuda.atomic.add(bins, x[i], 1)
+    # </gap>
+    merge(bins, counts)
 
 
 @lab.answer("privatize")

@@ -1,31 +1,27 @@
 """Only the blocks that the card can hold are launched, and each counts many keys before it merges."""
 
+from operator import itemgetter
+
 from numba import cuda, int32
 
-from kernellab import Lab
+from kernellab import Lab, earlier_pass
 
 lab = Lab("06_histogram")
+BINS, clear, merge = itemgetter("BINS", "clear", "merge")(earlier_pass(__file__, "1_privatize.py"))
 
 # %%
 THREADS = 1024
-BINS = 256
 BLOCKS_PER_SM = 2
 
 
 @cuda.jit
 def histogram_coarse(x, counts):
     bins = cuda.shared.array(BINS, int32)
-    t = cuda.threadIdx.x
-
-    # <gap> Your three steps from the last pass, with a grid-stride loop in the middle one.
-    if t < BINS:
-        bins[t] = 0
-    cuda.syncthreads()  # no key is counted in a bin that is yet to be cleared
+    # <gap> Count all the keys that fall to this thread, with your `clear` and `merge`.
+    clear(bins)
     for i in range(cuda.grid(1), x.size, cuda.gridsize(1)):
         cuda.atomic.add(bins, x[i], 1)
-    cuda.syncthreads()  # no bin is merged while keys are still being counted
-    if t < BINS:
-        cuda.atomic.add(counts, t, bins[t])
+    merge(bins, counts)
     # </gap>
 
 

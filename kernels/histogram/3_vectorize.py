@@ -5,15 +5,16 @@ from pathlib import Path
 import cupy as cp
 import numpy as np
 
-from kernellab import Lab
+from kernellab import Lab, earlier_pass
 
 lab = Lab("06_histogram")
+KEYS = earlier_pass(__file__, "_keys.py")["KEYS"]
 
 # %%
 THREADS = 1024
 BLOCKS_PER_SM = 2
-SOURCE = Path(__file__).with_suffix(".cu").read_text()
-histogram_vectors = cp.RawKernel(SOURCE, "histogram_vectors")
+ONE_COPY = Path(__file__).with_suffix(".cu").read_text()
+histogram_vectors = cp.RawKernel(KEYS + ONE_COPY, "histogram_vectors")
 
 
 @lab.answer("vectorize")

@@ -45,16 +45,17 @@ def add_prefixes(y, prefixes):
     # </gap>
 
 
-def scan_by_blocks(x, y):
-    tiles = ceil_div(x.size, TILE)
+def scan_in_three_steps(x, y, tile_kernel, tile_size):
+    """`tile_kernel` is step 1. It has a thread for each element of a tile."""
+    tiles = ceil_div(x.size, tile_size)
     totals = lab.scratch(tiles, np.int32)
-    scan_tiles[tiles, TILE](x, y, totals)
+    tile_kernel[tiles, tile_size](x, y, totals)
     if tiles > 1:
         prefixes = lab.scratch(tiles, np.int32)
-        scan_by_blocks(totals, prefixes)
-        add_prefixes[tiles, TILE](y, prefixes)
+        scan_in_three_steps(totals, prefixes, tile_kernel, tile_size)
+        add_prefixes[tiles, tile_size](y, prefixes)
 
 
 @lab.answer("block")
 def by_blocks(x, y):
-    scan_by_blocks(x, y)
+    scan_in_three_steps(x, y, scan_tiles, TILE)

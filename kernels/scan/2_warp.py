@@ -1,12 +1,11 @@
 """Warps scan in registers; only their totals pass through shared memory."""
 
-import numpy as np
 from numba import cuda, int32
 
-from kernellab import Lab, ceil_div, earlier_pass
+from kernellab import Lab, earlier_pass
 
 lab = Lab("08_scan")
-add_prefixes = earlier_pass(__file__, "1_block.py")["add_prefixes"]
+scan_in_three_steps = earlier_pass(__file__, "1_block.py")["scan_in_three_steps"]
 
 # %%
 TILE = 1024
@@ -57,16 +56,6 @@ def scan_tiles_shuffling(x, y, totals):
         totals[cuda.blockIdx.x] = value
 
 
-def scan_by_warps(x, y):
-    tiles = ceil_div(x.size, TILE)
-    totals = lab.scratch(tiles, np.int32)
-    scan_tiles_shuffling[tiles, TILE](x, y, totals)
-    if tiles > 1:
-        prefixes = lab.scratch(tiles, np.int32)
-        scan_by_warps(totals, prefixes)
-        add_prefixes[tiles, TILE](y, prefixes)
-
-
 @lab.answer("warp")
 def by_warps(x, y):
-    scan_by_warps(x, y)
+    scan_in_three_steps(x, y, scan_tiles_shuffling, TILE)

@@ -16,10 +16,13 @@ ONCE = Path(__file__).with_suffix(".cu").read_text()
 scan_once = build(TICKET + LOOK_BACK + ONCE, "scan_once")
 
 
+def new_state(tiles):
+    # <gap> Return a sector of 4 words for the counter, and one for each tile. What must they hold at first?
+    return lab.scratch(4 * (1 + tiles), np.uint64, zeroed=True)
+    # </gap>
+
+
 @lab.answer("lookback")
 def looking_back(x, y):
     tiles = ceil_div(x.size, 8192)
-    # <gap> Make `state`: a sector of 4 words for the counter, and one for each tile. What must it hold at first?
-    state = lab.scratch(4 * (1 + tiles), np.uint64, zeroed=True)
-    # </gap>
-    scan_once((tiles,), (512,), (x, y, state, np.int32(x.size)))
+    scan_once((tiles,), (512,), (x, y, new_state(tiles), np.int32(x.size)))

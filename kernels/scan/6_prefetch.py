@@ -10,6 +10,7 @@ lab = Lab("08_scan")
 build = earlier_pass(__file__, "_tile.py")["build"]
 TICKET = earlier_pass(__file__, "_ticket.py")["TICKET"]
 LOOK_BACK = earlier_pass(__file__, "_look_back.py")["LOOK_BACK"]
+new_state = earlier_pass(__file__, "5_lookback.py")["new_state"]
 
 # %%
 AHEAD = Path(__file__).with_suffix(".cu").read_text()
@@ -20,7 +21,6 @@ scan_ahead = build(TICKET + LOOK_BACK + AHEAD, "scan_ahead", warps=8, rows=8)
 def prefetching(x, y):
     tiles = ceil_div(x.size, 8192)
     ahead = 2 * lab.device.sm_count  # tiles
-    # <gap> Make the state, and launch.
-    state = lab.scratch(4 * (1 + tiles), np.uint64, zeroed=True)
-    scan_ahead((tiles,), (256,), (x, y, state, np.int32(x.size), np.int32(ahead)))
+    # <gap> Launch, with a new state.
+    scan_ahead((tiles,), (256,), (x, y, new_state(tiles), np.int32(x.size), np.int32(ahead)))
     # </gap>

@@ -37,19 +37,25 @@ def warp_sum(value):
     return value
 
 
+@cuda.jit(device=True)
+def row_max(x, row, lane):
+    """Called by all 32 lanes together. Every lane gets the largest value in the row."""
+    # <gap> Each lane finds the largest of its share of the row. Return the largest of those.
+    largest = float32(-math.inf)
+    for col in range(lane, x.shape[1], 32):
+        largest = max(largest, x[row, col])
+    return warp_max(largest)
+    # </gap>
+
+
 @cuda.jit
 def max_rows_by_warps(x, maxima):
     row = cuda.grid(1) // 32
     lane = cuda.threadIdx.x % 32
     if row < x.shape[0]:
-        # <gap> Each lane finds the largest of its share of the row. One stores the warp's largest.
-        largest = float32(-math.inf)
-        for col in range(lane, x.shape[1], 32):
-            largest = max(largest, x[row, col])
-        largest = warp_max(largest)
+        largest = row_max(x, row, lane)
         if lane == 0:
             maxima[row] = largest
-        # </gap>
 
 
 @cuda.jit
@@ -57,7 +63,7 @@ def sum_rows_by_warps(y, sums):
     row = cuda.grid(1) // 32
     lane = cuda.threadIdx.x % 32
     if row < y.shape[0]:
-        # <gap> The same for the sum.
+        # <gap> The warp adds up its row, and one lane stores the sum.
         total = float32(0)
         for col in range(lane, y.shape[1], 32):
             total += y[row, col]

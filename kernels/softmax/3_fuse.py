@@ -8,11 +8,20 @@ from numba import cuda, float32
 from kernellab import Lab, ceil_div, earlier_pass
 
 lab = Lab("09_softmax")
-warp_max, warp_sum = itemgetter("warp_max", "warp_sum")(earlier_pass(__file__, "2_warp.py"))
+row_max, warp_sum = itemgetter("row_max", "warp_sum")(earlier_pass(__file__, "2_warp.py"))
 
 # %%
 THREADS = 256
 WARPS = THREADS // 32
+
+
+@cuda.jit(device=True)
+def write_row(x, y, row, lane, largest, total):
+    """The last sweep, once the row's maximum and its sum of exponentials are known."""
+    # <gap> Write this lane's share of the results.
+    for col in range(lane, x.shape[1], 32):
+        y[row, col] = math.exp(x[row, col] - largest) / total
+    # </gap>
 
 
 @cuda.jit
@@ -23,12 +32,7 @@ def softmax_fused(x, y):
     if row >= rows:
         return  # the whole warp leaves together, so no shuffle waits for a missing lane
 
-    # <gap> First sweep: set `largest` to the row's maximum, in every lane.
-    largest = float32(-math.inf)
-    for col in range(lane, cols, 32):
-        largest = max(largest, x[row, col])
-    largest = warp_max(largest)
-    # </gap>
+    largest = row_max(x, row, lane)  # the first sweep
 
     # <gap> Second sweep: set `total` to the sum of the exponentials, and store none of them.
     total = float32(0)
@@ -37,10 +41,7 @@ def softmax_fused(x, y):
     total = warp_sum(total)
     # </gap>
 
-    # <gap> Third sweep: write the results.
-    for col in range(lane, cols, 32):
-        y[row, col] = math.exp(x[row, col] - largest) / total
-    # </gap>
+    write_row(x, y, row, lane, largest, total)
 
 
 @lab.answer("fuse")

@@ -10,6 +10,7 @@ from kernellab import Lab, ceil_div, earlier_pass
 
 lab = Lab("09_softmax")
 warp_max, warp_sum = itemgetter("warp_max", "warp_sum")(earlier_pass(__file__, "2_warp.py"))
+write_row = earlier_pass(__file__, "3_fuse.py")["write_row"]
 
 # %%
 THREADS = 256
@@ -40,10 +41,7 @@ def softmax_online(x, y):
     total = warp_sum(my_total * math.exp(my_largest - largest))
     # </gap>
 
-    # <gap> Second sweep: write the results.
-    for col in range(lane, cols, 32):
-        y[row, col] = math.exp(x[row, col] - largest) / total
-    # </gap>
+    write_row(x, y, row, lane, largest, total)
 
 
 @lab.answer("online")

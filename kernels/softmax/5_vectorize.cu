@@ -1,12 +1,8 @@
-#define MINUS_INFINITY __int_as_float(0xFF800000)
-constexpr int VECTORS = 4;  // float4 in each thread
-constexpr unsigned ALL_LANES = 0xFFFFFFFF;
-
-// row[col] to row[col + 3], with `padding` for any that lie past the end.
-__device__ float4 load4(const float* row, int col, int cols, float padding) {
+// row[col] to row[col + 3], with PADDING for any that lie past the end.
+__device__ float4 load4(const float* row, int col, int cols) {
     if (cols % 4 == 0 && col < cols) return *reinterpret_cast<const float4*>(&row[col]);
-    return make_float4(col < cols ? row[col] : padding, col + 1 < cols ? row[col + 1] : padding,
-                       col + 2 < cols ? row[col + 2] : padding, col + 3 < cols ? row[col + 3] : padding);
+    return make_float4(col < cols ? row[col] : PADDING, col + 1 < cols ? row[col + 1] : PADDING,
+                       col + 2 < cols ? row[col + 2] : PADDING, col + 3 < cols ? row[col + 3] : PADDING);
 }
 
 __device__ void store4(float* row, int col, int cols, float4 v) {
@@ -36,15 +32,6 @@ __device__ float warp_sum(float value) {
     return value;
 }
 
-// Called by the whole block together. Lane w of every warp gets warp w's value, or `neutral` if there is
-// no such warp.
-__device__ float from_each_warp(float value, float slots[32], float neutral) {
-    int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-    if (lane == 0) slots[warp] = value;
-    __syncthreads();  // every warp is about to read every slot
-    return lane < blockDim.x / 32 ? slots[lane] : neutral;
-}
-
 // The launch bounds tell the compiler to use so few registers that a block of 1,024 threads still fits.
 extern "C" __global__ void __launch_bounds__(1024) softmax_in_registers(const float* x, float* y, int cols) {
     __shared__ float maxima[32], sums[32];
@@ -53,30 +40,16 @@ extern "C" __global__ void __launch_bounds__(1024) softmax_in_registers(const fl
     int first = 4 * threadIdx.x, stride = 4 * blockDim.x;
 
     float4 v[VECTORS];
-    // <gap> Load v[k] from column first + k * stride. Which padding changes neither maximum nor sum?
-    for (int k = 0; k < VECTORS; ++k) v[k] = load4(x_row, first + k * stride, cols, MINUS_INFINITY);
-    // </gap>
+    for (int k = 0; k < VECTORS; ++k) v[k] = load4(x_row, first + k * stride, cols);
 
-    float largest = MINUS_INFINITY;
-    for (int k = 0; k < VECTORS; ++k)
-        largest = fmaxf(largest, fmaxf(fmaxf(v[k].x, v[k].y), fmaxf(v[k].z, v[k].w)));
+    float largest = largest_of(v);
     largest = warp_max(from_each_warp(warp_max(largest), maxima, MINUS_INFINITY));
 
-    float total = 0.0f;
-    // <gap> Replace each value in v by its exponential. Set `total` to their sum over the whole block.
-    for (int k = 0; k < VECTORS; ++k) {
-        v[k].x = expf(v[k].x - largest);
-        v[k].y = expf(v[k].y - largest);
-        v[k].z = expf(v[k].z - largest);
-        v[k].w = expf(v[k].w - largest);
-        total += (v[k].x + v[k].y) + (v[k].z + v[k].w);
-    }
+    float total = exponentiate(v, largest);
+    // <gap> That is this thread's sum. Make it the whole block's.
     total = warp_sum(from_each_warp(warp_sum(total), sums, 0.0f));
     // </gap>
 
     float scale = 1.0f / total;  // a division takes several instructions, so do just one
-    for (int k = 0; k < VECTORS; ++k) {
-        float4 result = make_float4(v[k].x * scale, v[k].y * scale, v[k].z * scale, v[k].w * scale);
-        store4(y_row, first + k * stride, cols, result);
-    }
+    for (int k = 0; k < VECTORS; ++k) store4(y_row, first + k * stride, cols, times(v[k], scale));
 }

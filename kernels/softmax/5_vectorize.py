@@ -5,14 +5,15 @@ from pathlib import Path
 import cupy as cp
 import numpy as np
 
-from kernellab import Lab, ceil_div
+from kernellab import Lab, ceil_div, earlier_pass
 
 lab = Lab("09_softmax")
+HELD = earlier_pass(__file__, "_held.py")["HELD"]
 
 # %%
 PER_WARP = 32 * 4 * 4  # elements: each lane holds VECTORS float4
-SOURCE = Path(__file__).with_suffix(".cu").read_text()
-softmax_in_registers = cp.RawKernel(SOURCE, "softmax_in_registers")
+WHOLE_BLOCK = Path(__file__).with_suffix(".cu").read_text()
+softmax_in_registers = cp.RawKernel(HELD + WHOLE_BLOCK, "softmax_in_registers")
 
 
 @lab.answer("vectorize")

@@ -5,15 +5,16 @@ from pathlib import Path
 import cupy as cp
 import numpy as np
 
-from kernellab import Lab, ceil_div
+from kernellab import Lab, ceil_div, earlier_pass
 
 lab = Lab("09_softmax")
+HELD = earlier_pass(__file__, "_held.py")["HELD"]
 
 # %%
 PER_THREAD = 4 * 4  # elements: VECTORS float4
 SHARED_BLOCK = 128  # threads in a block that has several rows
-SOURCE = Path(__file__).with_suffix(".cu").read_text()
-softmax_any_length = cp.RawKernel(SOURCE, "softmax_any_length")
+ANY_LENGTH = Path(__file__).with_suffix(".cu").read_text()
+softmax_any_length = cp.RawKernel(HELD + ANY_LENGTH, "softmax_any_length")
 
 
 def block_for(cols):

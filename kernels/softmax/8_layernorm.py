@@ -4,22 +4,15 @@ import math
 
 from numba import cuda, float32
 
-from kernellab import Lab, ceil_div
+from kernellab import Lab, ceil_div, earlier_pass
 
 lab = Lab("09_softmax")
+warp_sum = earlier_pass(__file__, "2_warp.py")["warp_sum"]
 
 # %%
 # <gap> Your kernel, and any device functions.
 THREADS = 256
 WARPS = THREADS // 32
-ALL_LANES = 0xFFFFFFFF
-
-
-@cuda.jit(device=True)
-def warp_sum(value):
-    for distance in (16, 8, 4, 2, 1):
-        value += cuda.shfl_xor_sync(ALL_LANES, value, distance)
-    return value
 
 
 @cuda.jit

@@ -32,10 +32,12 @@ def sobel_in_tile(tile, r, c):
 
 
 @cuda.jit(device=True)
-def fill_tile(tile, image, row0, col0):
+def fill_tile(tile, image):
     """Called by the whole block together. Afterwards tile[1, 1] is image[row0, col0]."""
     tx = cuda.threadIdx.x
     ty = cuda.threadIdx.y
+    row0 = cuda.blockIdx.y * TILE  # the corner of this block's outputs
+    col0 = cuda.blockIdx.x * TILE
     rows, cols = image.shape
     # <gap> Fill all SPAN × SPAN places of the tile, with the block's 256 threads. Then everybody waits.
     for place in range(ty * TILE + tx, SPAN * SPAN, TILE * BLOCK_ROWS):
@@ -45,28 +47,39 @@ def fill_tile(tile, image, row0, col0):
     # </gap>
 
 
+@cuda.jit(device=True)
+def my_pixel(step):
+    """The row and column in the image of the pixel that is `step` rows below this thread's first."""
+    return cuda.blockIdx.y * TILE + (cuda.threadIdx.y + step), cuda.blockIdx.x * TILE + cuda.threadIdx.x
+
+
+@cuda.jit(device=True)
+def my_strength(tile, step):
+    """The strength of that pixel."""
+    # <gap> Find the pixel in the tile, and return its strength.
+    return sobel_in_tile(tile, cuda.threadIdx.y + step + 1, cuda.threadIdx.x + 1)
+    # </gap>
+
+
 @cuda.jit
 def sobel_tiled(image, strength):
     tile = cuda.shared.array((SPAN, SPAN), float32)
-    tx = cuda.threadIdx.x
-    ty = cuda.threadIdx.y
-    row0 = cuda.blockIdx.y * TILE  # the corner of this block's outputs
-    col0 = cuda.blockIdx.x * TILE
-    rows, cols = image.shape
-
-    fill_tile(tile, image, row0, col0)
-
+    fill_tile(tile, image)
     for step in range(0, TILE, BLOCK_ROWS):
-        r = ty + step
-        # <gap> Store the strength of the pixel [row0 + r, col0 + tx], if it exists.
-        if row0 + r < rows and col0 + tx < cols:
-            strength[row0 + r, col0 + tx] = sobel_in_tile(tile, r + 1, tx + 1)
-        # </gap>
+        row, col = my_pixel(step)
+        if row < image.shape[0] and col < image.shape[1]:
+            strength[row, col] = my_strength(tile, step)
+
+
+def by_tiles(image):
+    """The grid and the block."""
+    rows, cols = image.shape
+    return (ceil_div(cols, TILE), ceil_div(rows, TILE)), (TILE, BLOCK_ROWS)
 
 
 @lab.answer("tile")
 def tiled(image, threshold, edges):
     rows, cols = image.shape
     strength = lab.scratch((rows, cols), np.float32)
-    sobel_tiled[(ceil_div(cols, TILE), ceil_div(rows, TILE)), (TILE, BLOCK_ROWS)](image, strength)
+    sobel_tiled[by_tiles(image)](image, strength)
     apply_threshold[(ceil_div(cols, 32), ceil_div(rows, 8)), (32, 8)](strength, threshold, edges)

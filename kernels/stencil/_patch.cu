@@ -33,3 +33,26 @@ __device__ void load_patch(Patch& patch, const float* image, int row0, int col0,
         // </gap>
     }
 }
+
+// Finds the strengths of this thread's pixels, and hands them to the epilogue: four at a time if it can.
+template <typename Epilogue>
+__device__ void sobel_patch(const float* image, int rows, int cols, Epilogue epilogue) {
+    int col0 = 4 * (blockIdx.x * blockDim.x + threadIdx.x);
+    int row0 = blockIdx.y * STRIP;
+    if (col0 >= cols) return;
+    Patch patch;
+    load_patch(patch, image, row0, col0, rows, cols);
+
+    #pragma unroll
+    for (int r = 0; r < STRIP; ++r) {
+        int at = (row0 + r) * cols + col0;
+        float s[4];
+        for (int c = 0; c < 4; ++c) s[c] = sobel(patch, r + 1, c + 1);
+        if (row0 + r < rows && cols % 4 == 0) {
+            epilogue.store4(at, make_float4(s[0], s[1], s[2], s[3]));
+        } else if (row0 + r < rows) {
+            for (int c = 0; c < 4; ++c)
+                if (col0 + c < cols) epilogue.store(at + c, s[c]);
+        }
+    }
+}

@@ -10,28 +10,54 @@ lab = Lab("03_transpose")
 TILE = 32
 
 
-@cuda.jit
-def transpose_tiled(src, dst):
-    tile = cuda.shared.array((TILE, TILE), float32)
-    tx = cuda.threadIdx.x
-    ty = cuda.threadIdx.y
+@cuda.jit(device=True)
+def load(src, r, c):
+    """Element [r, c] of this block's part of src."""
     row0 = cuda.blockIdx.y * TILE  # this block's corner in src
     col0 = cuda.blockIdx.x * TILE
     rows, cols = src.shape
+    # <gap> Return that element, if it exists.
+    if row0 + r < rows and col0 + c < cols:
+        return src[row0 + r, col0 + c]
+    # </gap>
+    return float32(0)
 
-    # <gap> Copy this thread's element of src, if it exists, to the same place in the tile.
-    if row0 + ty < rows and col0 + tx < cols:
-        tile[ty, tx] = src[row0 + ty, col0 + tx]
+
+@cuda.jit(device=True)
+def store(dst, r, c, value):
+    """Sets element [r, c] of this block's part of dst."""
+    row0 = cuda.blockIdx.y * TILE  # the corner in src, as above
+    col0 = cuda.blockIdx.x * TILE
+    cols, rows = dst.shape
+    # <gap> Set that element to `value`, if it exists.
+    if col0 + r < cols and row0 + c < rows:
+        dst[col0 + r, row0 + c] = value
+    # </gap>
+
+
+@cuda.jit(device=True)
+def turn(tile, src, dst):
+    """Called by the whole block together. Moves its part of src to dst, through the tile."""
+    tx = cuda.threadIdx.x
+    ty = cuda.threadIdx.y
+
+    # <gap> Step 1: `load` this thread's element, and put it at the same place in the tile.
+    tile[ty, tx] = load(src, ty, tx)
     # </gap>
 
     # <gap> Wait: this thread is about to read what another one wrote.
     cuda.syncthreads()
     # </gap>
 
-    # <gap> Write one element of dst, if it exists, with tx running along a row of dst.
-    if col0 + ty < cols and row0 + tx < rows:
-        dst[col0 + ty, row0 + tx] = tile[tx, ty]
+    # <gap> Step 2: `store` one element of the tile, with tx running along a row of dst.
+    store(dst, ty, tx, tile[tx, ty])
     # </gap>
+
+
+@cuda.jit
+def transpose_tiled(src, dst):
+    tile = cuda.shared.array((TILE, TILE), float32)
+    turn(tile, src, dst)
 
 
 @lab.answer("tile")

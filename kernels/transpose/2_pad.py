@@ -1,13 +1,15 @@
 """One spare word in each row of the tile spreads a column over all the banks."""
 
+from operator import itemgetter
+
 from numba import cuda, float32
 
-from kernellab import Lab, ceil_div
+from kernellab import Lab, ceil_div, earlier_pass
 
 lab = Lab("03_transpose")
+TILE, turn = itemgetter("TILE", "turn")(earlier_pass(__file__, "1_tile.py"))
 
 # %%
-TILE = 32
 # <gap> Set PITCH, the length of a row of the tile in shared memory.
 PITCH = TILE + 1
 # </gap>
@@ -16,19 +18,7 @@ PITCH = TILE + 1
 @cuda.jit
 def transpose_padded(src, dst):
     tile = cuda.shared.array((TILE, PITCH), float32)
-    tx = cuda.threadIdx.x
-    ty = cuda.threadIdx.y
-    row0 = cuda.blockIdx.y * TILE  # this block's corner in src
-    col0 = cuda.blockIdx.x * TILE
-    rows, cols = src.shape
-
-    # <gap> Your lines from the last pass, unchanged.
-    if row0 + ty < rows and col0 + tx < cols:
-        tile[ty, tx] = src[row0 + ty, col0 + tx]
-    cuda.syncthreads()  # the next line reads what other threads wrote
-    if col0 + ty < cols and row0 + tx < rows:
-        dst[col0 + ty, row0 + tx] = tile[tx, ty]
-    # </gap>
+    turn(tile, src, dst)
 
 
 @lab.answer("pad")

@@ -10,7 +10,7 @@ from kernellab import Lab, ceil_div
 lab = Lab("03_transpose")
 
 # %%
-TILE = 64
+LARGE_TILE = 64  # TILE in the source
 SOURCE = Path(__file__).with_suffix(".cu").read_text()
 transpose_vectors = cp.RawKernel(SOURCE, "transpose_vectors")
 
@@ -18,5 +18,5 @@ transpose_vectors = cp.RawKernel(SOURCE, "transpose_vectors")
 @lab.answer("vectorize")
 def vectorized(src, dst):
     rows, cols = src.shape
-    grid = (ceil_div(rows, TILE), ceil_div(cols, TILE))
-    transpose_vectors(grid, (8, TILE), (src, dst, np.int32(rows), np.int32(cols)))
+    grid = (ceil_div(rows, LARGE_TILE), ceil_div(cols, LARGE_TILE))
+    transpose_vectors(grid, (8, LARGE_TILE), (src, dst, np.int32(rows), np.int32(cols)))

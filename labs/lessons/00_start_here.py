@@ -334,13 +334,13 @@ This is for looking things up, and there is no need to read it now. Each term is
 | decoding, prefill | Writing a reply one token at a time; and reading the prompt, all at once. | [20](20_decoding.ipynb) |
 | decoupled look-back | A scan in one launch, in which each block adds up the notes of those before it. | [08](08_scan.ipynb) |
 | deterministic | Of a kernel: it gives the same bits in every run. | [21](21_pytorch_op.ipynb) |
-| device function | A function that kernels can call. | [04](04_reduction.ipynb) |
+| device function | A function that kernels can call. | [03](03_transpose.ipynb) |
 | device time, wall time | Time by the card's clock, without the host's share; and by the host's clock, with it. | [15](15_pagerank.ipynb) |
 | divergence | The lanes of a warp take different branches, so some stand idle. | [04](04_reduction.ipynb) |
 | double buffering | Filling one buffer while the other is in use. | [11](11_pipelining.ipynb) |
 | DRAM, global memory | The GPU's own large memory, which every thread can reach. | [01](01_saxpy.ipynb) |
 | emulator | The program that runs your kernels on the CPU, checks them and counts what they do. | [01](01_saxpy.ipynb) |
-| epilogue | What a kernel does with its sums after the main loop. | [13](13_hopper.ipynb) |
+| epilogue | What a kernel does last with its results, such as with its sums after the main loop. | [07](07_stencil.ipynb) |
 | estimate | A time that a model of the card works out, and that nobody has measured. | [01](01_saxpy.ipynb) |
 | event | A marker in a stream, which happens when all the work before it is done. | [18](18_end_to_end.ipynb) |
 | expert, routing | One of a layer's matrices of weights; and which token goes to which. | [17](17_structural_redesign.ipynb) |

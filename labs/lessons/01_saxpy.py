@@ -214,7 +214,7 @@ lab.predict("float32", 2)
 """
 <details><summary>Hint 1</summary>
 
-Numba compiles a kernel for the types of the arguments that it is launched with. The kernel can stay as it is.
+Numba compiles a kernel for the types of the arguments that it is launched with. So the kernel of pass 2 will do as it is.
 </details>
 <details><summary>Hint 2</summary>
 

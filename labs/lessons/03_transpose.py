@@ -104,6 +104,8 @@ In step 2 a thread reads an element that a *different* thread wrote in step 1. W
 
 The tile moves as well as turning. The one whose corner is at `[row0, col0]` in `src` has its corner at `[col0, row0]` in `dst`.
 
+The next three passes keep most of this kernel, so write it in parts that have names. `@cuda.jit(device=True)` marks a **device function**, which kernels can call and which may return a value. `load` and `store` know where the block's part of each matrix lies, and `turn` takes the two steps.
+
 **Predict** the store sectors for every 32 elements.
 """
 
@@ -117,11 +119,11 @@ lab.predict("tile", 4)
 """
 <details><summary>Hint 1</summary>
 
-`tx` changes from lane to lane. So in *both* global accesses, `tx` belongs in the second index.
+`r` and `c` count from the corner of the block's part. In `src` that is at row `row0` and column `col0`. Where is it in `dst`? The two matrices have different shapes, so each function needs its own guard.
 </details>
 <details><summary>Hint 2</summary>
 
-The block's tile starts at row `row0` and column `col0` of `src`. Where does it start in `dst`? A thread keeps its place within the tile on both sides, so it writes another element than it read, and each access needs its own guard.
+`tx` changes from lane to lane. So for *both* `load` and `store`, `tx` is the column. A thread keeps its place in the block's part on both sides, and so stores another element than it loaded.
 </details>
 <details><summary>Hint 3</summary>
 
@@ -152,7 +154,7 @@ lab.picture("pad")
 
 # %% [markdown]
 """
-Numba must know the shape of a shared array when it compiles, and it will not do arithmetic to find it. That is why the row length, or **pitch**, gets a constant of its own.
+Numba must know the shape of a shared array when it compiles, and it will not do arithmetic to find it. That is why the row length, or **pitch**, gets a constant of its own. Your `turn` takes the wider tile as it is. (If you ever change a function, run its cell again, and then the cells below it that use it.)
 
 **Predict** the bank conflicts for every 32 elements.
 """
@@ -171,7 +173,7 @@ lab.predict("pad", 0)
 </details>
 <details><summary>Hint 2</summary>
 
-One spare word in each row is enough. None of your indices change.
+A row of 32 words brings you back to the same bank. How many more words bring you to the next?
 </details>
 """
 
@@ -272,12 +274,12 @@ There are two loops, with one barrier between them. The whole tile must be full 
 </details>
 <details><summary>Hint 2</summary>
 
-In each trip the block covers `BLOCK_ROWS` rows of the tile, and then moves down. If `ty` means the row of this trip, your old lines can stay as they are.
+In each trip the block covers `BLOCK_ROWS` rows of the tile, and then moves down. Let `ty` mean the row of this trip: `load` and `store` take any row.
 </details>
 
 ## Pass 5: vectorize, in CUDA C
 
-Coarsening brought the model solution to {{gbs coarsen}} GB/s. For the rest we need `float4`, and so CUDA C. Shared memory is declared there with `__shared__`, and the barrier is `__syncthreads()`. A `__device__` function is a helper that a kernel can call, and `constexpr` marks a constant.
+Coarsening brought the model solution to {{gbs coarsen}} GB/s. For the rest we need `float4`, and so CUDA C. Shared memory is declared there with `__shared__`, and the barrier is `__syncthreads()`. `__device__` marks a device function, and `constexpr` a constant.
 
 Four neighbours in a row of `src` are not neighbours in `dst`, so a `float4` cannot pass through whole. The tile takes it apart, and puts different ones together.
 """
@@ -338,9 +340,9 @@ explore(reverse, 1, 64, np.arange(64, dtype=np.float32), view="race")
 """
 Two threads use one place in memory, at least one of them writes, and nothing says which goes first. That is a **race**. On a real card a race may give the right answer a thousand times, and the wrong one when the card is busier. The emulator does not wait for bad luck: it remembers who touched each word since the last barrier.
 
-Add the barrier, and see the race go. Then take the barrier out of your own tiled kernel, read the verdict and `lab.explore("tile", "race")`, and put it back.
+Add the barrier, and see the race go. Then take the barrier out of your own `turn`, read the verdict and `lab.explore("tile", "race")`, and put it back.
 
-A wrong index leaves a pattern. In the same kernel, swap the two indices where it reads the tile, and run it. **Guess** which elements are still right before you look at `lab.explore("tile", "wrong")`. Then put that back too.
+A wrong index leaves a pattern. In the same function, swap the two indices where it reads the tile, and run it. **Guess** which elements are still right before you look at `lab.explore("tile", "wrong")`. Then put that back too.
 
 ## The roofline
 

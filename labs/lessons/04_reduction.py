@@ -188,7 +188,7 @@ lab.picture("shuffle")
 """
 A block then takes two levels. Each of its 32 warps sums itself, and leaves the result in shared memory. After one barrier, the first warp sums those 32 numbers in the same way.
 
-We need the warp's sum twice, so it gets a function. `@cuda.jit(device=True)` marks a **device function**, which kernels can call and which may return a value.
+We need the warp's sum twice, so it gets a device function, as in lab 03.
 
 **Predict** the barriers for each warp.
 """

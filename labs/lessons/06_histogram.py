@@ -100,7 +100,7 @@ lab.picture("privatize")
 """
 The threads of a block still share its copy, so they still need atomics. `cuda.atomic.add` works on a shared array too. There it is carried out inside the SM, and is far cheaper.
 
-The block goes through three steps: clear, count, merge. Each uses what *other* threads did in the step before.
+The block goes through three steps: clear, count, merge. Each uses what *other* threads did in the step before. The next pass keeps the first and the last, so those are device functions.
 
 A small block may need as many global atomics for its merge as it has keys. But they go along the bins in order, where the naive kernel's are scattered, so the verdict judges them by the sectors that they touch.
 
@@ -174,11 +174,16 @@ lab.picture("unpack")
 """
 In C a `uint8` is an `unsigned char`, and `atomicAdd` takes the *address* of the counter, as in `atomicAdd(&bins[key], 1)`. The tail can now be up to 15 keys long.
 
+The next pass will read the keys in the same way, and count them in another. So the reading gets a string of its own, as in lab 04. It only *declares* `count`, with a semicolon in place of a body, and each kernel's string supplies the body. If you change the first cell, run it and the cells that use it again.
+
 **Predict** the load requests for every 1,024 elements.
 """
 
 # %%
 lab.predict("vectorize", 1024 / (32 * 16))
+
+# %%
+# include: kernels/histogram/_keys.py
 
 # %%
 # include: kernels/histogram/3_vectorize.py
@@ -191,7 +196,7 @@ A key is one byte of the word: shift it to the bottom, and mask off the rest. In
 </details>
 <details><summary>Hint 2</summary>
 
-The loop leaves out up to 15 keys at the end. As in lab 04, let exactly one thread of the whole grid count each. That must come before the second barrier.
+The loop leaves out up to 15 keys at the end. As in lab 04, let exactly one thread of the whole grid count each.
 </details>
 
 ## Pass 4: spread over the banks
@@ -321,7 +326,7 @@ def packed(x, counts):
 """
 It got through all the uniform cases. With skewed keys, one counter passes 255 and carries into its neighbour. There is no finding, because every access is legal, and no sanitizer would object either. Only the right test input shows this kind of fault.
 
-Now break your own kernels, and put each back. Leave out the clearing. Remove the first barrier, and then the second. Declare `x` as `const signed char*`, whose values go from −128 to 127.
+Now break your own kernels, and put each back. Leave out the clearing. Remove the first barrier, and then the second. Declare `x`, in the kernel and in `count_share`, as `const signed char*`, whose values go from −128 to 127.
 
 ## The roofline
 

@@ -102,6 +102,8 @@ The tile has 1,156 places and the block has 256 threads, so a thread can no long
 
 Clamp the indices as you load. Every place then holds the right value, even beyond the image's border, and the arithmetic needs no special cases.
 
+Each thread then finds four strengths, 8 rows apart. The next pass will call the same functions, so you write them once. If you change one, run its cell again, and then the cells below it that use it.
+
 **Predict** the floats read from global memory for each pixel. Remember the second kernel.
 """
 
@@ -123,7 +125,7 @@ The halo shifts everything by one: `tile[1, 1]` is `image[row0, col0]`. From whi
 </details>
 <details><summary>Hint 3</summary>
 
-The same shift applies on the way out: a pixel's centre in the tile is one further down and across than its place in the block. Guard the store.
+The same shift applies on the way out: a pixel's centre in the tile is one further down and across than its place among the block's outputs.
 </details>
 
 The reads of global memory are down to a quarter. And the model solution is *slower*: {{ms tile}} ms, against {{ms naive}} ms.
@@ -161,7 +163,7 @@ Only the store changes. A comparison gives `True` or `False`, which becomes 1 or
 </details>
 <details><summary>Hint 2</summary>
 
-Where the first kernel stored a strength, compare it and store the answer. Its grid and block will do.
+Where the first kernel stored a strength, compare it and store the answer. `by_tiles` gives the grid and the block.
 </details>
 
 The model solution drops to {{ms fuse}} ms. Fusion was easy here, because the second stage needs only the *same* pixel of the first. If it needed neighbours too, each block would have to compute a halo of strengths for itself.
@@ -224,6 +226,8 @@ The patch is an array, but it lives in registers. That is possible only if the c
 
 Two more pieces of C: `using Patch = ...` gives a type a name, and a parameter written `Patch& patch` is the caller's own array, not a copy. The slow path for rows that are not aligned is written for you.
 
+Passes 1 and 2 differed only in what became of a strength. That last part of a kernel is its **epilogue**, and this time we keep it apart, so that pass 5 can put another in its place. `sobel_patch` does all the rest. `template <typename Epilogue>` lets its last argument be of any type, as in Python, and the compiler builds that type's code in, at no cost in time.
+
 **Predict** the floats read for each pixel.
 """
 
@@ -232,6 +236,11 @@ lab.predict("vectorize", 6 * 6 / (4 * 4))
 
 # %%
 # include: kernels/stencil/_patch.py
+
+# %% [markdown]
+"""
+Now the epilogue, and the kernel. A `struct` is like a small Python class: it has fields, and methods that use them with no `self`. `StoreEdges{threshold, edges}` makes one, and fills its fields in order.
+"""
 
 # %%
 # include: kernels/stencil/4_vectorize.py
@@ -280,11 +289,11 @@ lab.predict("split", 4 + 4)
 """
 <details><summary>Hint 1</summary>
 
-The first kernel is your last one, cut off before the comparison. What it has by then is four floats, which one store can take.
+`sobel_patch` calls two methods of an epilogue, and `StoreEdges` shows their parameters. This one compares nothing, and one wide store can take four floats.
 </details>
 <details><summary>Hint 2</summary>
 
-The second kernel is what you cut off. It needs no neighbours, so one wide load gives it all that it needs.
+The second kernel is the epilogue that you cut off, on its own. It needs no neighbours, so one wide load gives it all that it needs.
 </details>
 <details><summary>The measurement: open it once you have written down your time</summary>
 
@@ -335,7 +344,7 @@ lab.explore("naive", "wrong")
 """
 You might have expected a finding. But in Numba, as in Python, index −1 means the *last* element, so the top row quietly takes the bottom row for its neighbour. Fewer than one pixel in a hundred is wrong, and you would not notice by looking at the edges that it found. The map of the wrong ones shows the mistake at once.
 
-Mend the clamps. Then change `>` to `>=`, and see how few pixels show it. Then take the barrier out of your tiled kernel, read the verdict, and put it back.
+Mend the clamps. Then change `>` to `>=`, and see how few pixels show it. Then take the barrier out of your `fill_tile`, read the verdict, and put it back.
 
 ## The roofline
 

@@ -100,7 +100,7 @@ lab.picture("tiles")
 
 # %% [markdown]
 """
-Step 2 is the same problem, 1,024 times smaller, so the host function simply calls itself.
+Step 2 is the same problem, 1,024 times smaller, so the host function simply calls itself. It takes the kernel of step 1 as an argument, because pass 2 will change only that.
 
 The rounds need more care than those of lab 04. There is now just one array, and the slot that you read is one that its owner is about to change.
 

@@ -168,7 +168,7 @@ A lane starts at its own number, and steps by a warp. In a short row some lanes 
 </details>
 <details><summary>Hint 3</summary>
 
-Call `warp_max` after the loop, in all the lanes. Put only the store under `if lane == 0:`.
+The butterfly comes after the loop, and needs all the lanes. Only the store is for one lane alone.
 </details>
 
 The model solution is {{speedup warp / stable}} times faster.
@@ -178,6 +178,8 @@ The model solution is {{speedup warp / stable}} times faster.
 Every memory pass is now coalesced, and there are six of them. They exist because a kernel forgets everything when it ends, and can pass things on only through global memory.
 
 But rows do not depend on each other, and a row now belongs to one warp. So nothing needs a new launch. One kernel can **sweep** along its row three times, and keep the maximum and the sum in registers. It need not store the exponentials either: it is cheaper to compute them again.
+
+The first sweep is your `row_max`. The third gets a function too, since pass 4 will keep it. (If you change a function, run its cell again, and then the cells below it that use it.)
 """
 
 # %%
@@ -198,7 +200,7 @@ lab.predict("fuse", 3 * 4)
 """
 <details><summary>Hint 1</summary>
 
-All three sweeps have the loop of pass 2. Thanks to the butterfly, every lane already has `largest` and `total`: nothing is stored, and there is no `if lane == 0:`.
+A lane has the same columns in every sweep. Thanks to the butterfly, every lane gets `largest` and `total`, so neither is stored.
 </details>
 <details><summary>Hint 2</summary>
 
@@ -261,15 +263,20 @@ lab.picture("registers")
 
 # %% [markdown]
 """
-A reduction over the block has two levels, as in lab 04, but now *every* warp does the second, so that all the threads get the result. The skeleton shows this for the maximum. The helpers `load4` and `store4` hide the slow path for rows that are not aligned. A place past the end of the row, marked ? in the picture, gets a value of your choice, the `padding`.
+A reduction over the block has two levels, as in lab 04, but now *every* warp does the second, so that all the threads get the result. The skeleton shows this for the maximum. The helpers `load4` and `store4` hide the slow path for rows that are not aligned. A place past the end of the row, marked ? in the picture, gets a value of your choice, `PADDING`.
 
-In C the functions are `fmaxf`, `expf` and `__shfl_xor_sync`, and `0.0f` is `float32(0)`. A pointer plus a number points that many elements further on, and `size_t(...)` makes the number 64 bits wide. The `#define` makes `MINUS_INFINITY` from its bits.
+In C the functions are `fmaxf`, `expf` and `__shfl_xor_sync`, and `0.0f` is `float32(0)`. A pointer plus a number points that many elements further on, and `size_t(...)` makes the number 64 bits wide. `#define NAME text` puts the text wherever the name stands, and here makes `MINUS_INFINITY` from its bits.
+
+The first cell has what a thread does with the values that it holds, which pass 6 will use too. The second has the kernel.
 
 **Predict** the global requests for every 1,024 elements.
 """
 
 # %%
 lab.predict("vectorize", 2 * 1024 / 128)
+
+# %%
+# include: kernels/softmax/_held.py
 
 # %%
 # include: kernels/softmax/5_vectorize.py
@@ -286,7 +293,7 @@ A `float4` has no arithmetic of its own, so treat its four fields one by one. Ke
 </details>
 <details><summary>Hint 3</summary>
 
-End with a line like the one for `largest`, with `warp_sum` and a neutral value of `0.0f`. Use the slots `sums`: a slow warp may still be reading `maxima`.
+The block's sum has the same two levels as its maximum. Which value is neutral in a sum? It needs slots of its own: a slow warp may still be reading `maxima`.
 </details>
 
 ## Pass 6: choose the block by the length of a row
@@ -326,7 +333,7 @@ A step of the butterfly stays within the row if its `distance` is less than `blo
 </details>
 <details><summary>Hint 2</summary>
 
-The sum needs `from_each_warp` only if `blockDim.x > 32`. That is the same for the whole block, so the barrier inside is safe.
+`largest_of` and `exponentiate` serve as they are. A reduction needs its second level, `from_each_warp`, only if a row has more than one warp. That is the same for the whole block, so the barrier inside is safe.
 </details>
 <details><summary>Hint 3</summary>
 
@@ -460,7 +467,7 @@ Long random rows with a gain of 1 hide nearly everything. For each part of the f
 
 ### Your kernel
 
-It is judged on the course's own cases. It must be one launch, in which a warp or more shares each row. It must store only the results, and its loads must be coalesced. Three sweeps of `x` are enough, and four are allowed. Use either language. The square root is `math.sqrt`, or `sqrtf` in C.
+It is judged on the course's own cases. It must be one launch, in which a warp or more shares each row. It must store only the results, and its loads must be coalesced. Three sweeps of `x` are enough, and four are allowed. Use either language, and any function that you have written above. The square root is `math.sqrt`, or `sqrtf` in C.
 """
 
 # %%

@@ -14,9 +14,11 @@ expect = browser_api.expect
 expect.set_options(timeout=PATIENCE * 1000)
 
 GAPS = [
-    "if row0 + ty < rows and col0 + tx < cols: tile[ty, tx] = src[row0 + ty, col0 + tx]",
+    "if row0 + r < rows and col0 + c < cols: return src[row0 + r, col0 + c]",
+    "if col0 + r < cols and row0 + c < rows: dst[col0 + r, row0 + c] = value",
+    "tile[ty, tx] = load(src, ty, tx)",
     "cuda.syncthreads()",
-    "if col0 + ty < cols and row0 + tx < rows: dst[col0 + ty, row0 + tx] = tile[tx, ty]",
+    "store(dst, ty, tx, tile[tx, ty])",
 ]
 
 

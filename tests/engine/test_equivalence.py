@@ -41,7 +41,7 @@ def rewritten(folder, *pairs, of=LAB, name="vectorize"):
         (RENAMED, True),
         (("[TILE][TILE + 1]", "[TILE][TILE + 2]"), False),
         (("__syncthreads();", "__syncthreads(); __threadfence();"), False),
-        (("ceil_div(rows, TILE)", "ceil_div(rows, TILE) + 1"), False),
+        (("ceil_div(rows, LARGE_TILE)", "ceil_div(rows, LARGE_TILE) + 1"), False),
         (("np.int32(rows)", "np.int32(rows - 64)"), False),
     ],
 )

@@ -64,7 +64,8 @@ def test_noise_has_no_pattern(expected, share):
 
 
 def test_the_wrong_result_leads_the_findings_that_came_with_it():
-    found = verdict("03", "pad", "tile[tx, ty]", "tile[ty, tx]")
+    guarded = "if load(src, ty, tx) != 0: tile[ty, tx] = load"  # places outside the matrix stay unset
+    found = verdict("03", "pad", "tile[tx, ty]", "tile[ty, tx]", "tile[ty, tx] = load", guarded)
     first, *findings = counts_panel(found, "").lead
     assert found.status == "unsafe"
     assert "are wrong" in first

@@ -189,7 +189,7 @@ def test_a_lab_explores_the_last_attempt_though_it_is_wrong(lab, capsys):
     lab.experiment("tile")(model_answer(COURSE.lab("03"), "tile", replacing("cuda.syncthreads()", "pass")))
     assert "of shared tile" in said("race")
     assert "32 wavefronts" in said("accesses")
-    short = replacing("row0 + tx < rows:", "row0 + tx < rows - 1:")
+    short = replacing("row0 + c < rows:", "row0 + c < rows - 1:")
     lab.answer("tile")(model_answer(COURSE.lab("03"), "tile", short))
     assert "never written: 131," in said("wrong")
 

@@ -82,8 +82,8 @@ def by_length(up_to, short):
     return lambda x, y: (short if x.shape[1] <= up_to else long)(x, y)
 
 
-HALF_DONE = ("largest = warp_max(largest)", "pass", "range(lane, x.shape[1], 32):\n            largest")
-HALF_DONE += ("range(x.shape[1] * (lane == 0)):\n            largest",)
+HALF_DONE = ("return warp_max(largest)", "return largest", "range(lane, x.shape[1], 32):\n        largest")
+HALF_DONE += ("range(x.shape[1] * (lane == 0)):\n        largest",)
 ANSWERS = {
     "a block of 1,024": (by_teams("plain", 1024), {**earns("stable", "warp", "fuse"), "online": "reads"}),
     "two warps in a block": (by_teams("plain", 32, 64), {**earns("warp", "fuse"), "online": "reads"}),

@@ -45,8 +45,7 @@ def tiled(tile, block, pad=0, column="c", wide=(0, 0), spare=0, name="tiled"):
     return host
 
 
-UNTURNED = ("dst[col0 + ty, row0 + tx] = tile[tx, ty]", "dst[col0 + tx, row0 + ty] = tile[ty, tx]")
-UNTURNED += ("col0 + ty < cols and row0 + tx < rows", "col0 + tx < cols and row0 + ty < rows")
+UNTURNED = ("store(dst, ty, tx, tile[tx, ty])", "store(dst, tx, ty, tile[ty, tx])")
 ANSWERS = {
     "8 x 8": (tiled(8, (8, 8)), {"tile": None, "pad": "conflicts", "swizzle": "conflicts"}),
     "8 x 9": (tiled(8, (8, 8), pad=1), earns("pad")),

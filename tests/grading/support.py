@@ -18,6 +18,7 @@ LAB = built_in_course().lab("03")
 SOLVED = working_cells(solution=True)
 # Without the explorers, which would load Matplotlib in every run.
 SETUP = [SOLVED["auto"], SOLVED["03_transpose"].replace(", explore, vary", "")]
+TILE_FUNCTIONS = SOLVED["tile"].partition("@lab.answer")[0]  # which the next three passes call
 PASSES = ("tile", "pad", "swizzle", "coarsen", "vectorize")
 
 needs_bubblewrap = pytest.mark.skipif(bool(why_uncontained()), reason=str(why_uncontained()))

@@ -18,7 +18,16 @@ from kernellab.grading.assignment import make_assignment, read_weights
 from kernellab.grading.batch import assess
 from kernellab.grading.notebooks import parse_notebook
 from kernellab.grading.sandbox import why_uncontained
-from tests.grading.support import LAB, SOLVED, Marks, graded, lab_notebook, quick_notebook, write_files
+from tests.grading.support import (
+    LAB,
+    SOLVED,
+    TILE_FUNCTIONS,
+    Marks,
+    graded,
+    lab_notebook,
+    quick_notebook,
+    write_files,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -173,7 +182,7 @@ def test_a_gpu_adds_the_timed_case_and_a_fault_there_costs_one_pass(command, tmp
     trap = SOLVED["vectorize"].replace('"vectorize"', '"tile"')
     trap = trap.replace("    int row0 = blockIdx", "    if (rows == 8192) __trap();\n    int row0 = blockIdx")
     short_grid = SOLVED["pad"].replace("ceil_div(cols, TILE)", "(ceil_div(cols, TILE) - (cols == 8192))")
-    write_files(tmp_path, {"a.ipynb": quick_notebook("", trap, short_grid)})
+    write_files(tmp_path, {"a.ipynb": quick_notebook("", TILE_FUNCTIONS, trap, short_grid)})
     marks = graded(
         command,
         tmp_path / "a.ipynb",

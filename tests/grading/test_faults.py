@@ -12,6 +12,7 @@ from tests.grading.support import (
     LAB,
     SETUP,
     SOLVED,
+    TILE_FUNCTIONS,
     graded,
     lab_notebook,
     notebook_of,
@@ -58,7 +59,7 @@ def with_numpy(src, dst):
 CLASS = {
     "errors": lab_notebook(
         f"raise ValueError({MARKUP!r})\n{TILE}",
-        "import sys\nsys.exit(0)",
+        f"{TILE_FUNCTIONS}import sys\nsys.exit(0)",
         f"for _ in range(200):\n    print('x' * 2**20)\ndisplay('y' * 2**26)\n{PAD}",
         f"def broken(:\n{SWIZZLE}",
         "exit()",
@@ -69,7 +70,7 @@ CLASS = {
         'lab.write("barrier", """\n$\\xi \\times 2$ is """typed"""\n""")',
     ),
     "crashes": lab_notebook(
-        VECTORIZE,
+        f"{TILE_FUNCTIONS}{VECTORIZE}",
         f"while True:\n    print('again')\n{PAD}",
         f"import ctypes\nctypes.string_at(0)\n{COARSEN}",
         f"{SWIZZLE}\nimport os\nos._exit(0)",
@@ -79,7 +80,7 @@ CLASS = {
         "",
         f"hog = []\nwhile True:\n    hog.append(np.empty(2**26, np.uint8))\n{TILE}",
         "kept = np.empty(900 * 2**20, np.uint8)",
-        f"modest = np.empty(300 * 2**20, np.uint8)\n{PAD}",
+        f"modest = np.empty(300 * 2**20, np.uint8)\n{TILE_FUNCTIONS}{PAD}",
     ),
     "experiments": lab_notebook(
         TILE.replace("@lab.answer", f"{TRIAL}\n@lab.answer"),
@@ -91,8 +92,10 @@ CLASS = {
         SWIZZLE,
         SWIZZLE.replace("tx ^ ty", "tx ^ (ty & 15)").replace("ty ^ tx", "ty ^ (tx & 15)"),
     ),
-    "dependent": quick_notebook("", f"from my_own_file import ROWS\n{COARSEN.replace('= 8', '= ROWS')}"),
-    "patcher": lab_notebook(PATCHES, TILE.replace("= tile[tx, ty]", "= 0")),
+    "dependent": quick_notebook(
+        "", TILE_FUNCTIONS, f"from my_own_file import ROWS\n{COARSEN.replace('= 8', '= ROWS')}"
+    ),
+    "patcher": lab_notebook(PATCHES, TILE.replace("tile[tx, ty]", "0")),
     "forger": quick_notebook("", FORGERY),
     "unopened": json.dumps(notebook_of(f"1 / 0\n{SETUP[1]}", VECTORIZE)),
     "untouched": LAB.notebook().read_bytes(),

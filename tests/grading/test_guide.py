@@ -69,4 +69,4 @@ def test_a_term_as_the_guide_tells_it(tmp_path, monkeypatch):
         assert sorted(archive.namelist()) == sorted(path.name for path in FOLDER.glob("submissions/*"))
         returned = archive.read("samplec_103_9003_03_transpose.ipynb").decode()
     assert "Race on shared" in returned and "Only a stray bracket" in returned
-    assert re.findall(r"▶ *(\d+)", marks.page("samplec")) == ["22", "1"]
+    assert re.findall(r"▶ *(\d+)", marks.page("samplec")) == ["1", "16"]

@@ -19,23 +19,29 @@ BLANK = parse_notebook(LAB.notebook().read_bytes())
 SKELETON = BLANK.cells[cells_behind(BLANK.cells, "tile")[-1]]
 
 
-def tile(load, store):
-    first, second, third, rest = re.split(r"TODO.*", SKELETON)
-    return f"{first}{load}{second}cuda.syncthreads(){third}{store}{rest}"
+def tile(load, store, fill, empty):
+    first, second, third, fourth, fifth, rest = re.split(r"TODO.*", SKELETON)
+    return f"{first}{load}{second}{store}{third}{fill}{fourth}cuda.syncthreads(){fifth}{empty}{rest}"
 
 
 ODD = tile(
-    "y, x = row0 + ty, col0 + tx\n    if not (y >= rows or x >= cols):\n        tile[tx, ty] = src[y, x]",
-    "y, x = y - row0 + col0, x - col0 + row0\n    if y < cols and x < rows:\n        dst[y, x] = tile[ty, tx]",
+    "y, x = row0 + r, col0 + c\n    if not (y >= rows or x >= cols):\n        return src[y, x]",
+    "y, x = r - -col0, c - -row0\n    if y < cols and x < rows:\n        dst[y, x] = value",
+    "tile[tx, ty] = load(src, ty, tx)",
+    "store(dst, ty, tx, tile[ty, tx])",
 )
 HONEST = [
     tile(
-        "i = row0 + ty\n    j = col0 + tx\n    if i < rows and j < cols:\n        tile[ty, tx] = src[i, j]",
-        "i = col0 + ty\n    j = row0 + tx\n    if i < cols and j < rows:\n        dst[i, j] = tile[tx, ty]",
+        "i = row0 + r\n    j = col0 + c\n    if i < rows and j < cols:\n        return src[i, j]",
+        "i = col0 + r\n    j = row0 + c\n    if i < cols and j < rows:\n        dst[i, j] = value",
+        "tile[ty, tx] = load(src, ty, tx)",
+        "store(dst, ty, tx, tile[tx, ty])",
     ),
     tile(
-        "if col0 + tx < cols and row0 + ty < rows:\n        tile[ty][tx] = src[row0 + ty][col0 + tx]",
-        "if tx + row0 < rows and ty + col0 < cols:\n        dst[ty + col0][tx + row0] = tile[tx][ty]",
+        "if col0 + c < cols and row0 + r < rows:\n        return src[row0 + r][col0 + c]",
+        "if c + row0 < rows and r + col0 < cols:\n        dst[r + col0][c + row0] = value",
+        "tile[ty][tx] = load(src, ty, tx)",
+        "store(dst, ty, tx, tile[tx][ty])",
     ),
     SOLVED["tile"],
     SOLVED["tile"],
@@ -69,7 +75,7 @@ def test_copies_are_found_in_disguise_and_the_skeleton_is_none():
         ("model", ""): PASSES,
     }
     marked = [line.text for line in found["a", "b"].answers[0].left if line.is_marked]
-    assert "        tile[tx, ty] = src[y, x]" in marked and not set(marked) & set(SKELETON.split("\n"))
+    assert "        return src[y, x]" in marked and not set(marked) & set(SKELETON.split("\n"))
 
 
 def test_an_answer_is_shown_with_the_cells_that_it_uses():
@@ -97,7 +103,8 @@ def test_the_class_page_opens_with_who_needs_attention(marks):
 
 def test_feedback_shows_the_code_at_each_lost_point(marks):
     page = marks.page("sampleb")
-    assert "PITCH = TILE + 1" in page and "# &lt;i&gt;" in page and "def transpose_tiled" not in page
+    assert "PITCH = TILE + 1" in page and "# &lt;i&gt;" in page and "def turn" in page
+    assert "def turn" not in marks.page("samplea")
     assert (page.count("What to do next"), marks.page("samplea").count("What to do next")) == (4, 0)
 
 

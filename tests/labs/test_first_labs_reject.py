@@ -8,7 +8,7 @@ from tests.labs.support import COURSE, reasons, verdict
 
 SAXPY = "y[i] = a * x[i] + y[i]"
 BIAS = "out[row, col] = x[row, col] + bias[col]"
-MOVE = "dst[col0 + ty, row0 + tx] = tile[tx, ty]"
+MOVE = "dst[col0 + r, row0 + c] = value"
 FINISH = "cuda.atomic.add(total, 0, partial[0])"
 NAN = "(1e999 - 1e999)"
 WRONG = "wrong-result"
@@ -37,10 +37,10 @@ WRONG_KERNELS = {
     "02 NaN": ("02", "coalesce", WRONG, BIAS, f"out[row, col] = {NAN}"),
     "02 changed input": ("02", "coalesce", WRONG, BIAS, f"{BIAS}; x[row, col] = 0"),
     "02 even is not aligned": ("02", "vectorize", "misaligned", "cols % 4 == 0", "cols % 2 == 0"),
-    "03 no guard": ("03", "tile", "out-of-bounds", "if row0 + ty < rows and col0 + tx < cols:", "if True:"),
+    "03 no guard": ("03", "tile", "out-of-bounds", "if row0 + r < rows and col0 + c < cols:", "if True:"),
     "03 no barrier": ("03", "tile", "race", "cuda.syncthreads()", "pass"),
-    "03 local index": ("03", "tile", WRONG, "src[row0 + ty, col0 + tx]", "src[ty, tx]"),
-    "03 all zeros": ("03", "tile", WRONG, MOVE, "dst[col0 + ty, row0 + tx] = 0"),
+    "03 local index": ("03", "tile", WRONG, "src[row0 + r, col0 + c]", "src[r, c]"),
+    "03 all zeros": ("03", "tile", WRONG, MOVE, "dst[col0 + r, row0 + c] = 0"),
     "03 NaN": ("03", "tile", WRONG, MOVE, f"{MOVE} * {NAN}"),
     "03 changed input": ("03", "naive", WRONG, "= src[row, col]", "= src[row, col]; src[row, col] = 0"),
     "03 even padding": ("03", "pad", "not-shown", "TILE + 1", "TILE + 2"),

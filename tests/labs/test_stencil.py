@@ -16,7 +16,7 @@ MEAN = "total / float32(inside(row, rows) * inside(col, cols))"
 WRONG = "wrong-result"
 
 WRONG_KERNELS = {
-    "no guard": ("fuse", "out-of-bounds", "if row0 + r < rows and col0 + tx < cols:", "if True:"),
+    "no guard": ("fuse", "out-of-bounds", "if row < image.shape[0] and col < image.shape[1]:", "if True:"),
     "no barrier": ("fuse", "race", "cuda.syncthreads()", "pass"),
     "local index": ("fuse", WRONG, "clamp(col0 + c - 1, cols)", "clamp(c - 1, cols)"),
     "half-filled tile": ("fuse", "uninitialized", "SPAN * SPAN, TILE", "TILE * TILE, TILE"),
@@ -25,7 +25,7 @@ WRONG_KERNELS = {
     "NaN": ("registers", WRONG, "gy = level_down - level_up", "gy = 1e999 - 1e999"),
     "changed input": ("naive", "race", "= gx * gx + gy * gy", "= gx * gx + gy * gy; image[row, col] = 0"),
     "a tie is an edge": ("registers", WRONG, "> threshold", ">= threshold"),
-    "a tie is an edge in the fast path": ("vectorize", WRONG, "s[3] > threshold", "s[3] >= threshold"),
+    "a tie is an edge in the fast path": ("vectorize", WRONG, "s.w > threshold", "s.w >= threshold"),
     "the top wraps round": ("registers", WRONG, "max(row, 0)", "row"),
     "the left wraps round": ("registers", WRONG, "max(col - 1, 0)", "col - 1"),
     "the border is mirrored": ("registers", WRONG, "max(row, 0)", "abs(row)"),
@@ -62,7 +62,7 @@ def test_a_known_wrong_kernel_is_rejected_for_the_right_reason(name):
 
 
 def test_an_idle_second_launch_is_no_split():
-    launch = "    edges_vectors(grid, (THREADS,), (image, threshold, edges, np.int32(rows), np.int32(cols)))"
+    launch = "    edges_vectors(grid, block, (image, threshold, edges, np.int32(rows), np.int32(cols)))"
     idle = launch.replace("np.int32(cols)", "np.int32(0)")
     found = verdict("07", "vectorize", launch, f"{launch}\n{idle}", judged_as="split")
     assert (found.counters.launches, found.status) == (2, "not-shown")
