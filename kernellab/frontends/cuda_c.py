@@ -64,7 +64,8 @@ def open_gap(kernel: Any) -> str | None:
     if not re.search(r"\bTODO\b", code):
         return None
     task = re.search(r"^[ \t]*//[ \t]*(.+)\n\s*TODO\b", kernel.code, re.MULTILINE)
-    return f"`{kernel_name(kernel)}` still has a TODO." + (f" Its task is: {task[1].strip()}" if task else "")
+    found = f"The source of `{kernel_name(kernel)}` still has a TODO."
+    return found + (f" Its task is: {task[1].strip()}" if task else "")
 
 
 def parameter_names(kernel: Any, cc: Capability) -> list[str]:

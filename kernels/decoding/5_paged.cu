@@ -3,7 +3,7 @@
 template <class Eight>
 __device__ Slice load_slice(const Eight* k, const Eight* v, int filled) {
     Slice slice;
-    // <gap> Half warp h takes the tokens h, h + HALF_WARPS, and so on. Load them all, and then widen them.
+    // <gap> Half warp h takes the tokens h, h + HALF_WARPS, and so on. Note which exist, load them, then widen them.
     Eight keys[TOKENS], values[TOKENS];
     for (int t = 0; t < TOKENS; ++t) {
         slice.exists[t] = t * HALF_WARPS + threadIdx.x / 16 < filled;

@@ -1,4 +1,4 @@
-// <gap> The whole kernel. For the last pass, make it a template, with `Eight` as the type of the cache.
+// <gap> The whole kernel: a template on `Eight`, the type that `k` and `v` point to.
 // The grid is (splits, KV heads, sequences).
 template <class Eight>
 __global__ void __launch_bounds__(THREADS, 4) block_per_group(

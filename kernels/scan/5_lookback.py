@@ -17,7 +17,7 @@ scan_once = build(TICKET + LOOK_BACK + ONCE, "scan_once")
 
 
 def new_state(tiles):
-    # <gap> Return a sector of 4 words for the counter, and one for each tile. What must they hold at first?
+    # <gap> Return an array of uint64: 4 for the counter, and 4 for each tile. What must they hold at first?
     return lab.scratch(4 * (1 + tiles), np.uint64, zeroed=True)
     # </gap>
 

@@ -31,8 +31,8 @@ __device__ float exponentiate(float4 v[VECTORS], float largest) {
 
 __device__ float4 times(float4 v, float a) { return make_float4(v.x * a, v.y * a, v.z * a, v.w * a); }
 
-// Called by the whole block together. Lane w of every warp gets warp w's value, or `neutral` if there is
-// no such warp.
+// Called by all of a block that holds one row. Lane w of every warp gets warp w's value, or `neutral` if
+// there is no such warp.
 __device__ float from_each_warp(float value, float slots[32], float neutral) {
     int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
     if (lane == 0) slots[warp] = value;

@@ -208,7 +208,7 @@ vary(column, padding=range(33))
 """
 ## Pass 3: swizzle the tile
 
-The verdict now shows 128 unused bytes in each block. Here they do no harm. But in later labs shared memory will be scarce, and some instructions will need each row to start at an aligned address, which a spare word spoils. So learn the other cure now, while the kernel is small.
+One spare word in each row makes 128 unused bytes in each block. Here they do no harm. But in later labs shared memory will be scarce, and some instructions will need each row to start at an aligned address, which a spare word spoils. So learn the other cure now, while the kernel is small.
 
 Keep the rows 32 words long, but store each row in a different order: element `c` of row `r` goes to position `c ^ r`. The operator `^` is *exclusive or*. It flips those bits of `c` that are set in `r`, so `5 ^ 1` is 4 and `5 ^ 2` is 7. A reordering of this kind is a **swizzle**. It works because of two facts:
 

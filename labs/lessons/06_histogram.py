@@ -138,7 +138,7 @@ lab.picture("coarsen")
 
 # %% [markdown]
 """
-**Predict** the global atomics for every 1,024 elements. The counts come from `n = 2**17`, on the emulator's 4 SMs, with two blocks on each. Other grids will do too: the verdict checks at larger sizes that a thread counts several, and that a block merges once.
+**Predict** the global atomics for every 1,024 elements. The counts come from `n = 2**17`, on the emulator's 4 SMs, with two blocks on each. Other grids will do too: the verdict checks at larger sizes that each thread counts several keys, and that a block merges once.
 """
 
 # %%

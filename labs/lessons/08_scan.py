@@ -264,7 +264,7 @@ After a scan, the last lane holds the row's total, and `__shfl_sync` can hand on
 
 At {{ms vectorize}} ms, the model solution is as fast as three memory passes can be. To go on we must read `x` only once. A block has to load its tile, *hold* it, learn the sum of all the earlier tiles from blocks that are still running, and then store.
 
-Blocks have not talked to each other before, and there is no barrier between them. So first practise on the simplest design, a **chain**: each block waits for the prefix of the tile before, adds its own total, and hands the result on. This step carries no marks, but pass 5 uses its first function.
+Blocks have not talked to each other before, and there is no barrier between them. So first practise on the simplest design, a **chain**: each block waits for the prefix of the tile before, adds its own total, and hands the result on. This step carries no marks, but pass 5 uses its `take_ticket`.
 
 **Who may wait for whom?** A block keeps its place on an SM until it ends. If it waits for a block that has not started, that one may never get a place. CUDA does not promise to start blocks in the order of `blockIdx.x`, so hand the tiles out by **ticket**. `atomicAdd` returns a counter's old value: the first block to start gets tile 0, the next tile 1, and so on. A block then waits only for blocks that have already started.
 """
@@ -400,7 +400,7 @@ A line holds 32 elements. Work out the index of the first element of this thread
 </details>
 <details><summary>Hint 2</summary>
 
-One prefetch brings 128 bytes, so neighbouring threads should ask for elements that are 32 apart. The tile that far ahead may lie past the end of `x`.
+The tile that far ahead may lie past the end of `x`, wholly or in part.
 </details>
 
 The model solution goes from {{ms lookback}} ms to {{ms prefetch}} ms, which closes over half of the gap.
@@ -427,7 +427,7 @@ for blocks in (4, 1000):
 """
 Four blocks fit on the card together, so the test passes. A thousand do not, and a block keeps its place until it ends. The first blocks wait for the last, and the last waits for a place. This is a **deadlock**. A real card gives no message: the kernel just never returns.
 
-Now break your own kernels, one change at a time, and put each back. Remove the first barrier of the round in pass 1. Remove `zeroed=True`. Remove `volatile`. In the chain, set the flag before the data.
+Now break your own kernels, one change at a time, and put each back. Remove the first barrier of the round in pass 1. Leave the state of pass 5 unset. Remove `volatile`. In the chain, set the flag before the data.
 
 ## The roofline
 

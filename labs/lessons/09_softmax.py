@@ -120,14 +120,14 @@ lab.predict("stable", 2 * 4)
 </details>
 <details><summary>Hint 2</summary>
 
-A maximum needs a starting value that no logit is below. The kernel that takes the exponentials then needs its row's maximum as one more argument.
+A maximum needs a starting value that no logit is below. The kernel that takes the exponentials then finds its row's maximum in `maxima`.
 </details>
 
 Being right has a price: one more memory pass, and the model solution slows to {{ms stable}} ms.
 
 ## Pass 2: a warp for each row
 
-Four memory passes are reads, which should make 16 load sectors. The verdict counts 74. Look at what the first warp of each launch asks for, and find the two loads that take 32 sectors.
+Four memory passes are reads, which should make 16 load sectors. The verdict counts 74. Look at what the first warp asks for, and find the loads that take 32 sectors.
 """
 
 # %%
@@ -178,6 +178,8 @@ The model solution is {{speedup warp / stable}} times faster.
 Every memory pass is now coalesced, and there are six of them. They exist because a kernel forgets everything when it ends, and can pass things on only through global memory.
 
 But rows do not depend on each other, and a row now belongs to one warp. So nothing needs a new launch. One kernel can **sweep** along its row three times, and keep the maximum and the sum in registers. It need not store the exponentials either: it is cheaper to compute them again.
+
+Pass 2 stored only lane 0's results, but now every lane uses its own. If only the first column comes out right, check that your `warp_max` and `warp_sum` give the result to all the lanes.
 
 The first sweep is your `row_max`. The third gets a function too, since pass 4 will keep it. (If you change a function, run its cell again, and then the cells below it that use it.)
 """
@@ -267,7 +269,7 @@ A reduction over the block has two levels, as in lab 04, but now *every* warp do
 
 In C the functions are `fmaxf`, `expf` and `__shfl_xor_sync`, and `0.0f` is `float32(0)`. A pointer plus a number points that many elements further on, and `size_t(...)` makes the number 64 bits wide. `#define NAME text` puts the text wherever the name stands, and here makes `MINUS_INFINITY` from its bits.
 
-The first cell has what a thread does with the values that it holds, which pass 6 will use too. The second has the kernel.
+The source comes in two strings. `HELD` has what a thread does with the values that it holds, which pass 6 will use too. The next has the kernel.
 
 **Predict** the global requests for every 1,024 elements.
 """
@@ -312,7 +314,7 @@ lab.picture("short_rows")
 """
 The butterfly is made for this. Its steps of distance 4, 2 and 1 never leave a group of 8 lanes, so if you skip the longer ones, the warp reduces four rows at once. That needs no shared memory and no barrier. It does need the lanes of a row to be a power of two. Give a row at least two, so that their `float4`s fill a sector.
 
-Two details are given. Lanes whose row lies past the end of the matrix may not return early, because the shuffles name all 32 lanes. And the slow path of `load4` has been coalesced: in a row that is not aligned, neighbouring lanes now take neighbouring floats. Softmax does not care which thread holds which element.
+Two details are given. Lanes whose row lies past the end of the matrix may not return early, because the shuffles name all 32 lanes. And there are a new `load4` and `store4`, which take the vector's number `k` in place of a column. Their slow path is coalesced: in a row that is not aligned, neighbouring lanes now take neighbouring floats. Softmax does not care which thread holds which element.
 
 **Predict** the shape of a block, and the number of blocks, for 131,072 rows of 128.
 

@@ -181,9 +181,9 @@ An array can live in registers only if the compiler knows every index, so the lo
 | `__restrict__` | a promise that nothing else writes to this array meanwhile |
 | `__launch_bounds__(THREADS, 2)` | use few enough registers for two blocks to fit on an SM; lab 11 has more |
 
-The verdict does not insist on these sizes: any kernel in which a thread has 2 × 2 sums or more earns the pass. A bank conflict is pointed out, and costs no marks.
-
 Here a block of 16 × 16 threads makes a 128 × 128 tile of `c`, in steps of 16 along `k`. A thread's rows are not neighbours: they are `ty`, `ty + DOWN`, `ty + 2 * DOWN` and so on, and its columns go likewise from `tx` in steps of `ACROSS`. That keeps neighbouring lanes on neighbouring words. The function `place` works this out.
+
+The verdict does not insist on these sizes: any kernel in which a thread has 2 × 2 sums or more earns the pass. If you change them, change the 128 and the 256 in `launch` to match. A bank conflict is pointed out, and costs no marks.
 
 The source comes in three strings, which are joined to build the kernel. Pass 4 will replace the second, and keep your other two. (If you go back and change one, run the cells after it again.) First come the sizes, and the outer product.
 """

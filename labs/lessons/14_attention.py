@@ -147,6 +147,8 @@ A warp has 32 queries. With a tile of 64 keys, its scores are a product of 32 ×
 | `Fragments` | a lane's part of the left side of a product. `load_queries` loads those of `q`, once, and they stay in registers |
 | `Accumulators` | a lane's part of a warp's 32 × 64 sums. It has 16 sums in each of 4 rows, and `row_of` and `col_of` say which |
 | `warp_top` | the first of the warp's rows, among the block's |
+| `mma`, `load_matrices`, `load_matrices_transposed` | one `mma.sync`, and `ldmatrix` without and with `.trans` |
+| `pack` | two floats as a pair of halves, in one register |
 """
 
 # %%
@@ -195,6 +197,11 @@ The second product is exactly lab 12's, with the weights for `a` and the values 
 
 # %% [markdown]
 """
+<details><summary>Hint</summary>
+
+`mix` has the loops of `score`. But now `p` counts keys and `j` counts dimensions, the load transposes, and the lanes name their rows as in lab 12.
+</details>
+
 ### The kernel
 
 Here are your two products in their loop. This kernel serves passes 2 to 5, which differ only in what comes between the products. Each pass defines these names for it:
@@ -231,11 +238,11 @@ lab.predict("tensor", 4 + 2 + (128 + 2 * 256) * 64 * 2 / (128 * 256))
 """
 <details><summary>Hint 1</summary>
 
-`mix` has the loops of `score`. But now `p` counts keys and `j` counts dimensions, the load transposes, and the lanes name their rows as in lab 12.
+`Detour` has a tile of halves, and an array of floats with padded rows.
 </details>
 <details><summary>Hint 2</summary>
 
-`Detour` has a tile of halves, and an array of floats with padded rows. The kernel's own tiles are static, and do not count.
+The kernel's own tiles are static, and do not count.
 </details>
 
 ## Pass 3: the softmax where the scores are
@@ -341,7 +348,7 @@ The card has no instruction for powers of *e*. It has one for powers of 2, which
 exp((score - largest) / 8) = exp2(score * SCALE - largest * SCALE),  where SCALE = log2(e) / 8
 ```
 
-Here `score` is as `mma` left it, not yet divided by 8, and so is `largest`. The second term on the right is the same for the whole row, so the exponent is one FMA.
+Here `score` is as `mma` left it, not yet divided by 8, and so is `largest`. The second term on the right is the same for the whole row, so the exponent is one FMA. (The verdict counts FLOPs, so it cannot tell that from a subtraction and a multiplication. A card can.)
 """
 
 # %%
@@ -434,7 +441,7 @@ with np.errstate(all="ignore"):
 """
 Without the maximum, all is well until a score passes 88, where a `float32` overflows. Without the factor, all is well as long as the largest score is in the first tile. After that the result is a believable number, and wrong. Small scores cannot reveal the first fault, nor a single tile the second. That is why the case “large scores” has three tiles, with rows that rise, fall and jump.
 
-Now break your own last kernel. Make pass 5's `weigh` return 1, run the cells below it, and read the verdict: why did it get past the first case, “one block, one tile”? Put that back, move the two fetches above the barrier, and read the finding.
+Now break your own last kernel. Make pass 5's `weigh` return 1, run the cells below it, and read the verdict: why did it get past the first case, “one block, one tile”? Put that back, remove the barrier from your loop, and read the finding.
 
 ## The roofline
 

@@ -221,7 +221,7 @@ lab.picture("indices")
 
 # %% [markdown]
 """
-We go back to the naive design's tiles of 64 rows, although the verdict's column “before” is that of the taller ones. It looks for the copy in a second case, whose routing is even, so that padding cannot blur the count. `h` stays padded for now. In the first counted case it has 576 rows for each of 16 experts, and 128 columns, and two launches write it. There are 1,024 tokens. **Predict** the intermediate bytes written per token.
+We go back to the naive design's tiles of 64 rows, although the verdict's column “before” is that of the taller ones. The verdict checks that the copy is gone in a second case, whose routing is even, so that padding cannot blur the count. `h` stays padded for now. In the first counted case it has 576 rows for each of 16 experts, and 128 columns, and two launches write it. There are 1,024 tokens. **Predict** the intermediate bytes written per token.
 """
 
 # %%
@@ -295,7 +295,7 @@ Experts differ in size, but tiles do not. So let the host make a list of all the
 
 To share the list out, keep a counter in global memory. `atomicAdd(taken, 1)` returns the counter's old value, so every caller gets a different number, like a **ticket** at a shop counter. The list and the counter together are a **queue**.
 
-The loop over the tiles is `for_each_tile`, which the later passes use too. What a kernel does with its sums after the main loop is its **epilogue**, and each pass hands `for_each_tile` its own, as a small function. (That gets `assignment`, which is itself a function. Its type has no name, hence the `auto`.)
+The loop over the tiles is `for_each_tile`, which the later passes use too. What a kernel does with its sums after the main loop is its **epilogue**, and each pass hands `for_each_tile` its own, as a small function. It is called as `epilogue(sums, assignment, expert, col0)`, where `assignment(r)` gives row `r`'s assignment, or `NONE`. That is a lambda, whose type has no name, so it is declared `auto`.
 """
 
 # %%
@@ -356,7 +356,7 @@ Three more of the given functions come into use:
 
 | Call | Does |
 |---|---|
-| `for_each_two(sums, place, finish)` | calls `finish(place(r), col, u, v)` for this thread's sums: `u` is at row `r` and column `col` of the tile, and `v` is beside it |
+| `for_each_two(sums, place, finish)` | calls `finish(place(r), col, u, v)` for this thread's sums: `u` is at row `r` and column `col` of the tile, and `v` is beside it. It skips a row whose place is `NONE` |
 | `silu(z)` | the activation |
 | `add_two(&y[i], u, v)` | adds `u` to `y[i]` and `v` to `y[i + 1]`, atomically |
 

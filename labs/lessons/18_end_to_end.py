@@ -187,7 +187,7 @@ lab.sweep("fuse", SIZES)
 
 # %% [markdown]
 """
-Then the experiment goes into the **ledger**, a plain file that outlives this notebook. You give the hypothesis, the prediction and the decision. The lab adds whether it matched the reference (its **parity**), and your times before and after. Without a GPU you have none, so the entry claims no speed-up, and the model solutions' times are shown under it for comparison. These cells come filled in, as examples. From now on, put your own prediction into a pass's `lab.log` cell *before* you run the pass.
+Then the experiment goes into the **ledger**, a plain file that outlives this notebook. You give the hypothesis, the prediction and the decision. The lab adds whether it matched the reference (its **parity**), and your times before and after. Without a GPU you have none, so the entry claims no speed-up, and the model solutions' times are shown under it for comparison. These cells come filled in, as examples. From now on, note your own prediction *before* you run a pass, and put it in place of ours.
 """
 
 # %% tags=["nbval-ignore-output"]

@@ -260,7 +260,7 @@ The timed case has 4 sequences of 32,768 tokens, and 8 KV heads. That is 537 MB 
 
 A key is 256 bytes, so 16 lanes can load it, with 16 bytes each. We give each token to such a half warp. A block of 128 threads has eight of them, and so takes a page in four loads of keys and four of values.
 
-Each half warp runs an online softmax of its own, as each lane did in lab 09. Its **state** is the largest score so far, the total of the weights, and the weighted sum of the values. At the end, the states are merged. Here are the given parts. You will need `launch_splits` only in pass 6.
+Each half warp runs an online softmax of its own, as each lane did in lab 09. Its **state** is the largest score so far, the total of the weights, and the weighted sum of the values. At the end, the states are merged. Here are the given parts. `launch_splits` serves passes 6 to 8; its `blocks_per_split` is the number of blocks that each split of a KV head gets.
 """
 
 # %%
@@ -268,7 +268,7 @@ Each half warp runs an online softmax of its own, as each lane did in lab 09. It
 
 # %% [markdown]
 """
-Read the kernel at the end of the next cell first, and then write the three functions that it needs.
+Read the kernel at the end of the next cell first, and then write the three functions that it needs. `widen` and `sum_over` are in `PARTS`, from the first half of the lab.
 """
 
 # %%
@@ -313,7 +313,7 @@ Sequences differ in length. If the splits take turns with the pages, as in a gri
 A split may get no page at all. Check that `no_tokens()` is harmless in your `merge`, and store it like any other state.
 </details>
 
-The model solution is {{speedup split_kv / paged @ attention}} times faster, at {{ms split_kv @ attention}} ms. But the four query heads of a group still load the same keys and values, each for itself. L2 serves most of those repeats, and the next pass removes them.
+The model solution is {{speedup split_kv / paged @ attention}} times faster, at {{ms split_kv @ attention}} ms.
 
 ## Pass 7: share the keys among a group's heads
 
