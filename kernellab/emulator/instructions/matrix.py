@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -35,8 +35,9 @@ from kernellab.emulator.ptx.layout import WINDOWS
 from kernellab.emulator.ptx.syntax import TYPE_BITS, Immediate, Operand
 
 _QUAD, _IN_QUAD = np.divmod(np.arange(WARP_SIZE)[:, None], 4)
+_F16_VALUES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 AS_FLOAT32: dict[str, Function] = {
-    "f16": lambda raw: raw.view(np.float16).astype(np.float32),
+    "f16": lambda raw: _F16_VALUES.take(raw.view(np.uint16)),  # twice as fast as NumPy converts
     "bf16": lambda raw: np.left_shift(raw.view(np.uint16), 16, dtype=np.uint32).view(np.float32),
     "tf32": lambda raw: (raw.view(np.uint32) & 0xFFFFE000).view(np.float32),
     **{kind: values.astype(np.float32).take for kind, values in FP8_VALUES.items()},
@@ -84,6 +85,16 @@ class Fragment:
     def item(self) -> int:
         return TYPE_BITS[self.kind] // 8
 
+    @cached_property
+    def places(self) -> Array:
+        """Where each of a warp's elements lies in the flattened matrix."""
+        return (self.rows * self.shape[1] + self.columns).ravel()
+
+    @cached_property
+    def holders(self) -> Array:
+        """The inverse of `places`."""
+        return self.places.argsort()
+
     def elements(self, registers: Sequence[Array], threads: int) -> Array:
         """[thread, element], as raw bits."""
         return as_columns(registers, threads).view(CARRIERS[self.item])[:, : self.rows.shape[1]]
@@ -94,11 +105,10 @@ class Fragment:
 
     def matrices(self, registers: Sequence[Array], threads: int) -> Array:
         """[warp, row, column], in float64."""
-        raw = self.elements(registers, threads)
+        held = self.elements(registers, threads).reshape(threads // WARP_SIZE, -1)
+        raw = held.take(self.holders, axis=1)
         values = AS_FLOAT32[self.kind](raw) if self.kind in AS_FLOAT32 else raw.view(DTYPES[self.kind])
-        matrices = np.empty((threads // WARP_SIZE, *self.shape))
-        matrices[:, self.rows, self.columns] = values.reshape(-1, *self.rows.shape)
-        return matrices
+        return values.astype(np.float64).reshape(-1, *self.shape)
 
 
 @cache
@@ -235,7 +245,7 @@ def _multiply(d: Decoder, shape: Shape, kinds: Sequence[str], is_wmma: bool) -> 
             f.matrices(registers[end - f.registers : end], group.size)
             for f, end in zip(inputs, ends, strict=True)
         )
-        values = (a @ b + c)[:, result.rows, result.columns].reshape(group.size, -1)
+        values = (a @ b + c).reshape(len(c), -1).take(result.places, axis=1).reshape(group.size, -1)
         if result.kind == "s32":
             words = saturate(values) if clamps else values.astype(np.int64).astype(np.int32)
             return result.as_registers(words)
