@@ -27,13 +27,13 @@ class Sheet:
     def box(
         self, x: float, y: float, text: object = "", colour: str = PALE, width: float = 1, height: float = 1
     ) -> None:
-        self.axes.add_patch(
+        self.axes.add_artist(
             Rectangle((x, y), width, height, facecolor=colour, edgecolor=GREY, lw=0.6, clip_on=False)
         )
         self.text(x + width / 2, y + height / 2 + 0.03, str(text), "center", size=8.5)
 
     def outline(self, x: float, y: float, width: float, height: float = 1, colour: str = INK) -> None:
-        self.axes.add_patch(
+        self.axes.add_artist(
             Rectangle((x, y), width, height, fill=False, edgecolor=colour, lw=1.8, clip_on=False)
         )
 
