@@ -11,7 +11,7 @@ PYTEST := MALLOC_TRIM_THRESHOLD_=268435456 MALLOC_MMAP_THRESHOLD_=33554432 \
 QUICK_TESTS := $(patsubst %,tests/engine/test_%.py,arguments docs judge layers plan_steps tracing) \
 	$(patsubst %,tests/emulator/test_%.py,faults plans)
 
-.PHONY: demo lab test quick lint install
+.PHONY: demo lab test notebooks quick lint install
 
 demo: install
 	$(BIN)/kernellab run 03 --solution --out out/03_transpose
@@ -20,10 +20,13 @@ demo: install
 lab: install
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter lab labs $(LAB_FLAGS)
 
-test: lint
+test: install
+	$(MAKE) --jobs 2 lint notebooks
+	$(PYTEST) --dist loadgroup
+
+notebooks: install
 	$(BIN)/kernellab build --check
 	$(PYTEST) --dist loadscope --nbval --nbval-current-env --nbval-cell-timeout 300 labs/solutions
-	$(PYTEST) --dist loadgroup
 
 # The engine's fast tests, and lab 03 from its kernels to its notebook.
 quick: lint

@@ -21,6 +21,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip(reason=f"needs a GPU: {found.cause}"))
 
 
+def pytest_collection_finish():
+    gc.freeze()  # the libraries and the tests are no garbage
+
+
 @pytest.fixture(scope="session")
 def course():
     return built_in_course()
