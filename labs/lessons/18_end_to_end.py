@@ -200,7 +200,7 @@ lab.log(
 
 # %% [markdown]
 """
-The model solutions go from {{ms naive}} ms to {{ms fuse}} ms. That neither proves the prediction nor refutes it: a host's speed can wander by more than a tenth from one minute to the next.
+The model solutions go from {{ms naive}} ms to {{ms fuse}} ms. That neither proves the prediction nor refutes it: a host's speed can wander by far more than a tenth from one minute to the next. The naive timeline is better evidence. Add up its kernels, `allocate` and `free`: fusing can save only a part of that.
 
 ## Pass 2: pinned memory
 

@@ -90,7 +90,7 @@ def test_fill_a_gap_see_the_verdict_and_move_a_slider(course, tmp_path):
         expect(picture).not_to_have_attribute("src", second)
 
         # It follows a changed answer.
-        answer.locator(".cm-line", has_text="dst[col0 + ty, row0 + tx] = ").click()
+        answer.locator(".cm-line", has_text="dst[col0 + r, row0 + c] = ").click()
         page.keyboard.press("End")
         page.keyboard.insert_text(" + TODO")
         run(page, answer)

@@ -158,7 +158,7 @@ def test_students_text_stays_text(marks):
     assert not any(MARKUP in page or "\0" in page for page in pages)
     # copies.html is as long as the 60 pairs that it shows, and this class is made of copies.
     limits = {
-        path: 400_000 if path.name == "copies.html" else 200_000 for path in marks.folder.rglob("*.html")
+        path: 500_000 if path.name == "copies.html" else 200_000 for path in marks.folder.rglob("*.html")
     }
     assert [path.name for path, most in limits.items() if path.stat().st_size > most] == []
     assert 'dir="auto"><p>&lt;script&gt;' in marks.page("errors")

@@ -85,7 +85,9 @@ def test_the_record_shows_what_the_lesson_says_of_it():
     stage = {(name, s): timing.p50 for name, t in timelines.items() for s, timing in t.stages().items()}
     kernels = sum(stage["naive", kernel] for kernel in ("decode_pixels", "bin_pixels", "masked_sum"))
     assert kernels < 0.06 * timelines["naive"].clock().p50
-    assert ms["fuse"] == pytest.approx(ms["naive"], rel=0.15)
+    saved = kernels - stage["fuse", "detect"]
+    saved += sum(stage["naive", step] - stage["fuse", step] for step in ("allocate", "free"))
+    assert 0 < saved < 0.1 * timelines["naive"].clock().p50
     assert stage["naive", "upload"] > 3 * ms["bare upload"] > 2 * stage["pinned", "upload"]
     assert ms["pinned"] > ms["fuse"] > ms["reuse"] < ms["managed"]
     clock = {name: timeline.clock().p50 for name, timeline in timelines.items()}
