@@ -71,7 +71,6 @@ def execute_lab_notebook(
                 progress_bar=progress,
                 allow_errors=True,
                 coalesce_streams=True,
-                request_save_on_cell_execute=False,  # it is saved at the end, even after Ctrl-C
                 **kernel_options(kernel, variables, Path(private)),
             )
         except papermill.PapermillExecutionError:

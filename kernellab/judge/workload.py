@@ -35,7 +35,7 @@ def inputs_to_estimate(problem: Problem, case: Case, seed: int) -> dict[str, np.
         return sum(buffer.nbytes for buffer in problem.buffers(case) if buffer.role != "output")
 
     most = _MOST_INPUT_BYTES if nbytes(case) <= _MOST_INPUT_BYTES else _MOST_INPUT_BYTES // 16
-    sizes = [name for name in case.values if name not in problem.scalars(case)]
+    sizes = [name for name in case.values if name not in problem.spec.scalars()]
     while nbytes(case) > most and (name := max(sizes, key=case.values.__getitem__, default=None)):
         case = replace(case, values={**case.values, name: case.values[name] // 2})
         sizes = [name for name in sizes if case.values[name] > 1]
