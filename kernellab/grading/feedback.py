@@ -167,7 +167,7 @@ def _exercises(
     results.decisions = {name: dict(assessment.decisions.get(name, {})) for name in assessment.verdicts}
     exercises = []
     for exercise in (exercise for exercise in definition.exercises if exercise.name in assignment.weights):
-        name, status = exercise.name, grade.statuses[exercise.name]
+        name, status = exercise.name, assessment.verdicts[exercise.name].status
         panel = verdict_panel(definition, exercise, assessment.verdicts[name], results)
         if ratio := assessment.speed_ratios.get(name):
             target = definition.problem.spec.target

@@ -14,7 +14,7 @@ from kernellab.grading.sheets import SHEETS_FOLDER
 from kernellab.grading.submission import Submission
 from kernellab.grading.tables import figure
 from kernellab.grading.times import Deadline, time_text
-from kernellab.judge.verdict import Status, Verdict
+from kernellab.judge.verdict import ShownStatus, Verdict, shown_status, status_text
 
 _NO_CREDIT: dict[bool | None, str] = {
     False: "{} is correct, but earns no partial credit: the pass's own count is no better than before it.",
@@ -39,7 +39,7 @@ class Grade:
     is_enrolled: bool = True
     # By exercise, and empty if there was no notebook. One from which the student is excused has no points.
     points: Mapping[str, float | None] = field(default_factory=dict)  # None if yet to be judged or marked
-    statuses: Mapping[str, Status] = field(default_factory=dict)
+    statuses: Mapping[str, ShownStatus] = field(default_factory=dict)
     faults: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # worded alike for every student
     hidden_faults: Mapping[str, str] = field(default_factory=dict)  # for the class page alone
     speed_ratio: float | None = None
@@ -86,8 +86,6 @@ def make_grade(
     if assessment is None or submission.notebook is None:
         return grade
     verdicts = {name: assessment.verdicts[name] for name in assignment.weights}
-    statuses = {name: verdict.status for name, verdict in verdicts.items()}
-    grade = replace(grade, statuses=statuses, faults={name: _faults(v) for name, v in verdicts.items()})
     weights = assignment.weights
     partly = {
         name: credit.is_earned(verdict)
@@ -95,9 +93,9 @@ def make_grade(
         if verdict.status == "not-shown" and weights[name] * assignment.partial
     }
     points: dict[str, float | None] = {}
-    for name, status in statuses.items():
-        is_open = (status == "not-judged" and weights[name]) or partly.get(name, False) is None
-        share = 1.0 if status == "passed" else assignment.partial if partly.get(name) else 0.0
+    for name, verdict in verdicts.items():
+        is_open = (verdict.status == "not-judged" and weights[name]) or partly.get(name, False) is None
+        share = 1.0 if verdict.status == "passed" else assignment.partial if partly.get(name) else 0.0
         points[name] = None if is_open else weights[name] * share
     points |= {
         name: None if name.removeprefix(WRITTEN) in submission.written else 0.0 for name in assignment.written
@@ -108,6 +106,8 @@ def make_grade(
         status="needs-review" if submission.needs_review or None in points.values() else "graded",
         notes=(*grade.notes, *unearned, *_notes(verdicts, assessment, submission.notebook.numbers)),
         points=points,
+        statuses={name: shown_status(verdict) for name, verdict in verdicts.items()},
+        faults={name: _faults(verdict) for name, verdict in verdicts.items()},
         hidden_faults=assessment.hidden_faults,
         speed_ratio=max(assessment.speed_ratios.values(), default=None),
     )
@@ -132,7 +132,7 @@ def _faults(verdict: Verdict) -> tuple[str, ...]:
     faults: list[str] = [finding.kind for finding in verdict.findings]
     faults += [f"missed: {check.label}" for check in verdict.checks if not check.met]
     if verdict.status in ("wrong-result", "does-not-compile"):
-        faults.append(verdict.status.replace("-", " "))
+        faults.append(status_text(verdict))
     return tuple(dict.fromkeys(faults))
 
 

@@ -41,7 +41,7 @@ from kernellab.grading.submission import Submission
 from kernellab.grading.tables import as_text, csv_text, figure
 from kernellab.grading.times import time_text
 from kernellab.grading.uploads import feedback_zip
-from kernellab.judge.verdict import STATUS_TEXT
+from kernellab.judge.verdict import SHOWN_TEXT
 from kernellab.views.pages import render
 
 BANDS = 10
@@ -194,7 +194,7 @@ def _class_page(
         median=statistics.median(scores) if scores else None,
         bands=[("100%", in_band[BANDS]), *reversed(bands)],
         run=len(run),
-        verdict_names=STATUS_TEXT,
+        verdict_names=SHOWN_TEXT,
         verdicts={name: Counter(grade.statuses[name] for grade in run) for name in assignment.weights},
         findings=[(fault, count, places[fault]) for fault, count in students.most_common(MOST_FINDINGS)],
         rows=[(grade, links.get(grade.student, "")) for grade in grades],

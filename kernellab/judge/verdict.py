@@ -41,11 +41,18 @@ ObjectionCode = Literal[
 ]  # fmt: skip
 HOST_CODES: tuple[ObjectionCode, ...] = ("host-error", "plan-too-long")
 
+# A failure of the host code is stored and marked as "does-not-compile", though no compiler has objected.
+ShownStatus = Status | Literal["host-error"]
+SHOWN_TEXT: dict[ShownStatus, str] = {"host-error": "error in the host code"}
+SHOWN_TEXT.update(STATUS_TEXT.items())
+
+
+def shown_status(judged: "Objection | Verdict") -> ShownStatus:
+    return "host-error" if judged.code in HOST_CODES else judged.status
+
 
 def status_text(judged: "Objection | Verdict") -> str:
-    """A failure of the host code is stored and marked as "does-not-compile", though no compiler has objected."""
-    is_the_hosts = judged.code in HOST_CODES
-    return "error in the host code" if is_the_hosts else STATUS_TEXT[judged.status]
+    return SHOWN_TEXT[shown_status(judged)]
 
 
 @dataclass(frozen=True)

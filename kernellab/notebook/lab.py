@@ -436,7 +436,11 @@ class Lab(HostTools):
         if isinstance(estimate, Estimate):
             self._results.estimates[name], details[Estimate.__name__] = estimate, to_json(estimate)
         self._state.details[name] = details
-        self._log(LogEntry(name, status=verdict.status, details=details, device=self._results.device))
+        self._log(
+            LogEntry(
+                name, status=verdict.status, code=verdict.code, details=details, device=self._results.device
+            )
+        )
         self._state.save()
         panel = verdicts.verdict_panel(self._definition, exercise, verdict, self._results, estimate)
         show_bundle(panel_bundle(panel) | {"metadata": output_mark(verdict, self._cells[name])})

@@ -9,7 +9,7 @@ from kernellab.core.errors import UsageError, cause_of
 from kernellab.course.loading import Course, CourseLab, built_in_course
 from kernellab.course.migration import Outdated
 from kernellab.grading.notebooks import Unreadable, parse_notebook
-from kernellab.judge.verdict import FAILURES, STATUS_TEXT
+from kernellab.judge.verdict import FAILURES, Verdict, status_text
 from kernellab.notebook.saved_work import AFRESH, SavedCell, State, read_work, saved_cells
 from kernellab.notebook.verdict_log import Logbook, cell_digest, logbook_of
 from kernellab.views.document import Panel, Table
@@ -29,6 +29,7 @@ class LabProgress:
     lab: CourseLab
     states: dict[str, State] = field(default_factory=dict)  # of the marked exercises, in order
     written: dict[str, bool] = field(default_factory=dict)  # by question
+    verdicts: dict[str, Verdict] = field(default_factory=dict)  # behind the states
     trouble: str = ""  # why nothing is known
     remark: str = ""
 
@@ -45,7 +46,7 @@ class LabProgress:
             if state == "to-run":
                 return f"run `{name}`"
             if state in FAILURES:
-                return f"mend `{name}` ({STATUS_TEXT[state]})"
+                return f"mend `{name}` ({status_text(self.verdicts[name])})"
             if state == "not-attempted":
                 return f"do `{name}`"
         return next((f"answer the question `{name}`" for name, done in self.written.items() if not done), "")
@@ -70,7 +71,9 @@ def progress_in(lab: CourseLab) -> LabProgress:
     if unsaved := ", ".join(f"`{name}`" for name in work.unsaved if name in marked):
         remark = f"Save {lab.notebook().name}: it does not yet hold the code that you last ran for {unsaved}."
     written = {name: name in work.written for name in definition.questions}
-    return LabProgress(lab, {name: work.states[name] for name in marked}, written, remark=remark)
+    return LabProgress(
+        lab, {name: work.states[name] for name in marked}, written, work.earlier, remark=remark
+    )
 
 
 def _learners_cells(lab: CourseLab, logbook: Logbook) -> list[SavedCell]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from kernellab.core.errors import UsageError
 from kernellab.core.estimates import Estimate
@@ -21,7 +21,7 @@ from kernellab.grading.notebooks import (
 )
 from kernellab.judge.decisions import Given, given_values
 from kernellab.judge.lab_state import LabState
-from kernellab.judge.verdict import STATUS_TEXT, Status, Verdict
+from kernellab.judge.verdict import STATUS_TEXT, ObjectionCode, Status, Verdict
 from kernellab.judge.written import calls_in, written_in
 from kernellab.notebook.verdict_log import Logbook, LogEntry, cell_digest
 from kernellab.views.verdicts import SYMBOLS
@@ -29,6 +29,7 @@ from kernellab.views.verdicts import SYMBOLS
 # "to-run" is code that has no verdict: it was changed, was never run, was stopped, or raised before it was judged.
 State = Status | Literal["to-run"]
 AFRESH = "For a fresh one, move it away and run `kernellab init`."
+_EARLIER = "This is the verdict of an earlier run."
 _OPEN_GAP = re.compile(r"^(?:(?!#|//).)*\bTODO\b(?!\"\"\")", re.MULTILINE)
 _ARITHMETIC = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
 
@@ -49,6 +50,7 @@ class Decided:
 @dataclass(frozen=True)
 class SavedWork:
     states: dict[str, State]  # by exercise
+    earlier: dict[str, Verdict]  # for each state that is a verdict's: only its status and code
     verdicts: dict[str, LogEntry]  # behind those states that come from the log
     written: dict[str, str | None]  # None where code works the answer out, and it has not been run
     predictions: dict[str, float]
@@ -59,7 +61,8 @@ class SavedWork:
 
 def output_mark(verdict: Verdict, cell: str) -> dict[str, dict[str, str]]:
     """The metadata of a verdict's output, by which it goes with the notebook to another machine."""
-    return {"kernellab": {"exercise": verdict.name, "status": verdict.status, "cell": cell}}
+    code = {"code": verdict.code} if verdict.code else {}
+    return {"kernellab": {"exercise": verdict.name, "status": verdict.status, "cell": cell, **code}}
 
 
 def saved_cells(lab: CourseLab, logbook: Logbook) -> list[SavedCell]:
@@ -110,17 +113,21 @@ def read_work(
     verdicts = {name: entry for (kind, name), entry in current.items() if kind == "verdict"}
     logged = {entry.exercise for entry in entries if entry.kind == "verdict"}
     states: dict[str, State] = {}
+    earlier: dict[str, Verdict] = {}
     for name in (exercise.name for exercise in definition.exercises):
         answers = [cells[at] for at in cells_answering(sources, name)]
-        if name in verdicts:
-            states[name] = verdicts[name].status or "to-run"
+        if last := verdicts.get(name):
+            found = Verdict(name, last.status, _EARLIER, code=last.code) if last.status else None
         else:
-            is_open = all(_OPEN_GAP.search(cell.source) for cell in answers)
-            shown = _in_the_outputs(name, answers, by_heading=name not in logged)
-            states[name] = shown or ("not-attempted" if is_open else "to-run")
+            found = _in_the_outputs(name, answers, by_heading=name not in logged)
+        if found:
+            states[name], earlier[name] = found.status, found
+        else:
+            is_open = not last and all(_OPEN_GAP.search(cell.source) for cell in answers)
+            states[name] = "not-attempted" if is_open else "to-run"
     unsaved = tuple(name for (kind, name), e in recent.items() if kind == "verdict" and e.cell not in held)
     answered = {name: text for name, text in written.items() if text != "" and name in definition.questions}
-    return SavedWork(states, verdicts, answered, predictions, decisions, unsaved, remark)
+    return SavedWork(states, earlier, verdicts, answered, predictions, decisions, unsaved, remark)
 
 
 def restore(state: LabState, logbook: Logbook) -> SavedWork:
@@ -145,14 +152,15 @@ def restore(state: LabState, logbook: Logbook) -> SavedWork:
             if estimate and results.card and estimate.card == results.card.name:
                 results.estimates[name] = estimate
         elif status != "to-run" and status != "not-attempted":
-            results.verdicts[name] = Verdict(name, status, "This is the verdict of an earlier run.")
+            results.verdicts[name] = work.earlier[name]
     return work
 
 
-def _in_the_outputs(name: str, answers: Sequence[SavedCell], by_heading: bool) -> Status | None:
+def _in_the_outputs(name: str, answers: Sequence[SavedCell], by_heading: bool) -> Verdict | None:
     """The verdict of a cell that was run elsewhere. The first release's outputs have no mark, only a heading."""
     headings = {f"{SYMBOLS[status]} {name}: {text}": status for status, text in STATUS_TEXT.items()}
-    found = None
+    found: Status | None = None
+    code = None
     for cell in answers:
         for output in cell.outputs:
             match output:
@@ -161,9 +169,12 @@ def _in_the_outputs(name: str, answers: Sequence[SavedCell], by_heading: bool) -
                 }:
                     if (exercise, digest) == (name, cell_digest(cell.source)):
                         found = next((known for known in STATUS_TEXT if known == status), None)
+                        code = output["metadata"]["kernellab"].get("code")
                 case {"data": {"text/plain": str(text) | [str(text), *_]}} if by_heading:
                     found = headings.get(text.partition("\n")[0].strip(), found)
-    return None if found == "not-attempted" else found
+    if found is None or found == "not-attempted":
+        return None
+    return Verdict(name, found, _EARLIER, code=next((c for c in get_args(ObjectionCode) if c == code), ""))
 
 
 def _in_the_text(definition: Definition, sources: Sequence[str]) -> tuple[dict[str, float], dict[str, Given]]:

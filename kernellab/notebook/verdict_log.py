@@ -14,7 +14,7 @@ from kernellab.core.errors import UsageError
 from kernellab.core.storage import from_json, locked, to_json, write_atomically
 from kernellab.course.loading import CourseLab
 from kernellab.judge.results import RESULTS_VARIABLE
-from kernellab.judge.verdict import Status
+from kernellab.judge.verdict import ObjectionCode, Status
 
 LOG_VERSION = 2
 _MOST_ENTRIES = 2000
@@ -28,6 +28,7 @@ class LogEntry:
     exercise: str  # or a question, or a prediction
     cell: str = ""  # a digest: an entry counts while the learner's notebook holds the code that made it
     status: Status | None = None  # None for a verdict that was withdrawn
+    code: ObjectionCode = ""  # the verdict's
     kind: Kind = "verdict"
     value: str | float | None = None  # of a written answer or a prediction; None if it is open
     details: dict[str, str] = field(default_factory=dict)  # as in `LabState.details`

@@ -13,6 +13,7 @@ from kernellab.course.copying import copy_course
 from kernellab.course.loading import COURSE_VARIABLE, Course
 from kernellab.notebook import verdict_log
 from kernellab.notebook.progress import progress_in
+from kernellab.notebook.saved_work import output_mark
 from tests.labs.support import COURSE
 
 GAP, RIGHT, WRONG = "TODO  # 1 line", "y[i] = x[i] ** 2", "y[i] = -x[i]"
@@ -30,13 +31,15 @@ def status(*args):
     return CliRunner().invoke(app, ["status", *map(str, args)], catch_exceptions=False).stdout
 
 
-def edit(lab, old, new, output=None):
+def edit(lab, old, new, output=None, metadata=None):
     """Change a cell and save. Returns its new source."""
     notebook = nbformat.read(lab.notebook(), as_version=4)
     (cell,) = (cell for cell in notebook.cells if cell.cell_type == "code" and old in cell.source)
     cell.source = cell.source.replace(old, new)
     if output:
-        cell.outputs = [nbformat.v4.new_output("display_data", {"text/plain": output})]
+        cell.outputs = [
+            nbformat.v4.new_output("display_data", {"text/plain": output}, metadata=metadata or {})
+        ]
     nbformat.write(notebook, lab.notebook())
     return cell.source
 
@@ -79,6 +82,20 @@ def test_a_verdict_follows_the_code_that_earned_it(mine, run_cell):
     assert state(mine) == "to-run"
     edit(lab, "y[i] = 7", GAP)
     assert state(mine) == "not-attempted"
+
+
+def test_an_error_in_the_host_code_keeps_its_name(mine, run_cell):
+    lab = mine.lab("00")
+    edit(lab, GAP, RIGHT)
+    source = edit(lab, "square[x.size, 1]", "square[BLOCKS, 1]")
+    run_cell(source)
+    assert "mend `once` (error in the host code)" in status()
+
+    # On another machine, only the saved output is left to say so.
+    verdict = progress_in(lab).verdicts["once"]
+    verdict_log.log_path(lab).unlink()
+    edit(lab, "BLOCKS", "BLOCKS", "✗ once", output_mark(verdict, verdict_log.cell_digest(source)))
+    assert "mend `once` (error in the host code)" in status()
 
 
 def test_other_runs_are_not_the_learners(mine, run_cell, monkeypatch):

@@ -13,7 +13,7 @@ from kernellab.grading.notebooks import cells_behind, parse_notebook
 from kernellab.grading.submission import Submission
 from kernellab.grading.term import read_lab, read_worth, term_csv, term_rows
 from tests.browser.support import CHROMIUM, chromium
-from tests.grading.support import LAB, PASSES, SOLVED, earning, lab_notebook, write_files
+from tests.grading.support import LAB, PASSES, SOLVED, earning, graded, lab_notebook, write_files
 
 BLANK = parse_notebook(LAB.notebook().read_bytes())
 SKELETON = BLANK.cells[cells_behind(BLANK.cells, "tile")[-1]]
@@ -183,3 +183,14 @@ def test_the_gradebooks_own_marks_count_for_the_term(mark, kernellab, marks, tmp
     }
     assert [rows[number] for number in ("101", "102", "103", "104", "105")] == ["EX", "4.5", "3", "", "0"]
     assert [path.read_text() for path in tmp_path.glob("term.*.csv")] == ["Mine"]
+
+
+def test_the_class_page_tells_the_host_codes_errors_from_the_compilers(command, tmp_path):
+    slips = {"host": ("(8, LARGE_TILE)", "(8, NO_TILE)"), "kernel": ("make_float4", "make_float5")}
+    write_files(
+        tmp_path / "in",
+        {f"{name}.ipynb": lab_notebook(SOLVED["vectorize"].replace(*slip)) for name, slip in slips.items()},
+    )
+    page = graded(command, tmp_path / "in", tmp_path / "marks").text("class.html")
+    for words in ("error in the host code", "does not compile"):
+        assert f"{words}: 1" in page and f'<td>{words}</td><td class="figure">1<' in page

@@ -10,7 +10,7 @@ from kernellab.course.record import COPY
 from kernellab.judge.lab_state import LabState
 from kernellab.judge.results import Results
 from kernellab.judge.session import Session
-from kernellab.judge.verdict import STATUS_TEXT
+from kernellab.judge.verdict import status_text
 from kernellab.methods.documents import other_answers, save_unless_poorer, work_done
 from kernellab.methods.ownership import LEAST_SHARE, RATE_TOLERANCE, STEPS, THRESHOLD, closest
 from kernellab.methods.ownership.exercises import AuditExercise, RatesExercise, Source
@@ -119,7 +119,7 @@ def save_decision_record(state: LabState) -> list[Block]:
         if step and figure:
             figure = {"1": "share {}%", "5": "penalty {} × predicted"}.get(step, "win {}").format(figure)
         said = (owner, step, figure, match)
-        rows.append((f"`{exercise.name}`", *said, f"{SYMBOLS[verdict.status]} {STATUS_TEXT[verdict.status]}"))
+        rows.append((f"`{exercise.name}`", *said, f"{SYMBOLS[verdict.status]} {status_text(verdict)}"))
         if exercise.name in results.live:
             state.remember(exercise.name, LiveTimes(results.live[exercise.name]))
         elif live := state.recall(exercise.name, LiveTimes):
