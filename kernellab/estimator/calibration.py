@@ -14,8 +14,8 @@ from kernellab.core.cards import CardModel, name_for
 from kernellab.core.evidence import SECTOR_BYTES, WARP_SIZE
 from kernellab.core.rates import Atomics, Bandwidth, Latencies, Pipe, Rates
 from kernellab.estimator.lifetime import overlapped
-from kernellab.estimator.locality import LINE_BYTES
 from kernellab.estimator.machine_code import MachineInstruction, disassemble
+from kernellab.estimator.reuse import LINE_BYTES
 from kernellab.estimator.units import SCHEDULERS
 from kernellab.frontends.cuda_c import compile_source
 from kernellab.gpu.ceilings import measure_ceilings

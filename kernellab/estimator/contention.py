@@ -6,18 +6,16 @@ import numpy as np
 
 from kernellab.core.evidence import SECTOR_BYTES
 from kernellab.emulator.lanes import Array, run_starts
-from kernellab.estimator.recording import ABSENT, Touch, line_of
-from kernellab.estimator.sampling import SampledBlocks, Sampler
+from kernellab.estimator.recording import ABSENT, Touch
+from kernellab.estimator.sampling import SampledBlocks
 
 SLICE_BYTES = 512  # atomics within this range are served one after another
 
 
 @dataclass(frozen=True)
 class Contention:
-    """Of one instruction. A pass serves one lane for each word of a sector."""
+    """Of all the instructions on one array. A pass serves one lane for each word of a sector."""
 
-    line: int
-    array: str
     is_float: bool
     passes: float  # of a mean block
     sectors: float
@@ -28,27 +26,26 @@ class Contention:
     array_bytes: int
 
 
-def contention_of(touch: Touch, table: Array, weight: Array, block: Array, sampler: Sampler) -> Contention:
-    """Each request has a row of sorted addresses, a weight, and the place of its block in the sample."""
+def contention_of(
+    touch: Touch, blocks: SampledBlocks, table: Array, weight: Array, block: Array, is_pooled: Array
+) -> Contention:
+    """Each request has sorted addresses, a weight, its block's place in the sample, and whether it is pooled."""
     row, column = np.nonzero(table < ABSENT)
     address = table[row, column]
     words = np.flatnonzero(run_starts(address) | run_starts(row))
     sectors = np.flatnonzero(run_starts(address[words] >> 5) | run_starts(row[words]))
     passes = np.maximum.reduceat(np.diff(words, append=len(address)), sectors)
-    if line_of(touch.op) in sampler.recorder.assembled.pooled:
-        passes[:] = 1
     address, row = address[words][sectors], row[words][sectors]
+    passes[is_pooled[row]] = 1
     amount, block = passes * weight[row], block[row]
     return Contention(
-        line_of(touch.op),
-        touch.array,
         any(name.startswith(("f", "bf")) for name in touch.op.statement.modifiers),
         float(amount.sum()),
         float(weight[row].sum()),
-        _hottest(address // SLICE_BYTES, amount, block, sampler.blocks),
-        _hottest(address // SECTOR_BYTES, amount, block, sampler.blocks),
+        _hottest(address // SLICE_BYTES, amount, block, blocks),
+        _hottest(address // SECTOR_BYTES, amount, block, blocks),
         float(np.ptp(address[block == block[len(block) // 2]]) + SECTOR_BYTES),
-        _drift(address, sampler.blocks.numbers[block]),
+        _drift(address, blocks.numbers[block]),
         touch.array_bytes,
     )
 

@@ -11,15 +11,11 @@ from kernellab.emulator.lanes import Array, run_starts
 from kernellab.emulator.loops import placing_registers
 from kernellab.estimator.contention import Contention, contention_of
 from kernellab.estimator.recording import ABSENT, Touch, Weights, line_of
+from kernellab.estimator.reuse import DISTANCES, FIRST, LINE_BYTES, distances, rounds_of, sparseness, times_of
 from kernellab.estimator.sampling import SampledBlocks, Sampler
-from kernellab.estimator.skipping import SkippedTurns
 
-LINE_BYTES = 128
 # Sectors; the least that DRAM moves; and what it moves about as fast as it can find it.
 GRANULES = np.array([SECTOR_BYTES, 64, 256])
-# A reuse's distance is the bytes that its block touched since. The last class is for a block's first touch.
-DISTANCES = np.array([0, *2 ** np.arange(7, 36, 0.5), np.inf])
-FIRST = len(DISTANCES) - 1
 _TAGS_PER_CYCLE = 4
 _ARRAY_SHIFT, _BLOCK_SHIFT = 35, 45  # in the keys that sectors are sorted by
 _ARRAYS = 1 << _BLOCK_SHIFT - _ARRAY_SHIFT
@@ -59,7 +55,6 @@ class Locality:
         default_factory=dict
     )  # by array, and whether it is written
     contention: Sequence[Contention] = ()
-    sparseness: float = 1  # the bytes of L1 that are taken for each byte that is kept there
 
 
 def _stream_of(touch: Touch) -> tuple[int, str, str]:
@@ -74,8 +69,11 @@ class _Requests:
         self.examples = {_stream_of(touch): touch for touch in kept}
         self.arrays = {name: n % _ARRAYS for n, name in enumerate(dict.fromkeys(t.array for t in kept))}
         streams = {key: n for n, key in enumerate(self.examples)}
-        facts = [(t.event, streams[_stream_of(t)], t.width, self.arrays[t.array]) for t in kept]
-        self.event, self.stream, self.width, self.array = np.repeat(
+        facts = [
+            (t.event, n, streams[_stream_of(t)], t.width, self.arrays[t.array])
+            for t, n in zip(kept, rounds_of(kept), strict=True)
+        ]
+        self.event, self.round, self.stream, self.width, self.array = np.repeat(
             facts, [len(t.warps) for t in kept], axis=0
         ).T
         self.addresses = np.concatenate([touch.offsets for touch in kept if touch.offsets is not None])
@@ -145,15 +143,8 @@ def locality_of(sampler: Sampler, weights: Weights) -> Locality:
     key = requests.sorted[row, column] >> 5 | array << _ARRAY_SHIFT | requests.block[row] << _BLOCK_SHIFT
     weight = (requests.thinned(sectors) / sectors)[row]
     stores = np.array([touch.operation != "load" for touch in examples])[requests.stream][row]
-    distance, waited = _distances(
-        key,
-        requests.event[row],
-        requests.stream[row],
-        stores,
-        weight,
-        sampler.skipper.skips,
-        len(blocks.numbers),
-    )
+    time = times_of(requests.round[row], requests.event[row], sampler.skipper.skips) / len(blocks.numbers)
+    distance, waited = distances(key, time, requests.stream[row], stores, weight)
 
     sweeps, moves, footprint = {}, {}, 0.0
     for name, writes in dict.fromkeys((touch.array, touch.operation != "load") for touch in examples):
@@ -164,7 +155,7 @@ def locality_of(sampler: Sampler, weights: Weights) -> Locality:
         from_start = needed.waits_for_blocks or (needed.takes_tickets and follows_data)
         sweeps[name, writes], reach = _sweep(key[mine], blocks, is_irregular, own[0].array_bytes, from_start)
         first = SECTOR_BYTES * weight[mine][distance[mine] == FIRST].sum()
-        footprint += min(first, reach)
+        footprint += min(first * sparseness(key[mine][distance[mine] == FIRST]), reach)
         moves[name, writes] = max(1 - reach / first, 0) if first else 0
 
     line_starts, request_starts = np.flatnonzero(new_line[row, column]), np.flatnonzero(run_starts(row))
@@ -189,49 +180,13 @@ def locality_of(sampler: Sampler, weights: Weights) -> Locality:
         AccessStream(*which, tables[0][n], tables[1][n], tables[2][n], cycles[n], nbytes[n], halves[n])
         for n, which in enumerate(requests.examples)
     ]
-    contention = [
-        contention_of(touch, requests.sorted[rows], requests.lane_weight[rows], requests.block[rows], sampler)
-        for n, touch in enumerate(examples)
-        if touch.operation == "atomic" and len(rows := np.flatnonzero(requests.stream == n))
-    ]
-    new = np.unique(key[distance == FIRST])
-    return Locality(streams, sweeps, contention, np.count_nonzero(run_starts(new >> 2)) * 4 / len(new))
-
-
-def _distances(
-    key: Array,
-    event: Array,
-    stream: Array,
-    stores: Array,
-    weight: Array,
-    skips: Sequence[SkippedTurns],
-    blocks: int,
-) -> tuple[Array, Array]:
-    """Each entry's class; and that of the warp that fetched its sector, if they run the instruction together.
-
-    Distances follow from the times between touches, as in StatStack: of the touches in between, those count
-    whose own sector does not come again within that time.
-    """
-    amounts = np.bincount(event, minlength=max((skip.end for skip in skips), default=0)) / blocks
-    for skip in skips:
-        amounts[skip.end - 1] += amounts[skip.start : skip.end].sum() * (skip.lane_factor.mean() - 1)
-    clock = np.cumsum(amounts) - amounts
-    order = np.argsort(key, kind="stable")
-    when, writes = event[order], stores[order]
-    is_first = run_starts(key[order])
-    gaps = np.where(is_first, np.inf, np.diff(clock[when], prepend=0))
-    classes = np.minimum(DISTANCES.searchsorted(gaps * SECTOR_BYTES), FIRST)
-    shares = np.bincount(classes, weight[order], len(DISTANCES)) / weight.sum()
-    distinct = np.minimum.outer(DISTANCES[:FIRST], DISTANCES) @ shares
-    classes = np.append(DISTANCES.searchsorted(distinct * 0.99), FIRST)[classes]
-    # A store makes a sector dirty again if it has left the cache at any time since the last store.
-    since_a_store = is_first | np.roll(writes, 1)
-    longest = np.maximum.reduceat(classes, np.flatnonzero(since_a_store))
-    classes[writes] = longest[np.cumsum(since_a_store)[writes] - 1]
-    fetches = np.flatnonzero(is_first | run_starts(when) | run_starts(stream[order]))
-    distance, waited = np.empty((2, len(key)), np.int64)
-    distance[order], waited[order] = classes, np.repeat(classes[fetches], np.diff(fetches, append=len(key)))
-    return distance, waited
+    is_pooled = np.array([line_of(touch.op) in sampler.recorder.assembled.pooled for touch in examples])
+    contention = []
+    for name, touch in {touch.array: touch for touch in examples if touch.operation == "atomic"}.items():
+        rows = np.array([(t.array, t.operation) == (name, "atomic") for t in examples])[requests.stream]
+        of_rows = requests.sorted, requests.lane_weight, requests.block, is_pooled[requests.stream]
+        contention.append(contention_of(touch, blocks, *(values[rows] for values in of_rows)))
+    return Locality(streams, sweeps, contention)
 
 
 def _sweep(

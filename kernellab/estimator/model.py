@@ -1,6 +1,5 @@
 """From what a mean block does to the time of the whole grid."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -11,8 +10,8 @@ from kernellab.core.rates import Rates
 from kernellab.core.sizes import ceil_div
 from kernellab.estimator.contention import SLICE_BYTES
 from kernellab.estimator.lifetime import Lifetime, beside_others, lifetime_of, overlapped, work_of_units
-from kernellab.estimator.locality import LINE_BYTES
 from kernellab.estimator.profile import BlockProfile
+from kernellab.estimator.reuse import LINE_BYTES
 from kernellab.estimator.traffic import DramTraffic, Residency, Traffic, traffic_of
 from kernellab.estimator.units import LIMITER_OF, OF_A_SCHEDULER, SCHEDULERS, Costs, bypasses_l1
 
@@ -124,7 +123,7 @@ def _l2_ns(traffic: Traffic, rates: Rates) -> float:
 
 
 def _atomics_ns(profile: BlockProfile, grid: Residency, rates: Rates) -> float:
-    atomics, spread, longest, together = rates.atomics, 0.0, 0.0, defaultdict[str, float](float)
+    atomics, spread, longest = rates.atomics, 0.0, 0.0
     for each in profile.locality.contention:
         passes = each.passes * grid.blocks
         one_address = atomics.float_ns if each.is_float else atomics.integer_ns
@@ -132,11 +131,7 @@ def _atomics_ns(profile: BlockProfile, grid: Residency, rates: Rates) -> float:
         reach = min(each.span + each.drift * grid.at_once, each.array_bytes)
         sector_share = max(each.sector_share, min(SECTOR_BYTES / reach, 1))
         slice_share = max(each.slice_share, min(SLICE_BYTES / reach, 1))
-        queue = passes * max(sector_share * one_address, slice_share * atomics.slice_ns)
-        # Instructions on one array queue behind each other, in so far as they cover the same part of it.
-        part = min(each.span / profile.locality.sweeps[each.array, True].span, 1)
-        together[each.array] += queue * (1 if each.span <= SLICE_BYTES else part)
-        longest = max(longest, queue, together[each.array])
+        longest = max(longest, passes * sector_share * one_address, passes * slice_share * atomics.slice_ns)
         spread += passes * atomics.spread_ns
     return spread + longest
 

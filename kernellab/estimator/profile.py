@@ -69,9 +69,9 @@ def profile_of(plan: Plan, launch: Launch, card: Card, inputs: Inputs) -> BlockP
             raise CannotEstimate(
                 f"A block of `{launch.label}` needs more {resources.limited_by} than the {card.name} has."
             )
-        if (count := _blocks_for_uneven_work(sampler, size)) > 2 * len(sampler.blocks.numbers):
+        if (more := _blocks_for_uneven_work(sampler, size)) > 2 * len(sampler.blocks.numbers):
             with suppress(CannotEstimate):
-                sampler = run_sample(plan, launch, card, inputs, assembled, count)
+                sampler = run_sample(plan, launch, card, inputs, assembled, more, more / count)
         return _summary(sampler, resources, code)
 
 

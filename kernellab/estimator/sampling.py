@@ -69,11 +69,11 @@ class Sampler(Scheduler):
     """Runs only the slice, notes each event, and skips turns."""
 
     def __init__(
-        self, context: LaunchContext, blocks: SampledBlocks, needed: Slice, recorder: Recorder
+        self, context: LaunchContext, blocks: SampledBlocks, needed: Slice, recorder: Recorder, scale: float
     ) -> None:
         super().__init__(_ScatteredWave(context, blocks.numbers))
         self.blocks, self.needed, self.recorder = blocks, needed, recorder
-        self.skipper = LoopSkipper(self.segments, needed)
+        self.skipper = LoopSkipper(self.segments, needed, scale)
         self.work: dict[Segment, tuple[list[tuple[Op, bool]], int]] = {}
         self.wave.observer = recorder.observe
 
@@ -121,9 +121,9 @@ class Sampler(Scheduler):
 
 
 def run_sample(
-    plan: Plan, launch: Launch, card: Card, inputs: Inputs, assembled: Assembled, count: int
+    plan: Plan, launch: Launch, card: Card, inputs: Inputs, assembled: Assembled, count: int, scale: float = 1
 ) -> Sampler:
-    """About `count` blocks, to their end."""
+    """About `count` blocks, to their end. That is `scale` times as many as usual."""
     plan = replace(plan, modules=(_numbered(plan.modules[launch.module].ptx),))
     launch = replace(launch, module=0)
     for reads_back in (False, True):
@@ -136,7 +136,7 @@ def run_sample(
         needed = slice_of(program.segments, reads_back)
         from_start = needed.waits_for_blocks and not program.syncs_grid
         blocks = _choose_blocks(launch.grid, program.cluster, count, from_start)
-        sampler = Sampler(context, blocks, needed, Recorder(SampledMemory(inputs), assembled))
+        sampler = Sampler(context, blocks, needed, Recorder(SampledMemory(inputs), assembled), scale)
         with suppress(ReadsBack):
             with suppress(Halt):
                 sampler.run()

@@ -46,7 +46,9 @@ class _Visit:
 
 
 class LoopSkipper:
-    def __init__(self, segments: Sequence[Segment], needed: Slice) -> None:
+    def __init__(self, segments: Sequence[Segment], needed: Slice, scale: float) -> None:
+        """A sample that is `scale` times the usual size gets as many turns to show where data ends a loop."""
+        self.scale = scale
         queues = {loop.latch for loop in needed.queues.values()}
         self.loops = {loop.latch: loop for loop in find_loops(segments) if loop.latch not in queues}
         self.counters = {loop: sorted(loop.carried & needed.registers) for loop in self.loops.values()}
@@ -91,9 +93,13 @@ class LoopSkipper:
             )
         watched = len(visit.turns) - _WARMING_TURNS
         if watched > 1 and not watched & (watched - 1):
-            patience = 0 if spent > _HURRY_FROM or visit.owed is not None else 1
-            if watched >= _ENOUGH_TURNS or spent - visit.started >= patience * _PATIENCE:
-                self._try_skip(group, loop, visit, spent - visit.started >= patience * _PATIENCE_WITH_DATA)
+            watching = (
+                np.inf
+                if spent > self.scale * _HURRY_FROM or visit.owed is not None
+                else spent - visit.started
+            )
+            if watched >= _ENOUGH_TURNS or watching >= _PATIENCE:
+                self._try_skip(group, loop, visit, watching >= self.scale * _PATIENCE_WITH_DATA)
 
     def _try_skip(self, group: Group, loop: Loop, visit: _Visit, ignores_data: bool) -> None:
         lanes, turns = group.lanes, visit.turns

@@ -9,10 +9,12 @@ import numpy as np
 from kernellab.core.evidence import SECTOR_BYTES
 from kernellab.core.rates import Rates
 from kernellab.emulator.lanes import Array
-from kernellab.estimator.locality import DISTANCES, FIRST, GRANULES, AccessStream, Locality, Sweep
+from kernellab.estimator.locality import GRANULES, AccessStream, Locality, Sweep
 from kernellab.estimator.recording import LOCAL
+from kernellab.estimator.reuse import DISTANCES, FIRST
 
 _LEAST_L1_BYTES = 16 * 1024
+_FORGETS_FROM = 0.75  # of a cache's capacity; at twice that, it keeps nothing
 _Way = tuple[str, bool]  # an array, and whether it is written
 
 
@@ -60,7 +62,7 @@ class Traffic:
 
 def miss_chance(distance: Array | float, capacity: float) -> Array:
     """A cache that does not replace strictly by age begins to forget before it is full, and keeps some beyond."""
-    return np.clip((np.asarray(distance) / capacity - 0.75) / 0.75, 0, 1)
+    return np.clip(np.asarray(distance) / (_FORGETS_FROM * capacity) - 1, 0, 1)
 
 
 def traffic_of(
@@ -76,10 +78,9 @@ def traffic_of(
     for (name, _), each in arrays.items():
         footprints[name] = max(footprints.get(name, 0), each.footprint)
     l2 = _L2(rates.l2_bytes, sum(footprints.values()), list(arrays.values()))
-    crowd = grid.per_sm * locality.sparseness
     misses, moved = [], np.zeros((2, 2))  # [read or written, bytes or places]
     for (name, writes), each in arrays.items():
-        past_l1 = each.l1_misses(l1_bytes, crowd)
+        past_l1 = each.l1_misses(l1_bytes)
         past_l2, granules = each.l2_misses(l2, name in warm)
         (stored, fetched, _), places = granules * GRANULES, granules[-1]
         moved[int(writes)] += stored if writes else fetched, places
@@ -131,12 +132,11 @@ class _Accesses:
         stays_so = self.sweep.is_irregular or written * self.grid.blocks < 0.75 * self.footprint
         return (is_partial and stays_so) or any(stream.operation == "atomic" for stream in self.streams)
 
-    def l1_misses(self, capacity: float, crowd: float) -> Array:
-        """`crowd` is the bytes of L1 that are taken for each byte that one block keeps there."""
+    def l1_misses(self, capacity: float) -> Array:
         grid, sweep = self.grid, self.sweep
-        chance = miss_chance(DISTANCES * crowd, capacity)
+        chance = miss_chance(DISTANCES * grid.per_sm, capacity)
         if self.name == LOCAL:  # it is written before it is read
-            chance[FIRST] = miss_chance(self.first_bytes * crowd, capacity)
+            chance[FIRST] = miss_chance(self.first_bytes * grid.per_sm, capacity)
             return chance
         # Other blocks on the SM may have brought it: what all of them use, or by chance.
         common = sweep.shared_by_all * (1 - miss_chance(sweep.shared_by_all * self.first_bytes, capacity))
@@ -151,7 +151,9 @@ class _Accesses:
     def l2_misses(self, l2: _L2, is_warm: bool) -> tuple[Array, Array]:
         """And how many of each size of granule DRAM moves."""
         grid, sweep = self.grid, self.sweep
-        chance = l2.misses(DISTANCES * grid.at_once * l2.distinct)
+        # Lines that all SMs read lie in both halves of L2. A block's own fit up to that capacity, and some up to twice.
+        room = 1 if self.name == LOCAL else 1 / _FORGETS_FROM
+        chance = l2.misses(DISTANCES * grid.at_once * l2.distinct / room)
         compulsory = 0 if is_warm or self.name == LOCAL else self.footprint
         if self.name == LOCAL:
             again = self.all_first * float(l2.misses(self.footprint))

@@ -193,6 +193,57 @@ def test_neighbours_that_gather_the_same_pages_fetch_them_once():
     assert found.dram_bytes == pytest.approx(x.nbytes, rel=0.2)
 
 
+def test_a_cache_keeps_a_whole_line_for_a_thread_that_walks_its_own_stretch():
+    """Their sectors fill a quarter of L1, and their lines all of it. An H200 fetched each sector 1 and 5 times."""
+    body = (
+        I + "float sum = 0;\n#pragma unroll 1\nfor (int k = 0; k < 72; ++k) sum += x[72 * i + k]; y[i] = sum;"
+    )
+    kernel = raw("k", "const float* x, float* y", body)
+    few, many = (
+        kernellab.estimate(kernel, 132 * per_sm, 128, *vectors(2 * N)).l2_bytes / (132 * per_sm * 128 * 288)
+        for per_sm in (4, 16)
+    )
+    assert few < 1.3 and 3 < many < 7
+
+
+def test_other_warps_come_between_loads_only_if_a_store_holds_the_second_back():
+    body = I + "\n#pragma unroll\nfor (int k = 0; k < 8; ++k) y[33 * i + k] = x[33 * i + k];"
+    held, free = (
+        kernellab.estimate(raw("k", f"const float* {word} x, float* {word} y", body), 2048, 128, *vectors())
+        for word in ("", "__restrict__")
+    )
+    assert held.l2_bytes > 1.4 * free.l2_bytes
+
+
+def test_a_loop_that_converges_costs_the_same_whatever_its_limit():
+    body = """
+    double m = i % 1000 * 0.006, a = m;
+    for (int k = 0; k < most; ++k) {
+        double step = (a - x[i] * sin(a) - m) / (1 - x[i] * cos(a));
+        a -= step;
+        if (fabs(step) < 1e-12) break;
+    }
+    y[i] = a;"""
+    kernel, x = (
+        raw("k", "float* x, float* y, int most", I + body),
+        np.random.default_rng(0).random(2**22, "f4"),
+    )
+    low, high = (kernellab.estimate(kernel, 2**15, 128, 0.9 * x, x, np.int32(most)) for most in (30, 3000))
+    assert high.ms == pytest.approx(low.ms, rel=0.05)
+
+
+def test_atomics_on_different_rows_do_not_queue_behind_each_other_when_unrolled():
+    def atomics_ms(unroll):
+        body = (
+            f"\n#pragma unroll {unroll}\nfor (int k = 0; k < rows; ++k) atomicAdd(y + 2048 * k + at[i], 1);"
+        )
+        kernel = raw("k", "const int* __restrict__ at, int* y, int rows", I + body)
+        at, y = np.random.default_rng(0).integers(1024, size=2**18, dtype="i4"), np.zeros(2**21, "i4")
+        return kernellab.estimate(kernel, 1024, 256, at, y, np.int32(1024)).limiters["atomics"]
+
+    assert atomics_ms(8) < 1.2 * atomics_ms(1)
+
+
 def test_the_largest_grid_takes_no_memory():
     kernel = raw("k", "char* y", "y[blockIdx.x] = threadIdx.x;")
     kernellab.estimate(kernel, 1, 32, y := np.zeros(2**31 - 1, np.int8))
