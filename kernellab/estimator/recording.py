@@ -1,18 +1,18 @@
 """What a sample's threads run and touch, noted as events."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from kernellab.core.evidence import BANK_BYTES, WARP_SIZE
+from kernellab.core.evidence import BANK_BYTES, SECTOR_BYTES, WARP_SIZE
 from kernellab.emulator import costs
 from kernellab.emulator.instructions import Op
 from kernellab.emulator.lanes import Array, Geometry, Lanes, run_starts, spread
 from kernellab.emulator.memory import RegionAccess, Site
-from kernellab.estimator.contents import SampledMemory
+from kernellab.estimator.contents import COPIED_BYTES, SampledMemory
 from kernellab.estimator.machine_code import BasicBlock
 from kernellab.estimator.skipping import SkippedTurns
 
@@ -100,6 +100,8 @@ class Recorder:
         self.events: list[tuple[int, Array | slice]] = []  # the segment and the warps
         self.touches: list[Touch] = []
         self.latest: dict[tuple[Site, str], tuple[int, RegionAccess]] = {}  # of those with no addresses
+        # In a large array: the last address of each instruction's first lane, and its step to that.
+        self.places: dict[Op, tuple[int, int]] = {}
         self.bank_uses: list[BankUse] = []
         self.requests = 0
         self.times: Counter[Site] = Counter()
@@ -109,6 +111,11 @@ class Recorder:
 
     def run(self, segment: int, lanes: Lanes) -> None:
         self.events.append((segment, _warps_of(lanes)))
+
+    def turns_for_a_sector(self, ops: Iterable[Op]) -> int:
+        """That a thread takes to use one up, in the large array that it walks through most slowly."""
+        steps = (abs(self.places[op][1]) for op in ops if op in self.places)
+        return SECTOR_BYTES // min(filter(None, steps), default=SECTOR_BYTES)
 
     def observe(self, site: Site, accesses: list[RegionAccess]) -> list[RegionAccess]:
         """Returns the accesses to carry out."""
@@ -129,10 +136,13 @@ class Recorder:
     def _touch(self, site: Site, access: RegionAccess) -> None:
         lanes, region, table = access.lanes, access.region, None
         warps = lanes.warp[_bulk_lanes(lanes) == 0 if site.engine == "bulk" else lanes.row_starts]
-        if self.requests < _MOST_REQUESTS or self.times[site] <= 4:
+        if self.requests < _MOST_REQUESTS or self.times[site] <= 3 + self.turns_for_a_sector([self.op]):
             self.requests += len(warps)
             self.steps += _STEPS_PER_REQUEST * len(warps)
             table = _addresses(site, access)
+            if region.space == "global" and region.size > COPIED_BYTES:
+                place = int(table[0].min())
+                self.places[self.op] = place, place - self.places.get(self.op, (place, 0))[0]
         else:
             self.latest[site, region.name] = len(self.touches), access
         name = LOCAL if region.space == "local" else region.name

@@ -10,7 +10,7 @@ from kernellab.estimator.recording import LOCAL, Touch
 from kernellab.estimator.skipping import SkippedTurns
 
 LINE_BYTES = 128
-_SECTORS_PER_LINE = LINE_BYTES // SECTOR_BYTES
+SECTORS_PER_LINE = LINE_BYTES // SECTOR_BYTES
 # A reuse's distance is the bytes of the lines that its block touched since: both caches keep room for a whole line,
 # however few of its sectors they hold. The last class is for a block's first touch.
 DISTANCES = np.array([0, *2 ** np.arange(7, 36, 0.125), np.inf])
@@ -32,7 +32,7 @@ def rounds_of(touches: Sequence[Touch]) -> Array:
 
 def sparseness(sectors: Array) -> float:
     """The bytes of the lines that hold these distinct sectors, over their own."""
-    return len(np.unique(sectors // _SECTORS_PER_LINE)) * _SECTORS_PER_LINE / max(len(sectors), 1)
+    return len(np.unique(sectors // SECTORS_PER_LINE)) * SECTORS_PER_LINE / max(len(sectors), 1)
 
 
 def times_of(rounds: Array, events: Array, skips: Sequence[SkippedTurns]) -> Array:
@@ -57,10 +57,10 @@ def distances(key: Array, time: Array, stream: Array, stores: Array, weight: Arr
         since = np.where(run_starts(keys[order]), np.inf, np.diff(times[order], prepend=0))
         return order, np.minimum(DISTANCES.searchsorted(since * SECTOR_BYTES), FIRST)
 
-    lines = np.flatnonzero(run_starts(key // _SECTORS_PER_LINE) | run_starts(time))
-    order, classes = gaps(key[lines] // _SECTORS_PER_LINE, time[lines])
+    lines = np.flatnonzero(run_starts(key // SECTORS_PER_LINE) | run_starts(time))
+    order, classes = gaps(key[lines] // SECTORS_PER_LINE, time[lines])
     shares = np.bincount(classes, weight[lines][order], len(DISTANCES)) / weight.sum()
-    distinct = np.minimum.outer(DISTANCES[:FIRST], DISTANCES) @ shares * _SECTORS_PER_LINE
+    distinct = np.minimum.outer(DISTANCES[:FIRST], DISTANCES) @ shares * SECTORS_PER_LINE
     order, classes = gaps(key, time)
     when, writes, is_first = time[order], stores[order], run_starts(key[order])
     classes = np.append(np.minimum(DISTANCES.searchsorted(distinct * 0.99), FIRST - 1), FIRST)[classes]

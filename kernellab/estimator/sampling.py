@@ -73,7 +73,7 @@ class Sampler(Scheduler):
     ) -> None:
         super().__init__(_ScatteredWave(context, blocks.numbers))
         self.blocks, self.needed, self.recorder = blocks, needed, recorder
-        self.skipper = LoopSkipper(self.segments, needed, scale)
+        self.skipper = LoopSkipper(self.segments, needed, scale, recorder.turns_for_a_sector)
         self.work: dict[Segment, tuple[list[tuple[Op, bool]], int]] = {}
         self.wave.observer = recorder.observe
 

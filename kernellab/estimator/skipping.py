@@ -1,6 +1,6 @@
 """Cut a sample's long loops short: watch some turns, jump to the last, and let the watched stand for the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -46,9 +46,15 @@ class _Visit:
 
 
 class LoopSkipper:
-    def __init__(self, segments: Sequence[Segment], needed: Slice, scale: float) -> None:
+    def __init__(
+        self,
+        segments: Sequence[Segment],
+        needed: Slice,
+        scale: float,
+        fewest_turns: Callable[[Iterable[Op]], int],
+    ) -> None:
         """A sample that is `scale` times the usual size gets as many turns to show where data ends a loop."""
-        self.scale = scale
+        self.scale, self.fewest_turns = scale, fewest_turns
         queues = {loop.latch for loop in needed.queues.values()}
         self.loops = {loop.latch: loop for loop in find_loops(segments) if loop.latch not in queues}
         self.counters = {loop: sorted(loop.carried & needed.registers) for loop in self.loops.values()}
@@ -93,12 +99,10 @@ class LoopSkipper:
             )
         watched = len(visit.turns) - _WARMING_TURNS
         if watched > 1 and not watched & (watched - 1):
-            watching = (
-                np.inf
-                if spent > self.scale * _HURRY_FROM or visit.owed is not None
-                else spent - visit.started
-            )
-            if watched >= _ENOUGH_TURNS or watching >= _PATIENCE:
+            is_hurried = spent > self.scale * _HURRY_FROM or visit.owed is not None
+            watching = np.inf if is_hurried else spent - visit.started
+            patience = _PATIENCE if watched >= self.fewest_turns(loop.ops) else _PATIENCE_WITH_DATA
+            if watched >= _ENOUGH_TURNS or watching >= patience:
                 self._try_skip(group, loop, visit, watching >= self.scale * _PATIENCE_WITH_DATA)
 
     def _try_skip(self, group: Group, loop: Loop, visit: _Visit, ignores_data: bool) -> None:

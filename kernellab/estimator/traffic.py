@@ -11,7 +11,7 @@ from kernellab.core.rates import Rates
 from kernellab.emulator.lanes import Array
 from kernellab.estimator.locality import GRANULES, AccessStream, Locality, Sweep
 from kernellab.estimator.recording import LOCAL
-from kernellab.estimator.reuse import DISTANCES, FIRST
+from kernellab.estimator.reuse import DISTANCES, FIRST, SECTORS_PER_LINE
 
 _LEAST_L1_BYTES = 16 * 1024
 _FORGETS_FROM = 0.75  # of a cache's capacity; at twice that, it keeps nothing
@@ -141,7 +141,11 @@ class _Accesses:
         # Other blocks on the SM may have brought it: what all of them use, or by chance.
         common = sweep.shared_by_all * (1 - miss_chance(sweep.shared_by_all * self.first_bytes, capacity))
         if sweep.is_irregular:
-            common = max(common, min(capacity / self.working_set, 1))
+            # A line that comes back brings only the sectors that are asked for, so each of the others misses too.
+            kept = min(capacity / self.working_set, 1)
+            lines = sum(stream.lines.sum() for stream in self.streams)
+            fetches = SECTORS_PER_LINE * lines / max(self.sectors.sum(), 1e-9)
+            common = max(common, kept / (kept + fetches * (1 - kept)))
         chance *= 1 - common
         chance[FIRST] = 1 - common * (1 - min(self.footprint * grid.sms / self.all_first, 1))
         if not sweep.is_irregular:

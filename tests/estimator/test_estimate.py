@@ -244,6 +244,32 @@ def test_atomics_on_different_rows_do_not_queue_behind_each_other_when_unrolled(
     assert atomics_ms(8) < 1.2 * atomics_ms(1)
 
 
+@pytest.mark.parametrize("blocks", [32, 512])
+def test_a_costly_loop_is_watched_until_its_threads_reach_the_next_sector(blocks):
+    body = """
+    float v = 0;
+    #pragma unroll 1
+    for (int k = 0; k < 1000; ++k) {
+        v += x[1000 * i + k];
+        #pragma unroll
+        for (int j = 0; j < 40; ++j) v *= y[j];
+    }
+    y[i] = v;"""
+    kernel, x = raw("k", "float* x, volatile float* y", I + body), np.zeros(blocks * 64_000, np.float32)
+    assert kernellab.estimate(kernel, blocks, 64, x, x[: 2**15].copy()).dram_bytes == pytest.approx(
+        x.nbytes, rel=0.2
+    )
+
+
+def test_scattered_words_miss_l1_far_more_often_than_their_lines():
+    """L1 has room for three quarters of the table. But a line that comes back for one word lacks its other sectors."""
+    body = I + "for (int k = 0; k < 256; ++k) y[i] += x[at[(k << 16) + i]];"
+    kernel = raw("k", "const int* __restrict__ at, const float* __restrict__ x, float* y", body)
+    at = np.random.default_rng(0).integers(80_000, size=N, dtype="i4")
+    found = kernellab.estimate(kernel, 256, 256, at, *vectors(80_000))
+    assert 0.4 < (found.l2_bytes - at.nbytes) / (32 * N) < 0.7
+
+
 def test_the_largest_grid_takes_no_memory():
     kernel = raw("k", "char* y", "y[blockIdx.x] = threadIdx.x;")
     kernellab.estimate(kernel, 1, 32, y := np.zeros(2**31 - 1, np.int8))
