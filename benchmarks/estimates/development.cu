@@ -244,3 +244,14 @@ KERNEL triangle(const float* a, float* b) {
     for (int k = 0; k < THREAD; ++k) sum += fabsf(a[k] - a[THREAD]);
     b[THREAD] = sum;
 }
+// ----
+// Each thread walks a stretch of its own. These show how many lines each cache keeps.
+KERNEL own_stretch(const float* a, float* b, int length) {
+    float sum = 0;
+    #pragma unroll 1
+    for (int i = THREAD * length; i < (THREAD + 1) * length; ++i) {
+        sum += a[i];
+        if (WRITES) b[i] = sum;
+    }
+    if (sum < 0) *b = sum;
+}

@@ -2,6 +2,7 @@
 # ruff: noqa: ANN001, ANN201, ANN202, B023
 """The kernels whose misses were looked into while the model was built."""
 
+import itertools
 import math
 from functools import partial
 from pathlib import Path
@@ -510,4 +511,15 @@ def reuse():
         )
 
 
-LAUNCHES = [*streaming(), *irregular(), *arithmetic(), *reuse()]
+def own_stretches():
+    def data(threads, length):
+        return floats(threads * length), zeros(threads * length), i32(length)
+
+    for writes, length, warps in itertools.product((0, 1), (72, 256), (16, 32, 64)):
+        job, blocks = f"own stretches of {length}, {warps} warps, writes {writes}", 132 * warps // 4
+        yield Timed(
+            job, "plain", c("own_stretch", WRITES=writes), blocks, 128, partial(data, 128 * blocks, length)
+        )
+
+
+LAUNCHES = [*streaming(), *irregular(), *arithmetic(), *reuse(), *own_stretches()]
