@@ -18,13 +18,15 @@ from matplotlib.figure import Figure
 
 from kernellab.core.cards import find_card
 from kernellab.estimator.plans import BlockProfiles, estimate_plan
-from kernellab.figures.style import BLUE, GREEN, GREY, ORANGE
+from kernellab.figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED
 
 ROOT = Path(__file__).parents[2]
 RECORDED = ROOT / "benchmarks" / "results" / "estimates"
 PAGE = ROOT / "docs" / "estimates.md"
 CARDS = ("H100", "H200")
 SETS = {
+    "fresh": "science and graphics",
+    "everyday": "everyday",
     "unseen": "applications",
     "held_out": "held out",
     "development": "development",
@@ -108,6 +110,8 @@ def plot(results: Mapping[str, Mapping[str, Mapping[str, Compared]]]) -> Figure:
             ("course", BLUE, "+"),
             ("held_out", ORANGE, "x"),
             ("unseen", GREEN, "1"),
+            ("everyday", PURPLE, "2"),
+            ("fresh", RED, "3"),
         ):
             points = [(each.measured, each.estimated) for each in results[name][card].values()]
             axes.plot(*zip(*points, strict=True), marker, color=colour, ms=5, label=SETS[name])

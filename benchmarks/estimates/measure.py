@@ -1,6 +1,6 @@
 """Time sets of kernels on this machine's card, as `kernellab bench` does, and write FOLDER/SET.json.
 
-python -m benchmarks.estimates.measure FOLDER unseen held_out development course
+python -m benchmarks.estimates.measure FOLDER fresh everyday unseen held_out development course
 """
 
 import json

@@ -6,7 +6,9 @@ from benchmarks.estimates.accuracy import CARDS, Accuracy, compare
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "fewest"), [("unseen", 60), ("held_out", 81), ("course", 160)])
+@pytest.mark.parametrize(
+    ("name", "fewest"), [("fresh", 60), ("everyday", 59), ("unseen", 60), ("held_out", 81), ("course", 160)]
+)
 def test_estimates_stay_near_the_recorded_times(name, fewest):
     found = compare(name)
     for card in CARDS:
