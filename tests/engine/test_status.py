@@ -19,9 +19,15 @@ from tests.labs.support import COURSE
 GAP, RIGHT, WRONG = "TODO  # 1 line", "y[i] = x[i] ** 2", "y[i] = -x[i]"
 
 
+@pytest.fixture(scope="module")
+def untouched(tmp_path_factory):
+    copy_course(COURSE, folder := tmp_path_factory.mktemp("untouched"), solutions=False)
+    return folder
+
+
 @pytest.fixture
-def mine(tmp_path, monkeypatch):
-    copy_course(COURSE, tmp_path / "mine", solutions=False)
+def mine(untouched, tmp_path, monkeypatch):
+    shutil.copytree(untouched, tmp_path / "mine")
     monkeypatch.delenv(COURSE_VARIABLE, raising=False)
     monkeypatch.chdir(tmp_path / "mine/labs")
     return Course(tmp_path / "mine")
