@@ -1,5 +1,6 @@
 """The model answers of a lab, loaded from its kernel files without judging them."""
 
+import hashlib
 import linecache
 import re
 from collections.abc import Callable
@@ -87,7 +88,8 @@ def _run(path: Path, header: str, cell: str, is_edited: bool, as_cell: bool) -> 
     header = re.sub(r"^lab = Lab\(.*\)$", "", header, flags=re.MULTILINE)
     header, source = (header, cell) if as_cell else ("", header + cell)
     # Messages quote lines through linecache, which must see the source as it was run.
-    filename = f"{path.stem}_edited_{abs(hash(source))}.py" if is_edited or as_cell else str(path)
+    digest = hashlib.sha256(source.encode()).hexdigest()[:16]
+    filename = f"{path.stem}_edited_{digest}.py" if is_edited or as_cell else str(path)
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     intercept.install()
     scope = {"__name__": "__main__", "__file__": str(path), "lab": _AnswerCollector()}

@@ -14,7 +14,7 @@ from kernellab.core.errors import UsageError
 from kernellab.core.plan import Module
 from kernellab.core.storage import from_json, to_json, write_atomically
 
-CACHE_VERSION = 4  # raise it with any change to what a front end makes of the same input
+CACHE_VERSION = 5  # raise it with any change to what a front end makes of the same input
 
 
 @dataclass(frozen=True)

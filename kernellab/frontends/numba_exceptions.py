@@ -77,7 +77,9 @@ def with_lasting_codes() -> AbstractContextManager:
     """Numba numbers each function's exceptions from 1, and so takes a device function's for its caller's."""
 
     def add(helper: Any, *exception: Any) -> int:
-        code = callconv.FIRST_USEREXC + zlib.crc32(ascii(exception).encode()) % 2**30
+        kind, args, place = exception
+        lasting = kind, args, place and (place[0], Path(place[1]).name, place[2])  # as in the cache's key
+        code = callconv.FIRST_USEREXC + zlib.crc32(ascii(lasting).encode()) % 2**30
         _known[code] = helper.exceptions[code] = exception
         return code
 

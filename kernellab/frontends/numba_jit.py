@@ -82,8 +82,8 @@ def compile_once(kernel: Kernel, argtypes: tuple, cc: Capability) -> Compiled:
     if variant not in done:
         fingerprint = _fingerprint(kernel)
         versions = (numba.__version__, numba_cuda.__version__, np.__version__, _nvvm_version())
-        typed = tuple(map(_with_fields, argtypes))
-        key = ("numba", versions, variant[1:], typed, python_code.source_files(kernel), fingerprint)
+        typed, files = tuple(map(_with_fields, argtypes)), python_code.source_files(kernel)
+        key = ("numba", versions, variant[1:], typed, list(files.values()), fingerprint)
         compile_it = partial(compile_afresh, kernel, argtypes, cc)
         done[variant] = compile_it() if fingerprint is None else cached(key, compile_it)
     return done[variant]
@@ -164,7 +164,12 @@ def _fingerprint(kernel: Kernel) -> list | None:
             parts.append(describe(function.__defaults__))
             for code in python_code.code_objects(function.__code__):
                 constants = [repr(c) for c in code.co_consts if not inspect.iscode(c)]
-                where = (code.co_filename, code.co_qualname, code.co_firstlineno, code.co_linetable)
+                where = (
+                    Path(code.co_filename).name,
+                    code.co_qualname,
+                    code.co_firstlineno,
+                    code.co_linetable,
+                )
                 parts.append((where, code.co_code, code.co_names, code.co_varnames, constants))
     except LookupError:
         return None
@@ -289,11 +294,17 @@ def _compile(kernel: Kernel, argtypes: tuple, cc: Capability) -> Compiled:
 
 
 def module_of(kernel: Any, ptx: str, names: Mapping[str, str]) -> Module:
-    """With those of the author's files, and of the author's names for variables, that the PTX mentions."""
+    """With those of the author's files, and of the author's names for variables, that the PTX mentions.
+
+    The files lose their folders, as in the cache's key: a cell is in another folder after every restart.
+    """
+    files = python_code.source_files(kernel)
+    for name in files_in(ptx, files):
+        ptx = ptx.replace(f'"{name}"', f'"{Path(name).name}"')
     if registers := kernel.targetoptions.get("max_registers"):
         ptx = with_register_limit(ptx, int(registers))
     mentioned = {symbol: name for symbol, name in names.items() if re.search(rf"{symbol}\b", ptx)}
-    return Module(ptx, files_in(ptx, python_code.source_files(kernel)), mentioned)
+    return Module(ptx, files_in(ptx, files), mentioned)
 
 
 def intercept_launches(launch: Callable[..., None], is_active: Callable[[], bool]) -> None:

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
@@ -35,6 +37,34 @@ def test_an_equal_kernel_is_not_compiled_again(monkeypatch):
     assert result_with((3,)) == 3
     monkeypatch.setattr(numba_jit, "_compile", None)
     assert result_with((3,)) == 3
+
+
+CELL = """
+import numpy as np
+from numba import cuda
+from kernellab import emulate
+
+@cuda.jit(debug=True, opt=False)
+def kernel(x):
+    if x[0] == 0:
+        raise ValueError("a zero")
+
+(finding,) = emulate(kernel, 1, 1, np.zeros(1)).findings
+print(finding.message)
+"""
+
+
+def test_a_cell_is_found_again_after_a_restart_has_moved_it_to_another_folder(folder, tmp_path):
+    def run_in(name):
+        (cell := tmp_path / name / "1234.py").parent.mkdir()
+        cell.write_text(CELL)
+        said = subprocess.run([sys.executable, cell], capture_output=True, text=True, check=True).stdout
+        return said, {entry.name: entry.read_text() for entry in folder.iterdir()}
+
+    said, entries = run_in("ipykernel_1")
+    assert "ValueError: a zero" in said and 'raise ValueError("a zero")' in said
+    assert entries and "ipykernel_1" not in "".join(entries.values())
+    assert run_in("ipykernel_2") == (said, entries)
 
 
 def test_a_changed_constant_is_never_served_from_the_cache():
