@@ -5,10 +5,12 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import nbformat
 import papermill
 from nbclient.exceptions import DeadKernelError
+from papermill.engines import NBClientEngine, papermill_engines
 
 from kernellab.core.errors import UsageError
 from kernellab.core.jupyter import kernel_options
@@ -24,6 +26,24 @@ class Executed:
     results: Results | None  # None if the notebook never opened its lab
     errors: tuple[str, ...]  # one for each cell that raised, and one if the kernel died
     has_died: bool = False
+
+
+class _SavingAtTheEnd(NBClientEngine):
+    """Papermill would write the notebook, pictures and all, twice for each cell.
+
+    With its own switch for that, it writes nothing if the kernel dies or the run is interrupted.
+    """
+
+    @classmethod
+    def execute_managed_notebook(cls, nb_man: Any, *args: Any, **options: Any) -> Any:
+        path, nb_man.output_path = nb_man.output_path, None
+        try:
+            return super().execute_managed_notebook(nb_man, *args, **options)
+        finally:
+            nb_man.output_path = path
+
+
+papermill_engines.register("kernellab", _SavingAtTheEnd)
 
 
 def read_notebook(path: Path) -> nbformat.NotebookNode:
@@ -67,6 +87,7 @@ def execute_lab_notebook(
                 notebook,
                 str(executed.resolve()),
                 dict(parameters),
+                engine_name="kernellab",
                 cwd=str(path.resolve().parent),
                 progress_bar=progress,
                 allow_errors=True,

@@ -96,6 +96,8 @@ def test_a_broken_notebook_still_gets_its_report(command, course, tmp_path, cell
     assert (done.returncode, said in done.stderr) == (1, True), done.stderr
     assert json.loads((tmp_path / "out/verdicts.json").read_text())["seed"] == 5
     assert "odd" in (tmp_path / "out/report.md").read_text()
+    executed = nbformat.read(tmp_path / "out/mine.ipynb", as_version=4).cells
+    assert "odd" in str(next(each.outputs for each in executed if each.source == sources[2]))
 
 
 @pytest.mark.slow
