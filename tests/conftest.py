@@ -9,7 +9,7 @@ import pytest
 from kernellab.course.loading import built_in_course
 from kernellab.gpu.probe import NoGpu, find_gpu
 
-gc.set_threshold(10_000)  # as the command does
+gc.set_threshold(10_000, 10, 50)  # a full collection takes a second, once the engine's caches are full
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job would ignore it
 os.environ.setdefault("KERNELLAB_CARD", "none")  # an estimate takes a second: tests of it name their card
 

@@ -50,14 +50,19 @@ def older(tmp_path_factory):
     return root
 
 
-@pytest.fixture
-def mine(older, tmp_path):
+@pytest.fixture(scope="module")
+def copied(older, tmp_path_factory):
     """As the older kernellab would have left it."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("kernellab.course.copying.built_in_course", lambda: Course(older))
         patch.setattr("kernellab.course.handout.built_in_course", lambda: Course(older))
-        init(tmp_path / "mine")
-    return tmp_path / "mine"
+        init(folder := tmp_path_factory.mktemp("copied"))
+    return folder
+
+
+@pytest.fixture
+def mine(copied, tmp_path):
+    return shutil.copytree(copied, tmp_path / "mine")
 
 
 def test_a_copy_has_all_that_labs_read_and_no_solutions(tmp_path):
