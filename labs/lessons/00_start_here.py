@@ -332,7 +332,7 @@ This is for looking things up, and there is no need to read it now. Each term is
 | deadlock | Threads that wait for each other for ever. | [08](08_scan.ipynb) |
 | decision record | A document that says what was chosen, on what evidence, and when to think again. | [16](16_library_or_kernel.ipynb) |
 | decoding, prefill | Writing a reply one token at a time; and reading the prompt, all at once. | [20](20_decoding.ipynb) |
-| decoupled look-back | A scan in one launch, in which each block adds up the notes of those before it. | [08](08_scan.ipynb) |
+| decoupled look-back | A scan in one launch, in which each block adds up the totals that those before it have published. | [08](08_scan.ipynb) |
 | deterministic | Of a kernel: it gives the same bits in every run. | [21](21_pytorch_op.ipynb) |
 | device function | A function that kernels can call. | [03](03_transpose.ipynb) |
 | device time, wall time | Time by the card's clock, without the host's share; and by the host's clock, with it. | [15](15_pagerank.ipynb) |
